@@ -1,0 +1,1 @@
+esr_library(core core PUBLIC esr_models cereal::cereal)

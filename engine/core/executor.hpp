@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace esr {
+
+using Bytes = std::vector<char>;
+
+/// Turns one task into its result. Several threads call it at once, and the result depends on nothing
+/// but the task and the job's context.
+using TaskFunction = std::function<Bytes(const Bytes& task)>;
+
+/// A kind of work. Each is one object with static storage, and enters its name in a table, so that
+/// another rank of the same program can find it.
+class JobKind {
+public:
+    using Prepare = TaskFunction (*)(const Bytes& context);
+    JobKind(std::string name, Prepare prepare);
+
+    [[nodiscard]] const std::string& name() const { return name_; }
+    [[nodiscard]] TaskFunction prepare(const Bytes& context) const { return prepare_(context); }
+    static const JobKind& named(const std::string& name);
+
+private:
+    std::string name_;
+    Prepare prepare_;
+};
+
+/// Work whose context is sent to each process, and prepared there, once. It can run many rounds of tasks.
+class Job {
+public:
+    using MakeTask = std::function<Bytes(std::size_t index)>;
+    using Reduce = std::function<void(std::size_t index, Bytes result)>;
+
+    virtual ~Job() = default;
+
+    /// Deals tasks 0 to count - 1 on demand and in that order, so the costliest should come first.
+    /// `reduce` gets each result once, in any order, on the calling thread. Throws `Stopped` after a
+    /// request to stop, and rethrows the failure of any task.
+    virtual void run(std::size_t count, const MakeTask& make_task, const Reduce& reduce) = 0;
+};
+
+/// Threads in one process, or ranks with threads. Studies run on the master alone and reach the workers
+/// through this. Several threads may open and run jobs at once.
+class Executor {
+public:
+    virtual ~Executor() = default;
+    virtual std::unique_ptr<Job> open(const JobKind& kind, Bytes context) = 0;
+    /// How many tasks can run at once. No result may depend on it.
+    [[nodiscard]] virtual int workers() const = 0;
+};
+
+/// Runs every task on the calling thread: for work that is itself one task of a larger job.
+Executor& inline_executor();
+
+}  // namespace esr

@@ -1,0 +1,21 @@
+#include "engine/core/tree.hpp"
+
+#include <algorithm>
+
+namespace esr {
+
+std::vector<std::vector<int>> children(const Tree& tree) {
+    std::vector<std::vector<int>> result(tree.size());
+    for (int node = 0; node < tree.root(); ++node) result[tree.parent[node]].push_back(node);
+    return result;
+}
+
+std::vector<int> tips_by_sequence(const Tree& tree) {
+    std::vector<int> tips(std::ranges::max(tree.sequence) + 1, kNone);
+    for (int node = 0; node < tree.size(); ++node) {
+        if (tree.sequence[node] != kNone) tips[tree.sequence[node]] = node;
+    }
+    return tips;
+}
+
+}  // namespace esr

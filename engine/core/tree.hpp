@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace esr {
+
+inline constexpr int kNone = -1;
+
+/// Nodes in postorder, as they end in Newick: every subtree is a run of indices that ends with its top
+/// node, siblings keep the input's order, and the root is last. Any number of children is allowed.
+/// An unrooted tree is one whose root has three or more.
+struct Tree {
+    std::vector<int> parent;         ///< `kNone` at the root.
+    std::vector<double> length;      ///< Of the branch above each node; NaN where the input gave none.
+    std::vector<std::string> label;  ///< Empty where there is none.
+    std::vector<int> sequence;       ///< A tip's row in the alignment; `kNone` inside, and before matching.
+
+    [[nodiscard]] int size() const { return static_cast<int>(parent.size()); }
+    [[nodiscard]] int root() const { return size() - 1; }
+    /// In postorder a node's last child comes just before it.
+    [[nodiscard]] bool is_tip(int node) const { return node == 0 || parent[node - 1] != node; }
+};
+
+std::vector<std::vector<int>> children(const Tree& tree);
+
+/// The tip of each row of the alignment.
+std::vector<int> tips_by_sequence(const Tree& tree);
+
+}  // namespace esr

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+
+#include "engine/core/alignment.hpp"
+#include "engine/core/executor.hpp"
+#include "engine/core/tree.hpp"
+#include "models/model.hpp"
+
+namespace esr {
+
+/// What is to be fitted. The tree's tips are matched to the alignment's rows; its lengths and the
+/// model's values are where the fit starts. Missing, zero and negative lengths are allowed, in any unit.
+struct Problem {
+    Alignment alignment;
+    Tree tree;
+    Model model;
+    bool fixed_branches = false;  ///< Needs a length on every branch.
+};
+
+struct Convergence {
+    bool converged = false;
+    int iterations = 0;
+    int evaluations = 0;
+    double remaining_gain = 0;  ///< The optimiser's estimate of the log-likelihood still to be had.
+};
+
+struct Fit {
+    Tree tree;  ///< The problem's nodes, with fitted lengths.
+    Model model;
+    double log_likelihood = 0;
+    int free_parameters = 0;  ///< k in AIC and BIC.
+    Convergence convergence;
+};
+
+/// Lets a long fit go on after a restart, to the same bits.
+struct FitCheckpoint {
+    Bytes resume;  ///< The last state saved for this problem by this version of the program, or empty.
+    std::function<void(const Bytes& state, const Convergence& so_far)>
+        save;  ///< Called after each iteration.
+};
+
+/// Maximum likelihood over every free parameter. The result does not depend on the executor.
+Fit fit(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint = {});
+
+double aic(const Fit& fitted);
+double bic(const Fit& fitted, int columns);
+
+}  // namespace esr

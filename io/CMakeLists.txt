@@ -1,0 +1,2 @@
+# Nothing here is on a hot path, and these templates compile far quicker at -O1.
+add_compile_options($<$<CONFIG:Release>:-O1>)

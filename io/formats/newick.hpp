@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "engine/core/tree.hpp"
+
+namespace esr {
+
+/// One tree; `source` names it in messages. Throws `InputError`.
+Tree parse_newick(std::string_view text, const std::string& source = "tree");
+
+/// Labels are quoted where they need it, and lengths read back to the same bits.
+std::string format_newick(const Tree& tree);
+
+}  // namespace esr

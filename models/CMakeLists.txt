@@ -1,0 +1,1 @@
+esr_library(models . PRIVATE Eigen3::Eigen Boost::headers)

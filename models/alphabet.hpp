@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <string_view>
+
+namespace esr {
+
+inline constexpr int kStates = 20;
+inline constexpr std::string_view kLetters = "ARNDCQEGHILKMFPSTWYV";
+
+/// 3Di structural states borrow the amino-acid letters, so the user has to declare them.
+enum class Alphabet : std::uint8_t { protein, three_di };
+
+/// One value for each state, in the order of `kLetters`.
+using StateVector = std::array<double, kStates>;
+
+/// Bit k is set where state k is possible.
+using StateSet = std::uint32_t;
+inline constexpr StateSet kAnyState = (StateSet{1} << kStates) - 1;
+
+constexpr StateSet state_bit(char letter) { return StateSet{1} << kLetters.find(letter); }
+
+/// The states that an upper-case character allows. Gaps and unknown characters allow all.
+constexpr StateSet state_set(char letter) {
+    if (letter == 'B') return state_bit('N') | state_bit('D');
+    if (letter == 'Z') return state_bit('Q') | state_bit('E');
+    if (letter == 'J') return state_bit('I') | state_bit('L');
+    return kLetters.find(letter) == std::string_view::npos ? kAnyState : state_bit(letter);
+}
+
+/// The state of an unambiguous residue, or -1. Only such residues are scored.
+constexpr int single_state(StateSet states) {
+    return std::has_single_bit(states) ? std::countr_zero(states) : -1;
+}
+
+}  // namespace esr

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "models/model.hpp"
+
+namespace esr {
+
+/// Row-major.
+using StateMatrix = std::array<double, static_cast<std::size_t>(kStates) * kStates>;
+
+/// Q = right * diag(values) * left, at one substitution per unit length.
+struct alignas(64) Eigensystem {
+    StateMatrix right;
+    StateMatrix left;
+    StateMatrix right_transposed;
+    StateMatrix left_transposed;
+    StateVector values;
+    StateVector frequencies;
+    bool has_close_values = false;  ///< Two eigenvalues lie within `kCloseEigenvalues`.
+};
+
+/// Below this gap a divided difference of exp(lambda t) is replaced by its limit.
+inline constexpr double kCloseEigenvalues = 1e-7;
+
+Eigensystem decompose(const SubstitutionClass& process);
+
+/// P[a * kStates + b]: the probability of b after `distance`, given a.
+StateMatrix transition_matrix(const Eigensystem& system, double distance);
+
+/// One way for a site to evolve. The invariable class is a component of rate 0.
+struct Component {
+    int system = 0;
+    double rate = 1;
+    double weight = 1;
+};
+
+/// The one form that +G, +I, +R and mixtures share. Components of one system are adjacent.
+struct Mixture {
+    std::vector<std::shared_ptr<const Eigensystem>> systems;  ///< One for each class of the model.
+    std::vector<Component> components;
+};
+
+/// The components alone, without any eigensystem.
+std::vector<Component> components(const Model& model);
+
+Mixture expand(const Model& model);
+
+}  // namespace esr
