@@ -38,7 +38,7 @@ public:
 
 }  // namespace
 
-JobKind::JobKind(std::string name, Prepare prepare) : name_(std::move(name)), prepare_(prepare) {
+JobKind::JobKind(std::string name, Prepare preparer) : name_(std::move(name)), prepare_(preparer) {
     job_kinds()[name_] = this;
 }
 

@@ -19,7 +19,7 @@ using TaskFunction = std::function<Bytes(const Bytes& task)>;
 class JobKind {
 public:
     using Prepare = TaskFunction (*)(const Bytes& context);
-    JobKind(std::string name, Prepare prepare);
+    JobKind(std::string name, Prepare preparer);
 
     [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] TaskFunction prepare(const Bytes& context) const { return prepare_(context); }
