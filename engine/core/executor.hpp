@@ -39,9 +39,17 @@ public:
     virtual ~Job() = default;
 
     /// Deals tasks 0 to count - 1 on demand and in that order, so the costliest should come first.
-    /// `reduce` gets each result once, in any order, on the calling thread. Throws `Stopped` after a
-    /// request to stop, and rethrows the failure of any task.
+    /// `make_task` is called in that order, and `reduce` gets each result once, in any order, both on the
+    /// calling thread. Throws `Stopped` after a request to stop, and rethrows the failure of any task.
     virtual void run(std::size_t count, const MakeTask& make_task, const Reduce& reduce) = 0;
+};
+
+/// One machine's share of a run.
+struct Host {
+    std::string name;
+    int ranks = 1;
+    int threads = 1;          ///< Computing threads, over all its ranks.
+    double memory_bytes = 0;  ///< Available to its ranks together at the start, within any cgroup limit.
 };
 
 /// Threads in one process, or ranks with threads. Studies run on the master alone and reach the workers
@@ -52,6 +60,11 @@ public:
     virtual std::unique_ptr<Job> open(const JobKind& kind, Bytes context) = 0;
     /// How many tasks can run at once. No result may depend on it.
     [[nodiscard]] virtual int workers() const = 0;
+    /// Sets the computing threads of each rank, while no job is open. With 0, the ranks of a host divide
+    /// the cores that they may use.
+    virtual void set_threads(int /*per_rank*/) {}
+    /// The machines that compute, the master's first. Empty where they are not known.
+    [[nodiscard]] virtual std::vector<Host> hosts() const { return {}; }
 };
 
 /// Runs every task on the calling thread: for work that is itself one task of a larger job.
