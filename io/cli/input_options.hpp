@@ -1,0 +1,46 @@
+#pragma once
+
+// Options that several subcommands share.
+
+#include <string>
+#include <vector>
+
+#include "engine/fit/fit.hpp"
+#include "io/cli/command.hpp"
+#include "io/formats/family.hpp"
+
+namespace esr {
+
+inline constexpr const char* kDefaultModel = "LG+FO+G12";
+
+/// -T and --time-limit.
+struct RunOptions {
+    int threads = 0;
+    std::string time_limit;
+
+    void declare(Options& options);
+    /// Call this first in `Command::run`.
+    void apply(Executor& executor) const;
+};
+
+/// -s, -t, -m, --fixed-branches and the rest of `FamilyOptions`.
+struct InputOptions {
+    FamilyOptions family;
+    std::string alphabet = "protein";
+    std::vector<std::string> models;  ///< Empty means `kDefaultModel`.
+    bool fixed_branches = false;
+
+    void declare(Options& options);
+    /// One problem for each distinct -m. Prints the notes on how the files were read.
+    [[nodiscard]] std::vector<Problem> read_problems() const;
+    /// For a command that takes one model.
+    [[nodiscard]] Problem read_problem() const;
+};
+
+/// The items of an option that may be repeated, or take a list with commas, or both.
+std::vector<std::string> split_lists(const std::vector<std::string>& values);
+
+/// The rows of the named sequences, in input order. Throws `InputError` for a name that is not there.
+std::vector<int> select_sequences(const Alignment& alignment, const std::vector<std::string>& values);
+
+}  // namespace esr

@@ -1,0 +1,44 @@
+#pragma once
+
+// What a cross-validation store holds, as the engine's types. docs/store.md gives the layout.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/fit/fit.hpp"
+#include "engine/studies/statistics.hpp"
+#include "io/store/reader.hpp"
+
+namespace esr {
+
+struct StoredModel {
+    std::string label;
+    Tree start_tree;
+    Model start;             ///< Its name is the model string as typed.
+    std::optional<Fit> fit;  ///< Absent until the fit has ended.
+    std::vector<Scheme> schemes;
+};
+
+struct StoredRun {
+    Alignment alignment;
+    bool fixed_branches = false;
+    bool exact = false;
+    std::vector<StoredModel> models;  ///< In the order in which they were added.
+};
+
+/// Everything but the large arrays.
+StoredRun read_run(const StoreReader& store);
+
+/// Cells that fail their checksum come back as not done.
+SchemeResults read_results(const StoreReader& store, const std::string& label, Scheme scheme);
+
+/// "/models/LABEL".
+std::string model_group(const std::string& label);
+/// "/models/LABEL/SCHEME".
+std::string scheme_group(const std::string& label, Scheme scheme);
+
+std::string scheme_name(Scheme scheme);
+std::string alphabet_name(Alphabet alphabet);
+
+}  // namespace esr

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "io/store/reader.hpp"
+
+namespace esr {
+
+struct Attribute {
+    std::string object;
+    std::string name;
+    std::string value;
+};
+
+/// A change to what the store is made of.
+struct Restructuring {
+    std::vector<std::string> remove;  ///< Groups or datasets; those that are absent are skipped.
+    Datasets add;                     ///< Groups are made as needed.
+    std::vector<Attribute> attributes;
+
+    [[nodiscard]] bool empty() const { return remove.empty() && add.empty() && attributes.empty(); }
+};
+
+/// Adds the room for a record: a group whose datasets `StoreWriter::fill` writes once, as a whole.
+/// Their values here are placeholders, and may be empty.
+void reserve_record(Datasets& datasets, const std::string& group, Datasets members);
+
+/// Scattered elements of one dataset.
+struct Patch {
+    std::string dataset;
+    std::size_t element_size = 0;
+    std::vector<std::size_t> indices;  ///< Ascending.
+    Bytes values;
+};
+
+/// The one writer of a store, for any study. HDF5 never writes to the live file: its structure changes
+/// only by renaming a finished copy over it, and values go to fixed offsets, data before done marks. So
+/// the file is whole after a kill at any moment. Any thread may call any member.
+class StoreWriter {
+public:
+    /// Takes the lock, and opens the store if there is one. The first `restructure` creates it otherwise.
+    explicit StoreWriter(const std::string& path);
+    ~StoreWriter();
+
+    /// The store as it now stands, or null before its creation.
+    [[nodiscard]] std::shared_ptr<const StoreReader> reader() const;
+
+    /// Costs a copy of the store, so a run declares all that it can at its start.
+    void restructure(const Restructuring& change);
+
+    /// Throws unless the disk has this much room beside the store.
+    void require_room(double bytes) const;
+
+    /// Writes every dataset of a reserved record, then its checksum, then its done mark.
+    void fill(const std::string& group, const Datasets& members);
+
+    /// Returns once the patches are on the disk.
+    void write(const std::vector<Patch>& patches);
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace esr
