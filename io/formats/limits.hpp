@@ -1,0 +1,19 @@
+#pragma once
+
+// Limits on input, far above real use. docs/input.md states them.
+
+#include <cstddef>
+
+namespace esr {
+
+inline constexpr std::size_t kMaxFileBytes = std::size_t{256} << 20;  ///< After decompression.
+inline constexpr std::size_t kMaxModelFileBytes = std::size_t{64} << 20;
+inline constexpr int kMaxSequences = 500'000;
+inline constexpr int kMaxColumns = 10'000'000;
+inline constexpr int kMaxNameBytes = 10'000;
+inline constexpr int kMaxTreeNodes = 2 * kMaxSequences;
+inline constexpr int kMaxTreeDepth = 200'000;
+inline constexpr int kMaxRateCategories = 256;
+inline constexpr int kMaxProfiles = 4096;
+
+}  // namespace esr

@@ -1,0 +1,72 @@
+#include "models/library.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <numeric>
+
+#include "models/published/tables.hpp"
+
+namespace esr {
+namespace {
+
+bool same_name(std::string_view a, std::string_view b) {
+    return std::ranges::equal(
+        a, b, [](unsigned char x, unsigned char y) { return std::toupper(x) == std::toupper(y); });
+}
+
+/// Published frequencies are rounded.
+StateVector normalised(StateVector values) {
+    const double sum = std::accumulate(values.begin(), values.end(), 0.0);
+    for (double& value : values) value /= sum;
+    return values;
+}
+
+SubstitutionClass as_class(const PublishedMatrix& matrix) {
+    return {matrix.exchangeabilities, normalised(matrix.frequencies)};
+}
+
+}  // namespace
+
+std::optional<SubstitutionClass> find_matrix(std::string_view name) {
+    if (same_name(name, "Poisson")) {
+        SubstitutionClass poisson;
+        poisson.exchangeabilities.fill(1);
+        poisson.frequencies.fill(1.0 / kStates);
+        return poisson;
+    }
+    for (const PublishedMatrix& matrix : published_matrices()) {
+        if (same_name(name, matrix.name)) return as_class(matrix);
+    }
+    return std::nullopt;
+}
+
+std::vector<std::string> matrix_names() {
+    std::vector<std::string> names{"Poisson"};
+    for (const PublishedMatrix& matrix : published_matrices()) names.emplace_back(matrix.name);
+    return names;
+}
+
+std::vector<SubstitutionClass> find_rate_matrices(std::string_view name) {
+    std::vector<SubstitutionClass> classes;
+    for (const PublishedMatrix& matrix : published_rate_matrices()) {
+        if (same_name(name, matrix.name.substr(0, matrix.name.size() - 1))) {
+            classes.push_back(as_class(matrix));
+        }
+    }
+    for (SubstitutionClass& member : classes) member.weight = 1.0 / classes.size();
+    return classes;
+}
+
+std::vector<Profile> find_profiles(std::string_view name) {
+    std::vector<Profile> profiles;
+    double total = 0;
+    for (const PublishedProfile& profile : published_profiles()) {
+        if (!same_name(name, profile.mixture)) continue;
+        profiles.push_back({normalised(profile.frequencies), profile.weight});
+        total += profile.weight;
+    }
+    for (Profile& profile : profiles) profile.weight /= total;
+    return profiles;
+}
+
+}  // namespace esr

@@ -1,0 +1,31 @@
+#pragma once
+
+// The published models. Names are matched in any letter case.
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/model.hpp"
+
+namespace esr {
+
+/// Poisson, or an empirical matrix such as LG with its own frequencies.
+std::optional<SubstitutionClass> find_matrix(std::string_view name);
+
+std::vector<std::string> matrix_names();
+
+/// The four classes of LG4M or LG4X, slowest first; empty for any other name.
+std::vector<SubstitutionClass> find_rate_matrices(std::string_view name);
+
+/// One member of a profile mixture.
+struct Profile {
+    StateVector frequencies{};
+    double weight = 1;
+};
+
+/// The profiles of C10 to C60; empty for any other name.
+std::vector<Profile> find_profiles(std::string_view name);
+
+}  // namespace esr
