@@ -22,13 +22,18 @@ inline constexpr StateSet kAnyState = (StateSet{1} << kStates) - 1;
 
 constexpr StateSet state_bit(char letter) { return StateSet{1} << kLetters.find(letter); }
 
+inline constexpr std::array<StateSet, 256> kStateSets = [] {
+    std::array<StateSet, 256> sets{};
+    sets.fill(kAnyState);
+    for (const char letter : kLetters) sets[letter] = state_bit(letter);
+    sets['B'] = state_bit('N') | state_bit('D');
+    sets['Z'] = state_bit('Q') | state_bit('E');
+    sets['J'] = state_bit('I') | state_bit('L');
+    return sets;
+}();
+
 /// The states that an upper-case character allows. Gaps and unknown characters allow all.
-constexpr StateSet state_set(char letter) {
-    if (letter == 'B') return state_bit('N') | state_bit('D');
-    if (letter == 'Z') return state_bit('Q') | state_bit('E');
-    if (letter == 'J') return state_bit('I') | state_bit('L');
-    return kLetters.find(letter) == std::string_view::npos ? kAnyState : state_bit(letter);
-}
+constexpr StateSet state_set(char letter) { return kStateSets[static_cast<unsigned char>(letter)]; }
 
 /// The state of an unambiguous residue, or -1. Only such residues are scored.
 constexpr int single_state(StateSet states) {

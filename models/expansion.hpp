@@ -35,6 +35,7 @@ struct Component {
     int system = 0;
     double rate = 1;
     double weight = 1;
+    int index = 0;  ///< Its place among all the model's components, which a subset keeps.
 };
 
 /// The one form that +G, +I, +R and mixtures share. Components of one system are adjacent.
@@ -47,5 +48,15 @@ struct Mixture {
 std::vector<Component> components(const Model& model);
 
 Mixture expand(const Model& model);
+
+/// Derivatives of a log-likelihood by the parts of a mixture.
+struct MixtureGradient {
+    std::vector<double> rates;    ///< By `Component::index`.
+    std::vector<double> weights;  ///< By `Component::index`.
+    /// For the leading systems that have free parameters: by the entries of left * Q * right, and by the
+    /// frequencies at the root.
+    std::vector<StateMatrix> generators;
+    std::vector<StateVector> root_frequencies;
+};
 
 }  // namespace esr

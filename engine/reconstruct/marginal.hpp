@@ -12,6 +12,8 @@ namespace esr {
 
 using Distribution = std::array<float, kStates>;
 
+Distribution to_distribution(const StateVector& probabilities);
+
 /// The 20 x N distribution of one node: one entry for each column.
 using Reconstruction = std::vector<Distribution>;
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/fit/branches.hpp"
 #include "engine/fit/fit.hpp"
 #include "engine/reconstruct/marginal.hpp"
 
@@ -13,9 +14,6 @@ namespace esr {
 
 enum class Scheme : std::uint8_t { site, sequence, sequence_refit, column };
 inline constexpr std::array<std::string_view, 4> kSchemeNames{"site", "sequence", "sequence-refit", "column"};
-
-/// The length given to a tip that has no residue left in the training data.
-inline constexpr double kUninformedTipLength = 0.1;
 
 /// One cell's prediction, with the record of the fold that made it.
 struct Prediction {

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "engine/core/alignment.hpp"
+#include "engine/core/tree.hpp"
+
+namespace esr {
+
+inline constexpr double kMinLength = 1e-6;
+inline constexpr double kMaxLength = 10;
+
+/// The length given to a tip that has no residue left in the training data.
+inline constexpr double kUninformedTipLength = 0.1;
+
+/// The lengths that the data can identify. Edges that meet at a node with data on two sides only, such as
+/// a two-child root or a single-child node, are one parameter.
+struct Branches {
+    std::vector<int> parameter;   ///< By node; `kNone` where the length is held.
+    std::vector<double> share;    ///< By node: its part of the parameter, or the length held.
+    std::vector<double> columns;  ///< By parameter: how many columns have residues on both sides.
+
+    [[nodiscard]] int count() const { return static_cast<int>(columns.size()); }
+};
+
+/// By node: how many columns have residues on both sides of the branch above it.
+std::vector<int> columns_across(const Alignment& alignment, const Tree& tree);
+
+/// Parameters are split in the proportions of the tree's lengths.
+Branches free_branches(const Tree& tree, std::span<const int> across);
+
+Branches fixed_branches(const Tree& tree);
+
+std::vector<double> node_lengths(const Branches& branches, std::span<const double> parameters);
+
+std::vector<double> branch_parameters(const Branches& branches, std::span<const double> lengths);
+
+}  // namespace esr

@@ -1,0 +1,91 @@
+#include "engine/fit/fit.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/core/error.hpp"
+#include "engine/fit/serialise.hpp"
+#include "engine/fit/tiles.hpp"
+
+namespace esr {
+namespace {
+
+/// A task is one tile at one point.
+TaskFunction prepare_tiles(const Bytes& context) {
+    Problem problem;
+    from_bytes(context, problem);
+    return [space = ParameterSpace(problem), tiles = make_tiles(problem)](const Bytes& task) {
+        std::size_t tile = 0;
+        Point point;
+        from_bytes(task, tile, point.x);
+        point.gradient.resize(point.x.size());
+        add_columns(space, space.at(point.x), tiles[tile].schedule, point);
+        return to_bytes(point.value, point.gradient);
+    };
+}
+
+const JobKind kTiles("likelihood of tiles", prepare_tiles);
+
+void evaluate_on(Job& job, std::size_t tiles, const ParameterSpace& space, Point& point) {
+    std::vector<Point> parts(tiles);
+    job.run(
+        tiles, [&](std::size_t tile) { return to_bytes(tile, point.x); },
+        [&](std::size_t tile, const Bytes& result) {
+            from_bytes(result, parts[tile].value, parts[tile].gradient);
+        });
+    point.value = 0;
+    point.gradient.assign(point.x.size(), 0);
+    for (const Point& part : parts) {
+        point.value += part.value;
+        add_scaled(point.gradient, 1, part.gradient);
+    }
+    space.add_penalty(point);
+}
+
+}  // namespace
+
+Fit fit(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint) {
+    const Tree& tree = problem.tree;
+    if (problem.fixed_branches &&
+        !std::all_of(tree.length.begin(), tree.length.end() - 1, [](double t) { return std::isfinite(t); })) {
+        throw InputError("the branch lengths cannot be kept fixed, because the tree does not give them all");
+    }
+    const ParameterSpace space(problem);
+    const std::unique_ptr<Job> job = executor.open(kTiles, to_bytes(problem));
+    const Objective objective = [&](Point& point) { evaluate_on(*job, tile_count(problem), space, point); };
+    Search search{.point = {space.start()}, .evaluations = 1};
+    if (checkpoint.resume.empty()) {
+        objective(search.point);
+    } else {
+        from_bytes(checkpoint.resume, search);
+    }
+    if (!std::isfinite(search.point.value)) {
+        throw InputError(
+            "the model " + problem.model.name +
+            " gives the alignment probability 0: its rates do not connect the residues of some column");
+    }
+    const Outcome outcome = maximise(
+        search, objective, space.bounds(), space.rough_metric(), {}, [&](const Search& now, double gain) {
+            if (checkpoint.save)
+                checkpoint.save(to_bytes(now), {false, now.iterations, now.evaluations, gain});
+        });
+
+    Setting setting = space.at(search.point.x);
+    Point penalty{search.point.x, 0, search.point.gradient};
+    space.add_penalty(penalty);
+    Fit result{tree,
+               std::move(setting.model),
+               search.point.value - penalty.value,
+               space.branches().count() + free_parameter_count(problem.model),
+               {outcome.converged, search.iterations, search.evaluations, outcome.remaining_gain}};
+    std::copy(setting.lengths.begin(), setting.lengths.end() - 1, result.tree.length.begin());
+    return result;
+}
+
+double aic(const Fit& fitted) { return 2 * (fitted.free_parameters - fitted.log_likelihood); }
+
+double bic(const Fit& fitted, int columns) {
+    return fitted.free_parameters * std::log(columns) - 2 * fitted.log_likelihood;
+}
+
+}  // namespace esr

@@ -1,0 +1,49 @@
+#include "engine/fit/frequencies.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace esr {
+namespace {
+
+void normalise(StateVector& values) {
+    const double total = std::accumulate(values.begin(), values.end(), 0.0);
+    for (double& value : values) value = total > 0 ? value / total : 1.0 / kStates;
+}
+
+}  // namespace
+
+StateCounts count_states(const Alignment& alignment) {
+    std::array<double, 256> letters{};
+    for (const std::string& row : alignment.rows) {
+        for (const unsigned char letter : row) ++letters[letter];
+    }
+    StateCounts counts;
+    for (int letter = 0; letter < 256; ++letter) {
+        if (letters[letter] > 0) counts[state_set(static_cast<char>(letter))] += letters[letter];
+    }
+    return counts;
+}
+
+StateVector counted_frequencies(const StateCounts& counts) {
+    constexpr int kPasses = 8;
+    constexpr double kFloor = 1e-6;
+    StateVector frequencies;
+    frequencies.fill(1.0 / kStates);
+    for (int pass = 0; pass < kPasses; ++pass) {
+        StateVector expected{};
+        for (const auto& [set, count] : counts) {
+            StateVector shares{};
+            for (int a = 0; a < kStates; ++a) shares[a] = ((set >> a) & 1U) != 0 ? frequencies[a] : 0;
+            normalise(shares);
+            for (int a = 0; a < kStates; ++a) expected[a] += count * shares[a];
+        }
+        normalise(expected);
+        frequencies = expected;
+    }
+    for (double& frequency : frequencies) frequency = std::max(frequency, kFloor);
+    normalise(frequencies);
+    return frequencies;
+}
+
+}  // namespace esr

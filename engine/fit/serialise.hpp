@@ -1,0 +1,25 @@
+#pragma once
+
+#include "engine/core/serialise.hpp"
+#include "engine/fit/fit.hpp"
+#include "engine/numeric/optimiser.hpp"
+
+namespace esr {
+
+template <class Archive>
+void serialize(Archive& archive, Problem& problem) {
+    archive(problem.alignment, problem.tree, problem.model, problem.fixed_branches);
+}
+
+template <class Archive>
+void serialize(Archive& archive, Point& point) {
+    archive(point.x, point.value, point.gradient);
+}
+
+template <class Archive>
+void serialize(Archive& archive, Search& search) {
+    archive(search.point, search.moves, search.changes, search.iterations, search.evaluations,
+            search.quiet_steps);
+}
+
+}  // namespace esr

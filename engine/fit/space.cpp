@@ -1,0 +1,151 @@
+#include "engine/fit/space.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "engine/fit/frequencies.hpp"
+
+namespace esr {
+namespace {
+
+/// A walk round the tips crosses each branch twice, so its mismatches are near twice the parsimony score.
+DataSize measure(const Problem& problem) {
+    const Alignment& alignment = problem.alignment;
+    std::vector<int> previous(alignment.columns(), kNone);
+    double mismatches = 0;
+    for (const int sequence : problem.tree.sequence) {
+        for (int column = 0; sequence != kNone && column < alignment.columns(); ++column) {
+            const int state = alignment.state(sequence, column);
+            if (state == kNone) continue;
+            if (previous[column] != kNone && previous[column] != state) ++mismatches;
+            previous[column] = state;
+        }
+    }
+    return {1.0 + alignment.columns() - std::ranges::count(previous, kNone), 1 + 0.8 * mismatches};
+}
+
+Model with_counts(const Problem& problem) {
+    Model model = problem.model;
+    if (model.frequency_mode == FrequencyMode::counted ||
+        (model.frequency_mode == FrequencyMode::optimised && model.start_from_counts)) {
+        model.classes[0].frequencies = counted_frequencies(count_states(problem.alignment));
+    }
+    return model;
+}
+
+int free_systems(const Model& model) {
+    if (model.estimate_exchangeabilities) return static_cast<int>(model.classes.size());
+    return model.frequency_mode == FrequencyMode::fixed ? 0 : 1;
+}
+
+/// The user's lengths if they can be substitutions per site, and otherwise their proportions.
+Vector starting_lengths(const Branches& branches, const Tree& tree, DataSize data) {
+    std::vector<double> given = tree.length;
+    const auto known = [](double length) { return std::isfinite(length) && length > 0; };
+    double mean = 0;
+    const auto count = static_cast<double>(std::ranges::count_if(given, known));
+    for (const double length : given) mean += known(length) ? length / count : 0;
+    for (double& length : given)
+        length = mean == 0 ? 1 : std::isfinite(length) ? std::max(length, 0.0) : mean;
+    Vector lengths = branch_parameters(branches, given);
+    const double ratio = dot(lengths, branches.columns) / data.substitutions;
+    const bool plausible = mean > 0 && ratio > 0.4 && ratio < 4;
+    for (int b = 0; b < branches.count(); ++b) {
+        // At 0 a needed branch sits on a pole of the likelihood, and far out on a plateau.
+        lengths[b] = std::clamp(plausible || ratio == 0 ? lengths[b] : lengths[b] / ratio,
+                                0.1 / branches.columns[b], 3.0);
+    }
+    return lengths;
+}
+
+}  // namespace
+
+ParameterSpace::ParameterSpace(const Problem& problem) : ParameterSpace(problem, measure(problem)) {}
+
+ParameterSpace::ParameterSpace(const Problem& problem, DataSize data)
+    : across_(columns_across(problem.alignment, problem.tree)),
+      branches_(problem.fixed_branches ? fixed_branches(problem.tree) : free_branches(problem.tree, across_)),
+      model_(with_counts(problem)),
+      mixture_(expand(model_)),
+      free_systems_(free_systems(model_)),
+      model_coordinates_(model_, data),
+      start_(starting_lengths(branches_, problem.tree, data)) {
+    for (const double columns : branches_.columns) {
+        coordinates_.push_back({kMinLength, kMaxLength, columns, std::min(0.3 / columns, 0.02)});
+    }
+    std::ranges::copy(model_coordinates_.coordinates(), std::back_inserter(coordinates_));
+    for (const Coordinate& coordinate : coordinates_) {
+        bounds_.lower.push_back(coordinate.lower);
+        bounds_.upper.push_back(coordinate.upper);
+    }
+    std::ranges::copy(model_coordinates_.read(model_), std::back_inserter(start_));
+}
+
+Vector ParameterSpace::read(std::span<const double> lengths, const Model& model) const {
+    Vector x = branch_parameters(branches_, lengths);
+    for (double& length : x)
+        length = length < kMinLength * (1 + 1e-9) ? kMinLength : std::min(length, kMaxLength);
+    std::ranges::copy(model_coordinates_.read(model), std::back_inserter(x));
+    return x;
+}
+
+Setting ParameterSpace::at(const Vector& x) const {
+    Setting setting{x, node_lengths(branches_, x), model_, {mixture_.systems, {}}};
+    model_coordinates_.write(std::span(x).subspan(branches_.count()), setting.model);
+    setting.mixture.components = components(setting.model);
+    for (int s = 0; s < free_systems_; ++s) {
+        setting.mixture.systems[s] = std::make_shared<const Eigensystem>(decompose(setting.model.classes[s]));
+    }
+    return setting;
+}
+
+Vector ParameterSpace::by_branch(const Gradient& gradient) const {
+    Vector result(size());
+    for (std::size_t node = 0; node < gradient.lengths.size(); ++node) {
+        const int b = branches_.parameter[node];
+        if (b != kNone) result[b] += branches_.share[node] * gradient.lengths[node];
+    }
+    return result;
+}
+
+Vector ParameterSpace::gradient(Likelihood& likelihood, const Setting& setting) const {
+    Gradient sums = zero_gradient(static_cast<int>(across_.size()),
+                                  static_cast<int>(mixture_.components.size()), free_systems_);
+    likelihood.differentiate(sums);
+    Vector result = by_branch(sums);
+    model_coordinates_.differentiate(std::span(setting.x).subspan(branches_.count()),
+                                     model_gradient(setting.model, setting.mixture, sums.mixture),
+                                     std::span(result).subspan(branches_.count()));
+    return result;
+}
+
+Vector ParameterSpace::branch_gradient(Likelihood& likelihood, std::span<const double> posteriors) const {
+    Gradient sums =
+        zero_gradient(static_cast<int>(across_.size()), static_cast<int>(mixture_.components.size()), 0);
+    likelihood.differentiate(sums, posteriors);
+    return by_branch(sums);
+}
+
+void ParameterSpace::add_penalty(Point& point) const {
+    point.value += model_coordinates_.add_penalty(std::span(point.x).subspan(branches_.count()),
+                                                  std::span(point.gradient).subspan(branches_.count()));
+}
+
+double ParameterSpace::rough_curvature(int i, double x) const {
+    const double counts = coordinates_[i].exposure / scale(i, x);
+    // Substitutions on a long branch overwrite each other, and the same holds for a wide spread of rates.
+    return counts / ((1 + x) * (1 + x));
+}
+
+Metric ParameterSpace::rough_metric() const {
+    return {[this](const Point& near, Vector& vector) {
+        for (int i = 0; i < size(); ++i) {
+            // Near a pole the slope is far above the exposure, and a step should only multiply x.
+            const double pole = std::max(near.gradient[i], 0.0) / (4 * scale(i, near.x[i]));
+            vector[i] /= rough_curvature(i, near.x[i]) + pole;
+        }
+    }};
+}
+
+}  // namespace esr

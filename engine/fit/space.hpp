@@ -1,0 +1,63 @@
+#pragma once
+
+#include "engine/fit/branches.hpp"
+#include "engine/fit/fit.hpp"
+#include "engine/likelihood/likelihood.hpp"
+#include "engine/numeric/optimiser.hpp"
+#include "models/coordinates.hpp"
+
+namespace esr {
+
+/// What a vector of parameters stands for.
+struct Setting {
+    Vector x;
+    std::vector<double> lengths;  ///< By node.
+    Model model;
+    Mixture mixture;
+};
+
+/// A problem's free parameters as one vector: the branches, then the model's coordinates.
+class ParameterSpace {
+public:
+    explicit ParameterSpace(const Problem& problem);
+
+    [[nodiscard]] int size() const { return static_cast<int>(coordinates_.size()); }
+    [[nodiscard]] const Branches& branches() const { return branches_; }
+    [[nodiscard]] const Bounds& bounds() const { return bounds_; }
+    /// By node: how many columns have residues on both sides of the branch above it.
+    [[nodiscard]] const std::vector<int>& across() const { return across_; }
+
+    /// Where a fit starts: the problem's values, with lengths in any unit brought to scale.
+    [[nodiscard]] const Vector& start() const { return start_; }
+    [[nodiscard]] Vector read(std::span<const double> lengths, const Model& model) const;
+    [[nodiscard]] Setting at(const Vector& x) const;
+
+    /// The pass down after `likelihood.evaluate` under `setting`, as a gradient by x, without the penalty.
+    [[nodiscard]] Vector gradient(Likelihood& likelihood, const Setting& setting) const;
+    /// Only the branches' part, under posteriors that are held fixed.
+    [[nodiscard]] Vector branch_gradient(Likelihood& likelihood, std::span<const double> posteriors) const;
+    void add_penalty(Point& point) const;
+
+    /// The size against which a change in parameter i counts as large.
+    [[nodiscard]] double scale(int i, double x) const { return x + coordinates_[i].offset; }
+    /// A guess at minus the second derivative, from the model of counts alone.
+    [[nodiscard]] double rough_curvature(int i, double x) const;
+    /// A diagonal metric from that guess. It refers to this object.
+    [[nodiscard]] Metric rough_metric() const;
+
+private:
+    ParameterSpace(const Problem& problem, DataSize data);
+    [[nodiscard]] Vector by_branch(const Gradient& gradient) const;
+
+    std::vector<int> across_;
+    Branches branches_;
+    Model model_;
+    Mixture mixture_;
+    int free_systems_;
+    ModelCoordinates model_coordinates_;
+    std::vector<Coordinate> coordinates_;
+    Bounds bounds_;
+    Vector start_;
+};
+
+}  // namespace esr

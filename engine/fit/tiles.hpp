@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/fit/space.hpp"
+
+namespace esr {
+
+/// Columns that go through both passes together. The tiles of a problem depend on nothing else, so sums
+/// over them have the same bits wherever they are computed.
+struct Tile {
+    std::vector<int> columns;
+    Schedule schedule;
+};
+
+/// How many columns a tile may hold, given the memory that one takes.
+int tile_width(const Problem& problem);
+int tile_count(const Problem& problem);
+
+/// At most what a likelihood's buffers take for one column.
+double column_bytes(const Problem& problem);
+
+/// Like columns share a tile, since they share subtree patterns. The costliest tile comes first.
+std::vector<Tile> make_tiles(const Problem& problem);
+
+/// Adds the columns' log-likelihood and its gradient to a point.
+void add_columns(const ParameterSpace& space, const Setting& setting, const Schedule& schedule, Point& point);
+
+/// The objective of a fit, on the calling thread: all schedules' columns, and the penalty.
+void evaluate(const ParameterSpace& space, std::span<const Schedule* const> schedules, Point& point);
+
+}  // namespace esr

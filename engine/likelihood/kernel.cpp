@@ -1,0 +1,312 @@
+#include "engine/likelihood/kernel.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+// Vectors without a fixed size cannot be kept in arrays, and SSSE3 adds nothing to SSE4.
+#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | HWY_SSSE3)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/likelihood/kernel.cpp"
+#include <hwy/foreach_target.h>
+
+#include "engine/likelihood/rows-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace esr::kernel::HWY_NAMESPACE {
+namespace {
+
+constexpr int kDirectDegree = 3;
+constexpr double kRescaleBelow = 0x1p-100;
+
+/// The rows of a pattern's children that are not blank.
+struct Inputs {
+    int count = 0;
+    const Row* messages[kDirectDegree];
+    const int* exponents[kDirectDegree];
+    Row* adjoints[kDirectDegree];
+};
+
+HWY_INLINE Inputs inputs_of(const Buffers& buffers, const Step& step, int pattern) {
+    const Schedule& schedule = *buffers.schedule;
+    Inputs inputs;
+    for (int k = 0; k < step.degree; ++k) {
+        const int source = schedule.sources[step.first_source + pattern * step.degree + k];
+        if (source == Schedule::kBlank) continue;
+        const Step& child = schedule.steps[schedule.children[step.first_child + k]];
+        const int row = (child.slot + source) * buffers.components;
+        inputs.messages[inputs.count] = buffers.messages + row;
+        inputs.exponents[inputs.count] = buffers.exponents + row;
+        inputs.adjoints[inputs.count++] =
+            buffers.adjoints + (child.adjoint_slot + source) * buffers.components;
+    }
+    return inputs;
+}
+
+HWY_NOINLINE int rescale(Row& row) {
+    const double largest = *std::max_element(row.at.begin(), row.at.end());
+    if (largest == 0) return 0;
+    const int shift = std::min(-std::ilogb(largest), 1000);
+    store(mul(load(row), all(std::ldexp(1.0, shift))), row);
+    return shift;
+}
+
+template <int Count>
+HWY_INLINE void multiply_inputs(const Inputs& inputs, int components, Row* products, int* exponents) {
+    for (int c = 0; c < components; ++c) {
+        Pack product = Count > 0 ? load(inputs.messages[0][c]) : all(1);
+        int exponent = Count > 0 ? inputs.exponents[0][c] : 0;
+        for (int k = 1; k < Count; ++k) {
+            product = mul(product, load(inputs.messages[k][c]));
+            exponent += inputs.exponents[k][c];
+        }
+        store(product, products[c]);
+        if (HWY_UNLIKELY(all_below(product, kRescaleBelow))) exponent += rescale(products[c]);
+        exponents[c] = exponent;
+    }
+}
+
+HWY_INLINE void multiply_children(const Buffers& buffers, const Step& step, int pattern, Row* products) {
+    if (step.degree > kDirectDegree) return multiply_polytomy(buffers, step, pattern, products);
+    const Inputs inputs = inputs_of(buffers, step, pattern);
+    int* exponents = buffers.exponents + (step.slot + pattern) * buffers.components;
+    switch (inputs.count) {
+        case 0:
+            return multiply_inputs<0>(inputs, buffers.components, products, exponents);
+        case 1:
+            return multiply_inputs<1>(inputs, buffers.components, products, exponents);
+        case 2:
+            return multiply_inputs<2>(inputs, buffers.components, products, exponents);
+        default:
+            return multiply_inputs<3>(inputs, buffers.components, products, exponents);
+    }
+}
+
+template <int Count>
+HWY_INLINE void scatter_inputs(const Inputs& inputs, int components, const Row* adjoints,
+                               const int* exponents) {
+    for (int c = 0; c < components; ++c) {
+        Pack adjoint = load(adjoints[c]);
+        int own = exponents[c];
+        for (int k = 0; k < Count; ++k) own -= inputs.exponents[k][c];
+        if (HWY_UNLIKELY(own != 0)) adjoint = mul(adjoint, all(std::bit_cast<double>((1023LL + own) << 52)));
+        for (int k = 0; k < Count; ++k) {
+            Pack share = adjoint;
+            for (int other = 0; other < Count; ++other) {
+                if (other != k) share = mul(share, load(inputs.messages[other][c]));
+            }
+            store(add(share, load(inputs.adjoints[k][c])), inputs.adjoints[k][c]);
+        }
+    }
+}
+
+HWY_INLINE void scatter_to_children(const Buffers& buffers, const Step& step, int pattern,
+                                    const Row* adjoints) {
+    if (step.degree > kDirectDegree) return scatter_polytomy(buffers, step, pattern, adjoints);
+    const Inputs inputs = inputs_of(buffers, step, pattern);
+    const int* exponents = buffers.exponents + (step.slot + pattern) * buffers.components;
+    switch (inputs.count) {
+        case 0:
+            return;
+        case 1:
+            return scatter_inputs<1>(inputs, buffers.components, adjoints, exponents);
+        case 2:
+            return scatter_inputs<2>(inputs, buffers.components, adjoints, exponents);
+        default:
+            return scatter_inputs<3>(inputs, buffers.components, adjoints, exponents);
+    }
+}
+
+/// A tip's x holds ones, so its coordinates are a sum of columns of U^-1.
+HWY_INLINE void fill_tip(const Buffers& buffers, const Step& step, int pattern, Row* states) {
+    Row indicator{};
+    Pack coordinates = all(0);
+    for (StateSet set = buffers.schedule->sources[step.first_source + pattern] & kAnyState; set != 0;
+         set &= set - 1) {
+        const int state = std::countr_zero(set);
+        indicator.at[state] = 1;
+        coordinates = add(coordinates, load(&buffers.system->left_transposed[state * kStates]));
+    }
+    const int first = (step.slot + pattern) * buffers.components;
+    for (int c = 0; c < buffers.components; ++c) {
+        store(load(indicator), states[c]);
+        store(coordinates, buffers.coordinates[first + c]);
+        buffers.exponents[first + c] = 0;
+    }
+}
+
+void step_up(const Buffers& buffers, int node) {
+    const Step& step = buffers.schedule->steps[node];
+    const int components = buffers.components;
+    const bool root = &step == &buffers.schedule->steps.back();
+    Row* decay = buffers.decay + node * components;
+    for (int c = 0; c < components && !root && step.patterns > 0; ++c) {
+        const double distance = buffers.rates[c] * buffers.lengths[node];
+        store(exp_minus_one(mul(load(buffers.system->values.data()), all(distance))), decay[c]);
+    }
+    const int block = block_rows(components) / components;
+    for (int first = 0; first < step.patterns; first += block) {
+        const int patterns = std::min(block, step.patterns - first);
+        const int rows = patterns * components;
+        Row* messages = buffers.messages + (step.slot + first) * components;
+        Row* coordinates = buffers.coordinates + (step.slot + first) * components;
+        for (int p = 0; p < patterns; ++p) {
+            if (step.degree == 0) {
+                fill_tip(buffers, step, first + p, messages + p * components);
+            } else {
+                multiply_children(buffers, step, first + p, messages + p * components);
+            }
+        }
+        if (root) continue;
+        if (step.degree > 0)
+            multiply<false>(messages, rows, buffers.system->left_transposed, messages, coordinates);
+        for (int r = 0; r < rows; r += components) {
+            for (int c = 0; c < components; ++c) {
+                store(mul(load(coordinates[r + c]), load(decay[c])), buffers.scratch[r + c]);
+            }
+        }
+        multiply<true>(buffers.scratch, rows, buffers.system->right_transposed, messages, messages);
+    }
+}
+
+/// The pass down. Factors of outer products wait until there are enough to keep the sums in registers.
+class Descent {
+public:
+    Descent(const Buffers& buffers, const Sums& sums)
+        : buffers_(buffers),
+          sums_(sums),
+          block_(block_rows(buffers.components)),
+          work_(buffers.scratch),
+          left_(work_ + block_),
+          right_(left_ + 4 * block_) {}
+
+    void step(int node) {
+        const Schedule& schedule = *buffers_.schedule;
+        const Step& step = schedule.steps[node];
+        const int components = buffers_.components;
+        for (int k = 0; k < step.degree; ++k) {
+            const Step& child = schedule.steps[schedule.children[step.first_child + k]];
+            Row* adjoints = buffers_.adjoints + child.adjoint_slot * components;
+            for (int r = 0; r < child.patterns * components; ++r) store(all(0), adjoints[r]);
+        }
+        const int block = block_ / components;
+        for (int first = 0; first < step.patterns; first += block) {
+            const int patterns = std::min(block, step.patterns - first);
+            const Row* below = buffers_.adjoints + (step.adjoint_slot + first) * components;
+            if (&step != &schedule.steps.back())
+                below = cross_branch(node, first, patterns * components, below);
+            if (step.degree > 0) {
+                for (int p = 0; p < patterns; ++p)
+                    scatter_to_children(buffers_, step, first + p, below + p * components);
+            } else if (sums_.tip_adjoints != nullptr) {
+                std::copy_n(below, patterns * components,
+                            sums_.tip_adjoints + (step.slot + first) * components);
+            }
+        }
+    }
+
+    void flush() {
+        if (waiting_ > 0) add_outer_products(left_, right_, waiting_, sums_.outer);
+        waiting_ = 0;
+    }
+
+private:
+    /// From the adjoints of a block of messages to those of the products below them.
+    const Row* cross_branch(int node, int first, int rows, const Row* above) {
+        const Step& step = buffers_.schedule->steps[node];
+        const int components = buffers_.components;
+        const Row* decay = buffers_.decay + node * components;
+        Row* rotated = left_ + waiting_;
+        Row* decayed = rotated + rows;
+        multiply<false>(above, rows, buffers_.system->right, above, rotated);
+        for (int r = 0; r < rows; r += components) {
+            for (int c = 0; c < components; ++c)
+                store(mul(load(rotated[r + c]), load(decay[c])), decayed[r + c]);
+        }
+        if (step.degree > 0 || sums_.tip_adjoints != nullptr) {
+            multiply<true>(decayed, rows, buffers_.system->left, above, work_);
+        }
+        const Row* coordinates = buffers_.coordinates + (step.slot + first) * components;
+        if (sums_.by_length != nullptr) add_diagonal(node, rows, coordinates, rotated, decayed);
+        if (sums_.outer != nullptr) queue_outer_products(node, rows, coordinates);
+        return work_;
+    }
+
+    void add_diagonal(int node, int rows, const Row* coordinates, const Row* rotated,
+                      const Row* decayed) const {
+        const int components = buffers_.components;
+        Pack by_length = all(0);
+        for (int c = 0; c < components; ++c) {
+            Pack terms = all(0);
+            for (int r = c; r < rows; r += components) {
+                terms = mul_add(add(load(rotated[r]), load(decayed[r])), load(coordinates[r]), terms);
+            }
+            by_length = mul_add(terms, all(buffers_.rates[c]), by_length);
+            store(mul_add(terms, all(buffers_.lengths[node]), load(sums_.diagonal[c])), sums_.diagonal[c]);
+        }
+        sums_.by_length[node] += sum(mul(by_length, load(buffers_.system->values.data())));
+    }
+
+    void queue_outer_products(int node, int rows, const Row* coordinates) {
+        const int components = buffers_.components;
+        const Row* decay = buffers_.decay + node * components;
+        Row* right = right_ + waiting_;
+        for (int r = 0; r < rows; r += components) {
+            for (int c = 0; c < components; ++c) {
+                const Pack pack = load(coordinates[r + c]);
+                store(negated(mul(pack, load(decay[c]))), right[r + c]);
+                store(pack, right[rows + r + c]);
+            }
+        }
+        if (buffers_.system->has_close_values) {
+            const Row* rotated = left_ + waiting_;
+            Row* limits = right_ + 4 * block_;
+            for (int r = 0; r < rows; ++r) {
+                const double distance = buffers_.rates[r % components] * buffers_.lengths[node];
+                store(mul(add(load(rotated[r]), load(rotated[rows + r])), all(distance)), limits[r]);
+            }
+            add_outer_products(limits, coordinates, rows, sums_.outer + kStates);
+        }
+        waiting_ += 2 * rows;
+        if (waiting_ >= 2 * block_) flush();
+    }
+
+    const Buffers& buffers_;
+    const Sums& sums_;
+    int block_;
+    Row* work_;
+    Row* left_;
+    Row* right_;
+    int waiting_ = 0;
+};
+
+void run_up(const Buffers& buffers, std::span<const int> nodes) {
+    for (const int node : nodes) step_up(buffers, node);
+}
+
+void run_down(const Buffers& buffers, std::span<const int> nodes, const Sums& sums) {
+    Descent descent(buffers, sums);
+    for (std::size_t i = nodes.size(); i-- > 0;) descent.step(nodes[i]);
+    descent.flush();
+}
+
+}  // namespace
+}  // namespace esr::kernel::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace esr::kernel {
+
+HWY_EXPORT(run_up);
+HWY_EXPORT(run_down);
+
+void pass_up(const Buffers& buffers, std::span<const int> nodes) {
+    HWY_DYNAMIC_DISPATCH(run_up)(buffers, nodes);
+}
+
+void pass_down(const Buffers& buffers, std::span<const int> nodes, const Sums& sums) {
+    HWY_DYNAMIC_DISPATCH(run_down)(buffers, nodes, sums);
+}
+
+}  // namespace esr::kernel
+#endif

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <span>
+
+#include "engine/likelihood/schedule.hpp"
+#include "models/expansion.hpp"
+
+// The vectorised passes, for the components that share one eigensystem.
+//
+// A branch maps x to x + U (m * U^-1 x) with m = exp(lambda r t) - 1. No transition matrix is built, so
+// one column costs no more a pattern than a thousand do, every product is with the same two matrices, and
+// the small entries of a short branch keep their precision.
+
+namespace esr::kernel {
+
+struct alignas(32) Row {
+    StateVector at;
+};
+
+/// Rows are indexed by slot * components + component, and `decay` by node * components + component.
+struct Buffers {
+    const Schedule* schedule;
+    const Eigensystem* system;
+    int components;
+    const double* rates;
+    const double* lengths;  ///< By node.
+    Row* decay;             ///< m.
+    Row* coordinates;       ///< U^-1 x, where x is the scaled product of the children's messages.
+    Row* messages;          ///< What each node sends up its branch; at the root, x.
+    int* exponents;         ///< Each message is 2^exponent times its true value.
+    Row* adjoints;          ///< The derivative of the log-likelihood by each message.
+    Row* scratch;           ///< `scratch_rows(components)` of them.
+};
+
+/// Rows are handled in blocks of about this many, which fit the first-level cache.
+inline constexpr int kBlockRows = 24;
+
+constexpr int block_rows(int components) { return components > kBlockRows ? components : kBlockRows; }
+constexpr int scratch_rows(int components) { return 10 * block_rows(components); }
+
+/// What a pass down adds to. A null pointer leaves that work out; the first two go together, and `outer`
+/// needs them.
+struct Sums {
+    double* by_length = nullptr;  ///< By node.
+    /// For each component, the sum of t (U^T a) (U^-1 x) exp(lambda r t) by eigenvalue, for adjoints a.
+    Row* diagonal = nullptr;
+    /// 20 rows of the sum of (U^T a)_k (U^-1 x)_l (m_k - m_l), then 20 with the limit of (m_k - m_l) /
+    /// (lambda_k - lambda_l) in that factor's place, which are filled only if eigenvalues are close.
+    Row* outer = nullptr;
+    Row* tip_adjoints = nullptr;  ///< Indexed as the messages: the derivative by each tip's own states.
+};
+
+/// Computes the messages of `nodes`, which are in postorder.
+void pass_up(const Buffers& buffers, std::span<const int> nodes);
+
+/// Carries the root's adjoints down through `nodes`, which are in postorder and are taken from the last.
+void pass_down(const Buffers& buffers, std::span<const int> nodes, const Sums& sums);
+
+/// The product of more than three messages, and its adjoints. Each state has an exponent of its own here,
+/// since one that looks hopeless after a hundred children may win after a thousand.
+void multiply_polytomy(const Buffers& buffers, const Step& step, int pattern, Row* products);
+void scatter_polytomy(const Buffers& buffers, const Step& step, int pattern, const Row* adjoints);
+
+}  // namespace esr::kernel

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "engine/likelihood/kernel.hpp"
+
+namespace esr {
+
+struct Gradient {
+    std::vector<double> lengths;  ///< By node.
+    MixtureGradient mixture;
+};
+
+/// All zeros, for all of a model's components and for the matrices of its first `free_systems`.
+Gradient zero_gradient(int nodes, int components, int free_systems);
+
+/// The one mutable workspace. Everything after `evaluate` refers to its arguments, which must still live.
+class Likelihood {
+public:
+    /// One pass up. The mixture may hold any subset of a model's components.
+    double evaluate(const Schedule& schedule, const Mixture& mixture, std::span<const double> lengths);
+
+    /// Redoes the pass up at `nodes`, in postorder, after a change to the schedule's tip states there.
+    double update(std::span<const int> nodes);
+
+    [[nodiscard]] const std::vector<double>& column_log_likelihoods() const { return columns_; }
+
+    /// The share of each component in each column's likelihood: [column * components + component].
+    [[nodiscard]] std::vector<double> posteriors() const;
+
+    /// One pass down, added to `gradient`. With `fixed_posteriors` it is the gradient of the components'
+    /// log-likelihoods under those weights, in which distant branches hardly interact.
+    void differentiate(Gradient& gradient, std::span<const double> fixed_posteriors = {});
+
+    /// One pass down, after which the calls below know the nodes given, or else all nodes. A list is a path
+    /// from a tip to the root, and needs a schedule of one column; all nodes need a separate schedule,
+    /// unless there is one column and only tips are asked for.
+    void distribute(std::span<const int> path = {});
+
+    /// For each state of a tip, one component's likelihood with the tip in that state, over the column's.
+    [[nodiscard]] const StateVector& tip_ratios(int tip, int pattern, int component) const;
+
+    /// A tip's distribution given the other tips, or an ancestor's given all.
+    [[nodiscard]] StateVector distribution(int node, int pattern) const;
+
+private:
+    /// The components of one eigensystem.
+    struct Group {
+        int first;
+        int size;
+    };
+    [[nodiscard]] kernel::Buffers buffers(Group group);
+    [[nodiscard]] std::size_t row(int slot, int slots, int component) const;
+    void seed(Group group, std::span<const double> factors);
+    [[nodiscard]] std::vector<double> weighted_inverses() const;
+
+    const Schedule* schedule_ = nullptr;
+    const Mixture* mixture_ = nullptr;
+    std::span<const double> lengths_;
+    std::vector<int> all_nodes_;
+    std::vector<Group> groups_;
+    std::vector<Group> group_of_;
+    std::vector<double> rates_;
+    std::vector<kernel::Row> decay_, coordinates_, messages_, adjoints_, tip_adjoints_, scratch_;
+    std::vector<int> exponents_;
+    std::vector<double> columns_;
+    /// For each column and component: the scaled likelihood, and what turns it into a ratio to the column's.
+    std::vector<double> scaled_, inverse_;
+};
+
+/// Buffers are large, so each thread keeps one workspace for work that does not outlast a call.
+Likelihood& thread_likelihood();
+
+}  // namespace esr

@@ -1,0 +1,143 @@
+#include "engine/likelihood/schedule.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace esr {
+namespace {
+
+/// Steps with their children, and as yet no patterns.
+Schedule link_steps(const Tree& tree) {
+    Schedule schedule;
+    schedule.steps.resize(tree.size());
+    for (int node = 0; node < tree.root(); ++node) ++schedule.steps[tree.parent[node]].degree;
+    int links = 0;
+    for (Step& step : schedule.steps) step.first_child = links += step.degree;
+    schedule.children.resize(links);
+    for (int node = tree.root() - 1; node >= 0; --node) {
+        schedule.children[--schedule.steps[tree.parent[node]].first_child] = node;
+    }
+    return schedule;
+}
+
+void begin_step(Schedule& schedule, Step& step) {
+    step.slot = schedule.slots;
+    step.first_source = static_cast<int>(schedule.sources.size());
+}
+
+/// A node's adjoints are dead once its subtree is done, so they share a stack that stays in cache.
+void stack_adjoints(Schedule& schedule) {
+    std::vector<int> top(schedule.steps.size(), schedule.steps.back().patterns);
+    schedule.adjoint_slots = top.back();
+    for (int node = static_cast<int>(top.size()) - 1; node >= 0; --node) {
+        const Step& step = schedule.steps[node];
+        int used = top[node];
+        for (const int child : std::span(schedule.children).subspan(step.first_child, step.degree)) {
+            schedule.steps[child].adjoint_slot = used;
+            top[child] = used += schedule.steps[child].patterns;
+        }
+        schedule.adjoint_slots = std::max(schedule.adjoint_slots, used);
+    }
+}
+
+/// Numbers the distinct pairs (group, key) in order of appearance, in place of the groups.
+class Refiner {
+public:
+    explicit Refiner(int columns) : heads_(columns), entries_(columns) {}
+
+    void refine(std::span<int> groups, const int* keys) {
+        std::ranges::fill(heads_, kNone);
+        int count = 0;
+        for (std::size_t j = 0; j < groups.size(); ++j) {
+            int entry = heads_[groups[j]];
+            while (entry != kNone && entries_[entry].key != keys[j]) entry = entries_[entry].next;
+            if (entry == kNone) {
+                entries_[entry = count++] = {keys[j], heads_[groups[j]]};
+                heads_[groups[j]] = entry;
+            }
+            groups[j] = entry;
+        }
+    }
+
+private:
+    struct Entry {
+        int key;
+        int next;
+    };
+    std::vector<int> heads_;
+    std::vector<Entry> entries_;
+};
+
+}  // namespace
+
+Column column_states(const Alignment& alignment, int column) {
+    Column states(alignment.sequences());
+    for (int sequence = 0; sequence < alignment.sequences(); ++sequence) {
+        states[sequence] = alignment.states(sequence, column);
+    }
+    return states;
+}
+
+Schedule shared_schedule(const Tree& tree, std::span<const Column> columns) {
+    Schedule schedule = link_steps(tree);
+    const int width = static_cast<int>(columns.size());
+    std::vector<int> pattern(static_cast<std::size_t>(tree.size()) * width);
+    std::vector<int> sets(width);
+    std::vector<int> groups(width);
+    std::vector<int> group_pattern;
+    std::vector<const int*> keys;
+    Refiner refiner(width);
+    for (int node = 0; node < tree.size(); ++node) {
+        Step& step = schedule.steps[node];
+        begin_step(schedule, step);
+        keys.clear();
+        for (int k = 0; k < step.degree; ++k)
+            keys.push_back(&pattern[schedule.children[step.first_child + k] * width]);
+        if (step.degree == 0) {
+            for (int j = 0; j < width; ++j) sets[j] = static_cast<int>(columns[j][tree.sequence[node]]);
+            keys.push_back(sets.data());
+        }
+        std::ranges::fill(groups, 0);
+        for (const int* key : keys) refiner.refine(groups, key);
+        const int blank = step.degree == 0 ? static_cast<int>(kAnyState) : Schedule::kBlank;
+        group_pattern.clear();
+        for (int j = 0; j < width; ++j) {
+            if (groups[j] == static_cast<int>(group_pattern.size())) {
+                const bool needed = node == tree.root() || std::ranges::any_of(keys, [&](const int* key) {
+                                        return key[j] != blank;
+                                    });
+                group_pattern.push_back(needed ? step.patterns++ : Schedule::kBlank);
+                for (std::size_t k = 0; needed && k < keys.size(); ++k)
+                    schedule.sources.push_back(keys[k][j]);
+            }
+            pattern[node * width + j] = group_pattern[groups[j]];
+        }
+        schedule.slots += step.patterns;
+    }
+    schedule.root_patterns.assign(pattern.end() - width, pattern.end());
+    stack_adjoints(schedule);
+    return schedule;
+}
+
+Schedule separate_schedule(const Tree& tree, std::span<const Column> columns) {
+    Schedule schedule = link_steps(tree);
+    const int width = static_cast<int>(columns.size());
+    for (int node = 0; node < tree.size(); ++node) {
+        Step& step = schedule.steps[node];
+        begin_step(schedule, step);
+        step.patterns = width;
+        step.adjoint_slot = step.slot;
+        for (int j = 0; j < width; ++j) {
+            if (step.degree == 0)
+                schedule.sources.push_back(static_cast<int>(columns[j][tree.sequence[node]]));
+            schedule.sources.insert(schedule.sources.end(), step.degree, j);
+        }
+        schedule.slots += width;
+    }
+    schedule.adjoint_slots = schedule.slots;
+    schedule.root_patterns.resize(width);
+    std::iota(schedule.root_patterns.begin(), schedule.root_patterns.end(), 0);
+    return schedule;
+}
+
+}  // namespace esr

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "engine/core/alignment.hpp"
+#include "engine/core/tree.hpp"
+
+namespace esr {
+
+/// The work at one node. Its patterns take consecutive slots in the likelihood's buffers.
+struct Step {
+    int patterns = 0;
+    int slot = 0;
+    int adjoint_slot = 0;
+    int degree = 0;        ///< 0 at a tip.
+    int first_child = 0;   ///< Into `Schedule::children`.
+    int first_source = 0;  ///< Into `Schedule::sources`.
+};
+
+/// Some columns on a tree, as flat arrays with one step for each node. A pattern is what a column shows in
+/// a node's subtree.
+struct Schedule {
+    /// A subtree of gaps sends a message of ones whatever the parameters, so it needs no pattern.
+    static constexpr int kBlank = -1;
+
+    std::vector<Step> steps;
+    std::vector<int> children;
+    /// For each pattern of a tip, its state set; of any other node, the pattern of each child.
+    std::vector<int> sources;
+    std::vector<int> root_patterns;  ///< Of each column.
+    int slots = 0;
+    int adjoint_slots = 0;
+};
+
+/// The state sets of one column, by sequence.
+using Column = std::vector<StateSet>;
+
+Column column_states(const Alignment& alignment, int column);
+
+/// A bit beside `kAnyState` that keeps a tip from being blank, so that its residue can be predicted.
+inline constexpr StateSet kHidden = kAnyState | (StateSet{1} << kStates);
+
+/// Computes each distinct pattern once: for likelihoods and gradients.
+Schedule shared_schedule(const Tree& tree, std::span<const Column> columns);
+
+/// Gives column j pattern j at every node, gaps included: for the distributions of all nodes.
+Schedule separate_schedule(const Tree& tree, std::span<const Column> columns);
+
+}  // namespace esr

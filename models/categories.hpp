@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "models/model.hpp"
+
+namespace esr {
+
+/// The rate categories of the variable sites, with mean rate 1.
+struct Categories {
+    std::vector<double> rates;
+    std::vector<double> weights;
+};
+
+Categories rate_categories(const SiteRates& rates);
+
+/// What a component is made of.
+struct ComponentSource {
+    static constexpr int kInvariable = -1;
+    int process = 0;
+    int category = 0;
+};
+
+/// In the order of the components.
+std::vector<ComponentSource> component_sources(const Model& model);
+
+}  // namespace esr

@@ -1,0 +1,65 @@
+#include "models/expansion.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "models/categories.hpp"
+#include "models/gamma.hpp"
+
+namespace esr {
+
+Categories rate_categories(const SiteRates& rates) {
+    if (rates.kind == RateKind::uniform) return {{1}, {1}};
+    if (rates.kind != RateKind::free_rate) {
+        return {gamma_rates(rates), std::vector<double>(rates.categories, 1.0 / rates.categories)};
+    }
+    Categories result{rates.rates, rates.weights};
+    const double mean =
+        std::inner_product(rates.rates.begin(), rates.rates.end(), rates.weights.begin(), 0.0);
+    for (double& rate : result.rates) rate /= mean;
+    return result;
+}
+
+std::vector<ComponentSource> component_sources(const Model& model) {
+    const SiteRates& rates = model.site_rates;
+    std::vector<ComponentSource> sources;
+    for (int process = 0; process < static_cast<int>(model.classes.size()); ++process) {
+        for (int category = 0; category < rates.categories; ++category) {
+            if (!model.classes_tied_to_rates || category == process) sources.push_back({process, category});
+        }
+        if (rates.invariable > 0 || rates.estimate_invariable) {
+            sources.push_back({process, ComponentSource::kInvariable});
+        }
+    }
+    return sources;
+}
+
+std::vector<Component> components(const Model& model) {
+    // Keeps every product of three messages within the range of a double.
+    constexpr double kSlowestRate = 1e-30;
+    const Categories categories = rate_categories(model.site_rates);
+    const double invariable = model.site_rates.invariable;
+    const bool tied = model.classes_tied_to_rates;
+    std::vector<Component> result;
+    for (const auto [process, category] : component_sources(model)) {
+        const int index = static_cast<int>(result.size());
+        const double share = tied ? categories.weights[process] : model.classes[process].weight;
+        if (category == ComponentSource::kInvariable) {
+            result.push_back({process, 0, share * invariable, index});
+        } else {
+            result.push_back({process, std::max(categories.rates[category], kSlowestRate) / (1 - invariable),
+                              share * (tied ? 1 : categories.weights[category]) * (1 - invariable), index});
+        }
+    }
+    return result;
+}
+
+Mixture expand(const Model& model) {
+    Mixture mixture{{}, components(model)};
+    for (const SubstitutionClass& process : model.classes) {
+        mixture.systems.push_back(std::make_shared<const Eigensystem>(decompose(process)));
+    }
+    return mixture;
+}
+
+}  // namespace esr

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "models/expansion.hpp"
+
+namespace esr {
+
+/// Derivatives of a log-likelihood by a model's values, each taken as if the others stood still.
+struct ModelGradient {
+    Exchangeabilities exchangeabilities{};  ///< Summed over the classes.
+    StateVector frequencies{};              ///< Of the first class.
+    std::vector<double> class_weights;
+    std::vector<double> category_weights;
+    std::vector<double> category_rates;
+    double alpha = 0;
+    double invariable = 0;
+};
+
+/// The chain rule through `expand`.
+ModelGradient model_gradient(const Model& model, const Mixture& mixture, const MixtureGradient& gradient);
+
+}  // namespace esr
