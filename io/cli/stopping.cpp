@@ -2,10 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <atomic>
 #include <chrono>
-#include <csignal>
-#include <cstdlib>
 #include <map>
 #include <optional>
 #include <sstream>
@@ -18,16 +15,6 @@ namespace esr {
 namespace {
 
 const std::chrono::steady_clock::time_point kProgramStart = std::chrono::steady_clock::now();
-std::atomic<bool> interrupted{false};
-
-void on_signal(int number) {
-    // Only Ctrl-C escalates: a scheduler and a launcher may each send their own SIGTERM.
-    if (number == SIGINT && interrupted.exchange(true)) {
-        std::signal(SIGINT, SIG_DFL);
-        std::raise(SIGINT);
-    }
-    request_stop();
-}
 
 std::optional<double> read_seconds(const std::string& text) {
     std::istringstream in(text);
@@ -50,13 +37,6 @@ std::optional<double> read_seconds(const std::string& text) {
 }
 
 }  // namespace
-
-void stop_on_signals() {
-    struct sigaction action {};
-    action.sa_handler = on_signal;
-    action.sa_flags = SA_RESTART;
-    for (const int number : {SIGTERM, SIGUSR1, SIGINT}) sigaction(number, &action, nullptr);
-}
 
 void stop_after(const std::string& limit) {
     constexpr double kLongest = 1e9;  // More would overflow the clock.

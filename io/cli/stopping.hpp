@@ -4,9 +4,6 @@
 
 namespace esr {
 
-/// Makes SIGTERM, SIGUSR1 and Ctrl-C request a stop. A second Ctrl-C ends the process at once.
-void stop_on_signals();
-
 /// Requests a stop once the program has run this long. `limit` is the text of --time-limit: a number with
 /// s, m, h or d (seconds without one), or H:MM:SS or D-H:MM:SS as in Slurm. Throws InputError.
 void stop_after(const std::string& limit);

@@ -1,0 +1,102 @@
+#include "mpi/channel.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/mpi/communicator.hpp>
+#include <boost/mpi/environment.hpp>
+#include <limits>
+#include <list>
+#include <set>
+
+namespace esr {
+
+namespace mpi = boost::mpi;
+
+struct Channel::State {
+    struct Outgoing {
+        std::shared_ptr<const Bytes> bytes;
+        mpi::request request;
+    };
+    struct Incoming {
+        Message message;
+        mpi::request request;
+    };
+
+    mpi::environment environment{mpi::threading::serialized};
+    mpi::communicator world;
+    std::list<Outgoing> outgoing;
+    std::list<Incoming> incoming;
+    Clock::time_point last_message = Clock::now();
+};
+
+Channel::Channel() : state_(std::make_unique<State>()) {
+    if (mpi::environment::thread_level() < mpi::threading::serialized)
+        throw std::runtime_error("this MPI library lacks MPI_THREAD_SERIALIZED");
+}
+
+Channel::~Channel() = default;
+
+int Channel::rank() const { return state_->world.rank(); }
+
+int Channel::size() const { return state_->world.size(); }
+
+void Channel::send(int to, Tag tag, std::shared_ptr<const Bytes> bytes) {
+    if (bytes->size() > std::size_t(std::numeric_limits<int>::max()))
+        throw std::runtime_error(fmt::format(
+            "a message of {} MB is past MPI's limit of 2 GiB; run on one host, without a launcher",
+            bytes->size() / 1000000));
+    mpi::request request = state_->world.isend(to, int(tag), bytes->data(), int(bytes->size()));
+    if (!request.test()) state_->outgoing.push_back({std::move(bytes), request});
+    state_->last_message = Clock::now();
+}
+
+void Channel::send(int to, Tag tag, Bytes bytes) {
+    send(to, tag, std::make_shared<const Bytes>(std::move(bytes)));
+}
+
+std::vector<Channel::Message> Channel::poll() {
+    State& state = *state_;
+    state.outgoing.remove_if([](State::Outgoing& sent) { return bool(sent.request.test()); });
+
+    // Open MPI looks for a match before it reads the network, so one miss proves nothing.
+    for (int misses = 0; misses < 2;) {
+        const auto status = state.world.iprobe();
+        misses = status ? 0 : misses + 1;
+        if (!status) continue;
+        const int length = *status->count<char>();
+        auto& [message, request] = state.incoming.emplace_back();
+        message = {status->source(), Tag(status->tag()), Bytes(length)};
+        request = state.world.irecv(status->source(), status->tag(), message.bytes.data(), length);
+    }
+
+    std::vector<Message> whole;
+    std::set<int> held_up;  // A short message must not overtake a long one from the same rank.
+    for (auto next = state.incoming.begin(); next != state.incoming.end();) {
+        if (!held_up.contains(next->message.source) && next->request.test()) {
+            whole.push_back(std::move(next->message));
+            next = state.incoming.erase(next);
+        } else {
+            held_up.insert(next++->message.source);
+        }
+    }
+    if (!whole.empty()) state.last_message = Clock::now();
+    return whole;
+}
+
+bool Channel::sending() const { return !state_->outgoing.empty(); }
+
+bool Channel::in_bulk_transfer() const {
+    constexpr std::size_t kBulk = 1 << 18;
+    return std::ranges::any_of(state_->outgoing, [](auto& out) { return out.bytes->size() > kBulk; }) ||
+           std::ranges::any_of(state_->incoming, [](auto& in) { return in.message.bytes.size() > kBulk; });
+}
+
+Channel::Clock::duration Channel::silence() const { return Clock::now() - state_->last_message; }
+
+void Channel::abort(int status) {
+    state_->world.abort(status);
+    std::_Exit(status);
+}
+
+}  // namespace esr

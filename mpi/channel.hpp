@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <vector>
+
+#include "mpi/protocol.hpp"
+
+namespace esr {
+
+/// Starts and ends MPI, and carries messages without ever blocking: a blocking call would burn a core, and
+/// a blocking send would wait for a rank that is computing. One thread at a time may use it.
+class Channel {
+public:
+    using Clock = std::chrono::steady_clock;
+    struct Message {
+        int source = 0;
+        Tag tag{};
+        Bytes bytes;
+    };
+
+    Channel();
+    ~Channel();
+
+    [[nodiscard]] int rank() const;
+    [[nodiscard]] int size() const;
+
+    void send(int to, Tag tag, std::shared_ptr<const Bytes> bytes);
+    void send(int to, Tag tag, Bytes bytes = {});
+    /// Moves all transfers on, and returns the messages that are now whole.
+    std::vector<Message> poll();
+
+    [[nodiscard]] bool sending() const;
+    /// Whether a large transfer is under way, which goes only as fast as both ends poll.
+    [[nodiscard]] bool in_bulk_transfer() const;
+    /// Since a message last came or went.
+    [[nodiscard]] Clock::duration silence() const;
+
+    /// Ends all ranks.
+    [[noreturn]] void abort(int status);
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace esr

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "engine/core/executor.hpp"
+
+namespace esr {
+
+/// What one rank may use of its host.
+struct Machine {
+    std::string host;
+    std::vector<int> cores;  ///< Its affinity mask.
+    double core_quota = 0;   ///< A cgroup's limit on CPU time, in cores; infinite without one.
+    double memory_bytes = 0;
+};
+
+/// `root` holds proc/ and sys/.
+Machine this_machine(const std::filesystem::path& root = "/");
+
+/// Computing threads for each rank. With `per_rank` 0, each core is divided among the ranks that may use it.
+/// In a large job rank 0 gives up one thread, which may be its only one, to deal and reduce.
+std::vector<int> plan_threads(const std::vector<Machine>& ranks, int per_rank);
+
+std::vector<Host> hosts_of(const std::vector<Machine>& ranks, const std::vector<int>& threads);
+
+/// mpirun pins a rank to a single core unless told otherwise. Where that is too few for `threads`, this
+/// gives the calling thread, and those that it starts, the cores that mpirun itself may use.
+void make_room_for(int threads);
+
+}  // namespace esr

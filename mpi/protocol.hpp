@@ -1,0 +1,52 @@
+#pragma once
+
+// The messages between the master (rank 0) and a worker. Those of one sender arrive in order.
+
+#include <cstdint>
+#include <string>
+
+#include "engine/core/task_queue.hpp"
+#include "mpi/machine.hpp"
+
+namespace esr {
+
+inline constexpr int kMaster = 0;
+
+enum class Tag : std::uint8_t {
+    // From a worker.
+    hello,    ///< Its `Machine`; its first message.
+    result,   ///< A `ResultMessage`.
+    stop,     ///< A signal asked it to stop.
+    goodbye,  ///< Its last message, in answer to `finish`.
+    // From the master.
+    threads,  ///< How many to run.
+    open,     ///< An `OpenMessage`, before the worker's first task of a job.
+    context,  ///< The context of the job just opened, as it is: one buffer serves all workers.
+    task,     ///< A `TaskMessage`.
+    close,    ///< The number of a job to forget.
+    finish,   ///< The master's last message.
+};
+
+struct OpenMessage {
+    std::uint64_t job = 0;
+    std::string kind;
+};
+
+struct TaskMessage {
+    std::uint64_t job = 0, ticket = 0;
+    Bytes task;
+};
+
+/// A failure arrives as `Stopped`, as `InputError`, or else as a `runtime_error`.
+struct ResultMessage {
+    std::uint64_t ticket = 0;
+    Outcome outcome;
+};
+
+/// For the messages above, `Machine` and `std::uint64_t`.
+template <class Message>
+Bytes encode(const Message& message);
+template <class Message>
+Message decode(const Bytes& bytes);
+
+}  // namespace esr

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+
+#include "mpi/channel.hpp"
+
+namespace esr {
+
+/// A rank other than 0: it computes the master's tasks, of whatever kind.
+class Worker {
+public:
+    explicit Worker(Channel& channel) : channel_(channel) {}
+    ~Worker() { resize(0); }
+
+    /// Returns when the master has finished. The channel is not used afterwards.
+    void serve();
+    /// Whether a thread is still inside a task that is no longer wanted.
+    [[nodiscard]] bool computing();
+
+private:
+    struct Task {
+        std::shared_ptr<LazyFunction> function;
+        TaskMessage message;
+    };
+
+    void receive(Channel::Message message);
+    void resize(int threads);
+    void compute();
+    [[nodiscard]] Channel::Clock::duration pause() const;
+
+    Channel& channel_;
+    std::map<std::uint64_t, std::shared_ptr<LazyFunction>> jobs_;
+    OpenMessage opening_;
+    int held_ = 0;  ///< Tasks received and not yet answered.
+    bool finished_ = false;
+    std::vector<std::thread> threads_;
+
+    std::mutex mutex_;  ///< Guards all below.
+    std::deque<Task> tasks_;
+    std::vector<ResultMessage> results_;
+    int busy_ = 0;
+    bool retiring_ = false;
+    std::condition_variable new_task_, new_result_;
+};
+
+}  // namespace esr
