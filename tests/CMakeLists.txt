@@ -23,3 +23,13 @@ add_executable(probe mpi/programs/probe.cpp)
 target_link_libraries(probe PRIVATE esr_mpi)
 add_executable(bench_dispatch benchmarks/dispatch.cpp)
 target_link_libraries(bench_dispatch PRIVATE esr_mpi)
+
+# One CTest entry for each file of end-to-end tests, so that they run side by side.
+set(ESR_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with pytest, h5py, pandas and scipy")
+file(GLOB end_to_end CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(file ${end_to_end})
+    get_filename_component(name ${file} NAME_WE)
+    string(REPLACE "test_" "e2e_" name ${name})
+    add_test(NAME ${name} COMMAND ${ESR_PYTHON} -m pytest -q -rsfE -p no:cacheprovider ${file})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT ESR=${PROJECT_BINARY_DIR}/esr)
+endforeach()

@@ -87,3 +87,23 @@ def assert_same_bits(store, expected):
     assert any(path.endswith("/probabilities") for path in wanted)
     assert sorted(found) == sorted(wanted)
     assert [path for path in wanted if found[path] != wanted[path]] == []
+
+
+def environment_of(process):
+    try:
+        entries = pathlib.Path(f"/proc/{process}/environ").read_text(errors="replace").split("\0")
+    except OSError:
+        return {}
+    return dict(entry.split("=", 1) for entry in entries if "=" in entry)
+
+
+def ranks_of(job):
+    """The process ids of a running mpirun's ranks, in order."""
+    children = [int(child) for path in pathlib.Path(f"/proc/{job.pid}/task").glob("*/children")
+                for child in path.read_text().split()]
+    return sorted(children, key=lambda child: int(environment_of(child)["OMPI_COMM_WORLD_RANK"]))
+
+
+def is_running(process):
+    """An ended process that nobody has reaped has no environment."""
+    return bool(environment_of(process))
