@@ -3,3 +3,11 @@ add_compile_options($<$<CONFIG:Release>:-O1>)
 
 find_package(ZLIB REQUIRED)
 esr_library(formats formats PUBLIC esr_core PRIVATE ZLIB::ZLIB Boost::headers)
+
+find_package(HDF5 REQUIRED COMPONENTS C HL)
+esr_library(store store PUBLIC esr_studies esr_formats PRIVATE hdf5::hdf5_hl hdf5::hdf5 ZLIB::ZLIB)
+target_compile_definitions(esr_store PUBLIC ESR_VERSION="${PROJECT_VERSION}")
+
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+esr_library(cli cli PUBLIC esr_store PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)

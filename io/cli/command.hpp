@@ -49,4 +49,7 @@ std::vector<Subcommand> subcommands();
 /// One line for the user, on standard error.
 void note(std::string_view text);
 
+/// The command that is running, quoted for a shell.
+const std::string& command_line();
+
 }  // namespace esr

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/fit/fit.hpp"
+#include "engine/studies/cross_validation.hpp"
 #include "io/cli/command.hpp"
 #include "io/formats/family.hpp"
 
@@ -15,7 +15,7 @@ inline constexpr const char* kDefaultModel = "LG+FO+G12";
 
 /// -T and --time-limit.
 struct RunOptions {
-    int threads = 0;
+    std::string threads;
     std::string time_limit;
 
     void declare(Options& options);
@@ -39,6 +39,9 @@ struct InputOptions {
 
 /// The items of an option that may be repeated, or take a list with commas, or both.
 std::vector<std::string> split_lists(const std::vector<std::string>& values);
+
+/// Throws `InputError` for a name that is not a scheme's. Keeps the order given, without repeats.
+std::vector<Scheme> parse_schemes(const std::vector<std::string>& values);
 
 /// The rows of the named sequences, in input order. Throws `InputError` for a name that is not there.
 std::vector<int> select_sequences(const Alignment& alignment, const std::vector<std::string>& values);

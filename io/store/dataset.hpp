@@ -80,4 +80,10 @@ Dataset text_dataset(std::string path, Axes axes, const std::vector<std::string>
 
 void append(Datasets& datasets, Datasets more);
 
+/// CRC-32, as in zlib, going on from `so_far`.
+std::uint32_t checksum(const void* data, std::size_t bytes, std::uint32_t so_far = 0);
+
+/// Of all values, in the order of the datasets' paths.
+std::uint32_t checksum(const Datasets& datasets);
+
 }  // namespace esr

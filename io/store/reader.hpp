@@ -11,6 +11,9 @@ namespace esr {
 
 inline constexpr int kFormatVersion = 1;
 
+/// For commands that must not write their output over a store.
+bool is_hdf5_file(const std::string& path);
+
 /// A store of any study, open for reading, also while a job writes to it. It takes no lock, and any
 /// thread may use it. A file that is not a whole store, or lacks what is asked for, gives `InputError`.
 class StoreReader {
@@ -42,10 +45,8 @@ public:
     [[nodiscard]] std::vector<std::string> texts(const std::string& dataset) const;
     [[nodiscard]] std::string text(const std::string& dataset) const;
 
-    /// Whether a record (see `StoreWriter::fill`) is there, is marked done, and matches its checksum.
+    /// Whether a record (see `StoreWriter::fill`) is there, is marked complete, and matches its checksum.
     [[nodiscard]] bool has_record(const std::string& group) const;
-    /// The checksum of what a record's datasets now hold.
-    [[nodiscard]] std::uint32_t record_checksum(const std::string& group) const;
 
     /// Where a dataset's bytes lie in the file.
     struct Extent {
@@ -56,6 +57,8 @@ public:
 
 private:
     [[nodiscard]] std::size_t size_as(const std::string& dataset, ElementType type) const;
+    [[nodiscard]] Bytes raw(const std::string& dataset) const;
+    void collect_datasets(const std::string& object, std::vector<std::string>& paths) const;
     void read_into(const std::string& dataset, ElementType type, void* values, std::size_t bytes) const;
 
     std::string path_;

@@ -14,7 +14,6 @@ namespace esr {
 
 struct StoredModel {
     std::string label;
-    Tree start_tree;
     Model start;             ///< Its name is the model string as typed.
     std::optional<Fit> fit;  ///< Absent until the fit has ended.
     std::vector<Scheme> schemes;
@@ -22,6 +21,7 @@ struct StoredModel {
 
 struct StoredRun {
     Alignment alignment;
+    Tree tree;  ///< The user's. Each fit has a tree of its own.
     bool fixed_branches = false;
     bool exact = false;
     std::vector<StoredModel> models;  ///< In the order in which they were added.
@@ -33,8 +33,17 @@ StoredRun read_run(const StoreReader& store);
 /// Cells that fail their checksum come back as not done.
 SchemeResults read_results(const StoreReader& store, const std::string& label, Scheme scheme);
 
+/// The groups of a new store: "/alignment" and "/input/family".
+Datasets input_datasets(const StoredRun& run);
+/// Equal for stores of the same alignment, tree and settings.
+std::string input_fingerprint(const Datasets& inputs);
+
+/// "/input/models/LABEL": the model as it was asked for.
+std::string start_group(const std::string& label);
 /// "/models/LABEL".
 std::string model_group(const std::string& label);
+/// "/models/LABEL/fit".
+std::string fit_group(const std::string& label);
 /// "/models/LABEL/SCHEME".
 std::string scheme_group(const std::string& label, Scheme scheme);
 

@@ -8,6 +8,9 @@
 
 namespace esr {
 
+/// In a store only while the stored statistics are up to date.
+inline constexpr const char* kSummaryGroup = "/summary";
+
 /// One column of a `Section`'s table.
 struct Field {
     std::string name;     ///< The key in JSON and in the store.

@@ -17,8 +17,9 @@ struct Attribute {
 
 /// A change to what the store is made of.
 struct Restructuring {
-    std::vector<std::string> remove;  ///< Groups or datasets; those that are absent are skipped.
-    Datasets add;                     ///< Groups are made as needed.
+    /// Groups or datasets; those that are absent are skipped. Their axes' scales must go with them.
+    std::vector<std::string> remove;
+    Datasets add;  ///< Groups are made as needed.
     std::vector<Attribute> attributes;
 
     [[nodiscard]] bool empty() const { return remove.empty() && add.empty() && attributes.empty(); }
@@ -27,6 +28,9 @@ struct Restructuring {
 /// Adds the room for a record: a group whose datasets `StoreWriter::fill` writes once, as a whole.
 /// Their values here are placeholders, and may be empty.
 void reserve_record(Datasets& datasets, const std::string& group, Datasets members);
+
+/// Adds a record whose values are already known.
+void add_record(Datasets& datasets, const std::string& group, Datasets members);
 
 /// Scattered elements of one dataset.
 struct Patch {
@@ -54,7 +58,7 @@ public:
     /// Throws unless the disk has this much room beside the store.
     void require_room(double bytes) const;
 
-    /// Writes every dataset of a reserved record, then its checksum, then its done mark.
+    /// Writes every dataset of a reserved record, then its checksum, then its `complete` mark.
     void fill(const std::string& group, const Datasets& members);
 
     /// Returns once the patches are on the disk.

@@ -1,0 +1,122 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/core/stop.hpp"
+#include "io/cli/cv_plan.hpp"
+#include "io/cli/input_options.hpp"
+#include "io/cli/progress.hpp"
+#include "io/cli/resources.hpp"
+#include "io/cli/selection.hpp"
+#include "io/cli/side_by_side.hpp"
+#include "io/cli/summary.hpp"
+#include "io/store/cell_queue.hpp"
+#include "io/store/checkpoint.hpp"
+#include "io/store/fit_layout.hpp"
+#include "io/store/summary.hpp"
+
+namespace esr {
+namespace {
+
+/// The master reads one scheme at a time to resume and to summarise, and lists the cells of all.
+double master_bytes(const Alignment& alignment, std::size_t requests) {
+    constexpr double kBytesPerCell = 110;
+    return static_cast<double>(alignment.sequences()) * alignment.columns() *
+           (kBytesPerCell + 2.0 * sizeof(Cell) * requests);
+}
+
+Fit fit_and_store(Executor& executor, StoreWriter& store, const ModelPlan& model) {
+    Checkpoint checkpoint(store, model.label);
+    if (!checkpoint.state().empty()) note("the fit of " + model.label + " goes on from its checkpoint");
+    Progress progress("fitting " + model.label);
+    const auto save = [&](const Bytes& state, const Convergence& so_far) {
+        checkpoint.offer(state);
+        progress.status(fmt::format("iteration {}", so_far.iterations));
+    };
+    try {
+        Fit fitted = fit(executor, model.problem, {checkpoint.state(), save});
+        const std::string group = fit_group(model.label);
+        store.fill(group, fit_datasets(group, fitted, model.problem.alignment.columns()));
+        return fitted;
+    } catch (const Stopped&) {
+        checkpoint.save();
+        throw;
+    }
+}
+
+void compute(Executor& executor, StoreWriter& store, const CvPlan& plan, bool exact, int at_once) {
+    CellQueue queue(store, plan.models.front().problem.alignment.columns());
+    Progress progress("cross-validating", plan.cells, plan.cells - plan.cells_left);
+    try {
+        side_by_side(plan.models.size(), at_once, [&](std::size_t index) {
+            const ModelPlan& model = plan.models[index];
+            const Fit fitted = model.fit ? *model.fit : fit_and_store(executor, store, model);
+            if (model.requests.empty()) return;
+            cross_validate(executor, model.problem, fitted, model.requests, exact,
+                           [&](Scheme scheme, const std::vector<Prediction>& finished) {
+                               queue.add(model.label, scheme, finished);
+                               progress.advance(finished.size());
+                           });
+        });
+    } catch (const Stopped&) {
+        queue.close();  // A failed write stops the run too, and is then the thing to report.
+        throw;
+    }
+    queue.close();
+}
+
+void store_summary(StoreWriter& store, const Summary& summary) {
+    if (store.reader()->has(kSummaryGroup)) return;
+    Restructuring change{{}, summary_datasets(summary)};
+    const auto fitted = [](const StoredModel& model) { return model.fit.has_value(); };
+    if (std::ranges::all_of(summary.run.models, fitted)) change.remove = {kCheckpointGroup};
+    store.restructure(change);
+}
+
+class CvCommand : public Command {
+public:
+    void declare(Options& options) override {
+        input_.declare(options);
+        options.push_back(
+            {"-o,--output", &output_, "RUN.h5", "The store; an existing one is resumed or extended", true});
+        options.push_back({"--scheme", &schemes_, "S,...",
+                           "site, sequence, sequence-refit, column (default: site,sequence)"});
+        options.push_back({"--exact", &exact_, "", "Refit every fold to convergence"});
+        selection_.declare(options);
+        summary_.declare(options);
+        run_.declare(options);
+    }
+
+    void run(Executor& executor) override {
+        run_.apply(executor);
+        CvSettings settings{output_, parse_schemes(schemes_), exact_};
+        if (settings.schemes.empty()) settings.schemes = {Scheme::site, Scheme::sequence};
+        std::vector<Problem> problems = input_.read_problems();
+        const Alignment& alignment = problems.front().alignment;
+        settings.wanted = selection_.select(alignment);
+        const MemoryPlan memory = plan_memory(
+            executor, problems, master_bytes(alignment, problems.size() * settings.schemes.size()));
+
+        StoreWriter store(output_);
+        const CvPlan plan = prepare_store(store, std::move(problems), settings, memory.bytes_per_rank);
+        compute(executor, store, plan, exact_, memory.side_by_side);
+        const Summary summary = summarise(*store.reader());
+        store_summary(store, summary);
+        summary_.print(summary);
+    }
+
+private:
+    InputOptions input_;
+    SelectionOptions selection_;
+    SummaryOptions summary_;
+    RunOptions run_;
+    std::string output_;
+    std::vector<std::string> schemes_;
+    bool exact_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> cv_command() { return std::make_unique<CvCommand>(); }
+
+}  // namespace esr

@@ -1,0 +1,153 @@
+#include "io/cli/cv_plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "io/cli/command.hpp"
+#include "io/cli/resources.hpp"
+#include "io/store/cells.hpp"
+#include "io/store/fit_layout.hpp"
+#include "io/store/resume.hpp"
+#include "io/store/summary.hpp"
+
+namespace esr {
+namespace {
+
+/// What HDF5 takes to describe one dataset, roughly.
+constexpr double kBytesPerDataset = 700;
+
+/// The room for whatever the store lacks of one model. `store` is null before its creation.
+void reserve_model(Restructuring& change, const StoreReader* store, const ModelPlan& model,
+                   const std::vector<Scheme>& schemes) {
+    const auto lacks = [&](const std::string& group) { return store == nullptr || !store->has(group); };
+    const std::string& label = model.label;
+    if (lacks(model_group(label))) {
+        add_record(change.add, start_group(label), model_datasets(start_group(label), model.problem.model));
+        reserve_record(change.add, fit_group(label), fit_placeholders(fit_group(label), model.problem));
+        change.attributes.push_back({model_group(label), "model", model.problem.model.name});
+    }
+    for (const Scheme scheme : schemes) {
+        if (lacks(scheme_group(label, scheme)))
+            append(change.add, cell_datasets(label, scheme, model.problem.alignment));
+    }
+}
+
+void record_provenance(Restructuring& change, const StoreReader* store) {
+    const std::string entry = fmt::format("{}  # esr {}\n", command_line(), ESR_VERSION);
+    const std::string history = store == nullptr ? "" : store->attribute("/", "history");
+    if (!history.ends_with(entry)) change.attributes.push_back({"/", "history", history + entry});
+    if (store != nullptr) return;
+    change.attributes.push_back({"/", "program_version", ESR_VERSION});
+    change.attributes.push_back({"/", "command_line", command_line()});
+}
+
+struct Damage {
+    std::string label;
+    Scheme scheme;
+    std::vector<std::size_t> cells;
+};
+
+/// The cells that are wanted and not done, and any that are damaged.
+Request remaining(const StoreReader* store, const ModelPlan& model, Scheme scheme,
+                  std::vector<std::uint8_t> wanted, std::vector<Damage>& damage) {
+    if (store != nullptr && store->has(scheme_group(model.label, scheme))) {
+        const SchemeResults results = read_results(*store, model.label, scheme);
+        for (std::size_t cell = 0; cell < wanted.size(); ++cell) wanted[cell] &= 1 - results.done[cell];
+        if (results.damaged > 0) {
+            damage.push_back({model.label, scheme, damaged_cells(*store, model.label, results)});
+            for (const std::size_t cell : damage.back().cells) wanted[cell] = 1;
+        }
+    }
+    Request request{scheme};
+    const std::size_t columns = model.problem.alignment.columns();
+    for (std::size_t cell = 0; cell < wanted.size(); ++cell) {
+        if (wanted[cell] != 0)
+            request.cells.push_back({static_cast<int>(cell / columns), static_cast<int>(cell % columns)});
+    }
+    return request;
+}
+
+std::size_t count_folds(const Request& request, const Alignment& alignment) {
+    if (request.scheme == Scheme::site) {
+        return std::ranges::count_if(request.cells, [&](Cell cell) {
+            return alignment.states(cell.sequence, cell.column) != kAnyState;
+        });
+    }
+    std::set<int> hidden;
+    for (const Cell cell : request.cells)
+        hidden.insert(request.scheme == Scheme::column ? cell.column : cell.sequence);
+    return hidden.size();
+}
+
+std::vector<ModelPlan> label_models(const std::string& store, std::vector<StoredModel> known,
+                                    std::vector<Problem> problems) {
+    std::vector<ModelPlan> models;
+    for (Problem& problem : problems) {
+        const std::string label = label_for(store, known, problem.model);
+        if (std::ranges::count(models, label, &ModelPlan::label) > 0) continue;
+        auto stored = std::ranges::find(known, label, &StoredModel::label);
+        if (stored == known.end()) stored = known.insert(known.end(), {label, problem.model});
+        models.push_back({label, std::move(problem), stored->fit});
+    }
+    return models;
+}
+
+}  // namespace
+
+CvPlan prepare_store(StoreWriter& store, std::vector<Problem> problems, const CvSettings& settings,
+                     double memory) {
+    const std::shared_ptr<const StoreReader> reader = store.reader();
+    const Problem& first = problems.front();
+    const StoredRun asked{first.alignment, first.tree, first.fixed_branches, settings.exact};
+    const StoredRun stored = reader ? read_run(*reader) : asked;
+    require_same_inputs(settings.store, stored, asked);
+
+    Restructuring change;
+    if (!reader) {
+        change.add = input_datasets(asked);
+        change.attributes.push_back({"/", "input_fingerprint", input_fingerprint(change.add)});
+    }
+    CvPlan plan{label_models(settings.store, stored.models, std::move(problems))};
+    std::vector<Damage> damage;
+    std::size_t folds = 0;
+    std::size_t fits = 0;
+    for (ModelPlan& model : plan.models) {
+        reserve_model(change, reader.get(), model, settings.schemes);
+        fits += model.fit ? 0 : 1;
+        for (const Scheme scheme : settings.schemes) {
+            Request request = remaining(reader.get(), model, scheme, settings.wanted, damage);
+            plan.cells += std::max<std::size_t>(std::ranges::count(settings.wanted, 1), request.cells.size());
+            plan.cells_left += request.cells.size();
+            folds += count_folds(request, asked.alignment);
+            if (!request.cells.empty()) model.requests.push_back(std::move(request));
+        }
+    }
+    if (change.empty() && fits == 0 && plan.cells_left == 0) {
+        note(fmt::format("{} already holds all {} cells", settings.store, plan.cells));
+        return plan;
+    }
+
+    const double present = reader ? static_cast<double>(std::filesystem::file_size(settings.store)) : 0;
+    double size = present;
+    for (const Dataset& dataset : change.add) size += dataset.bytes() + kBytesPerDataset;
+    note(fmt::format("to do: {} full fit{}, {} folds, {} of {} cells; memory up to {} a rank; store about {}",
+                     fits, fits == 1 ? "" : "s", folds, plan.cells_left, plan.cells, format_bytes(memory),
+                     format_bytes(size)));
+    // The statistics go in through a copy at the end.
+    store.require_room(2 * size - present);
+
+    if (reader && reader->has(kSummaryGroup)) change.remove = summary_groups(stored);
+    record_provenance(change, reader.get());
+    if (!change.empty()) store.restructure(change);
+    for (const auto& [label, scheme, cells] : damage) {
+        note(fmt::format("{} damaged cells of {}, {}, will be computed again", cells.size(), label,
+                         scheme_name(scheme)));
+        unmark_cells(store, label, scheme, cells);
+    }
+    return plan;
+}
+
+}  // namespace esr

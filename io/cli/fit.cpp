@@ -1,0 +1,46 @@
+#include <fmt/core.h>
+
+#include <iostream>
+
+#include "io/cli/input_options.hpp"
+#include "io/cli/json_output.hpp"
+#include "io/cli/progress.hpp"
+#include "io/cli/text_output.hpp"
+
+namespace esr {
+namespace {
+
+Fit fit_with_progress(Executor& executor, const Problem& problem) {
+    Progress progress("fitting");
+    return fit(executor, problem, {{}, [&](const Bytes& /*state*/, const Convergence& so_far) {
+                                       progress.status(fmt::format("iteration {}", so_far.iterations));
+                                   }});
+}
+
+class FitCommand : public Command {
+public:
+    void declare(Options& options) override {
+        input_.declare(options);
+        options.push_back({"--json", &json_, "", "Print JSON, with every value at full precision"});
+        run_.declare(options);
+    }
+
+    void run(Executor& executor) override {
+        run_.apply(executor);
+        const Problem problem = input_.read_problem();
+        const Fit fitted = fit_with_progress(executor, problem);
+        if (!fitted.convergence.converged) note("warning: the fit did not converge");
+        std::cout << (json_ ? fit_json(fitted, problem.alignment) : fit_text(fitted, problem.alignment));
+    }
+
+private:
+    InputOptions input_;
+    RunOptions run_;
+    bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> fit_command() { return std::make_unique<FitCommand>(); }
+
+}  // namespace esr

@@ -1,0 +1,136 @@
+#include "io/cli/input_options.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "engine/core/error.hpp"
+#include "io/cli/sequence_names.hpp"
+#include "io/cli/stopping.hpp"
+#include "io/formats/model_string.hpp"
+#include "io/formats/text.hpp"
+#include "io/store/run.hpp"
+
+namespace esr {
+namespace {
+
+constexpr int kMostThreads = 4096;
+
+Alphabet parse_alphabet(const std::string& name) {
+    for (const Alphabet alphabet : {Alphabet::protein, Alphabet::three_di}) {
+        if (equals_any_case(name, alphabet_name(alphabet))) return alphabet;
+    }
+    throw InputError("--alphabet: " + quote(name) + " is neither protein nor 3di");
+}
+
+void require_lengths(const Tree& tree) {
+    const auto missing = std::count_if(tree.length.begin(), tree.length.end() - 1,
+                                       [](double length) { return std::isnan(length); });
+    if (missing == 0) return;
+    throw InputError(
+        fmt::format("--fixed-branches needs a length on every branch, but {} of the tree's {} have none",
+                    missing, tree.size() - 1));
+}
+
+}  // namespace
+
+void RunOptions::declare(Options& options) {
+    options.push_back({"-T,--threads", &threads, "N",
+                       "Threads of each rank (default: the ranks share the cores that they may use)"});
+    options.push_back({"--time-limit", &time_limit, "TIME", kTimeLimitHelp});
+}
+
+void RunOptions::apply(Executor& executor) const {
+    const std::optional<int> count =
+        threads.empty() || equals_any_case(threads, "auto") ? 0 : to_count(threads);
+    if (!count || *count > kMostThreads) {
+        throw InputError(fmt::format("-T: {} is neither a number of threads up to {} nor AUTO",
+                                     quote(threads), kMostThreads));
+    }
+    if (!time_limit.empty()) stop_after(time_limit);
+    executor.set_threads(*count);
+}
+
+void InputOptions::declare(Options& options) {
+    options.push_back({"-s,--alignment", &family.alignment_path, "FILE", "The alignment", true});
+    options.push_back({"-t,--tree", &family.tree_path, "FILE",
+                       "The tree: its topology is kept, and its lengths are a start"});
+    options.push_back(
+        {"-m,--model", &models, "MODEL", fmt::format("The model (default: {})", kDefaultModel)});
+    options.push_back({"--fixed-branches", &fixed_branches, "", "Keep the tree's branch lengths"});
+    options.push_back({"--tree-number", &family.tree_number, "N", "Which tree of a file of several, from 1"});
+    options.push_back(
+        {"--common-names", &family.common_names, "", "Keep only the names that alignment and tree share"});
+    options.push_back({"--alphabet", &alphabet, "NAME", "protein or 3di"});
+}
+
+std::vector<Problem> InputOptions::read_problems() const {
+    std::vector<Model> parsed;
+    std::set<std::string> seen;
+    for (const std::string& text : models.empty() ? std::vector<std::string>{kDefaultModel} : models) {
+        if (seen.insert(text).second) parsed.push_back(parse_model(text));
+    }
+    FamilyOptions options = family;
+    options.alphabet = parse_alphabet(alphabet);
+    const Family read = read_family(options);
+    for (const std::string& text : read.notes) note(text);
+    if (fixed_branches) require_lengths(read.tree);
+
+    std::vector<Problem> problems;
+    problems.reserve(parsed.size());
+    for (Model& model : parsed)
+        problems.push_back({read.alignment, read.tree, std::move(model), fixed_branches});
+    return problems;
+}
+
+Problem InputOptions::read_problem() const {
+    if (models.size() > 1) throw InputError("this command takes one -m; esr cv compares several");
+    return std::move(read_problems().front());
+}
+
+std::vector<std::string> split_lists(const std::vector<std::string>& values) {
+    std::vector<std::string> items;
+    for (std::string_view rest : values) {
+        while (!rest.empty()) {
+            const std::string_view item = rest.substr(0, rest.find(','));
+            rest.remove_prefix(std::min(rest.size(), item.size() + 1));
+            if (!trim(item).empty()) items.emplace_back(trim(item));
+        }
+    }
+    return items;
+}
+
+std::vector<Scheme> parse_schemes(const std::vector<std::string>& values) {
+    std::vector<Scheme> schemes;
+    for (const std::string& name : split_lists(values)) {
+        const auto found = std::ranges::find_if(
+            kSchemeNames, [&](std::string_view known) { return equals_any_case(name, known); });
+        if (found == kSchemeNames.end()) {
+            throw InputError("--scheme: " + quote(name) +
+                             " is not one of site, sequence, sequence-refit and column");
+        }
+        const auto scheme = static_cast<Scheme>(found - kSchemeNames.begin());
+        if (std::ranges::count(schemes, scheme) == 0) schemes.push_back(scheme);
+    }
+    if (schemes.empty() && !values.empty()) throw InputError("--scheme names no scheme");
+    return schemes;
+}
+
+std::vector<int> select_sequences(const Alignment& alignment, const std::vector<std::string>& values) {
+    const SequenceNames names(alignment);
+    std::set<int> rows;
+    for (const std::string& value : values) {
+        // A name may itself hold a comma.
+        for (const std::string& name : names.find(value) ? std::vector{value} : split_lists({value})) {
+            const std::optional<int> row = names.find(name);
+            if (!row) throw InputError(names.complaint(name));
+            rows.insert(*row);
+        }
+    }
+    if (rows.empty() && !values.empty()) throw InputError("the list of sequences is empty");
+    return {rows.begin(), rows.end()};
+}
+
+}  // namespace esr

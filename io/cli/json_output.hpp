@@ -1,0 +1,14 @@
+#pragma once
+
+// Numbers read back to the same bits, and an undefined one is null.
+
+#include <string>
+
+#include "io/store/summary.hpp"
+
+namespace esr {
+
+std::string fit_json(const Fit& fitted, const Alignment& alignment);
+std::string summary_json(const Summary& summary, bool by_sequence);
+
+}  // namespace esr

@@ -1,0 +1,129 @@
+#include "io/cli/selection.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/core/error.hpp"
+#include "io/cli/input_options.hpp"
+#include "io/cli/sequence_names.hpp"
+#include "io/formats/text.hpp"
+
+namespace esr {
+namespace {
+
+using Marks = std::vector<std::uint8_t>;
+
+Marks select_columns(const std::vector<std::string>& values, int columns) {
+    Marks wanted(columns, values.empty() ? 1 : 0);
+    for (const std::string& item : split_lists(values)) {
+        const std::string_view text = item;
+        const std::size_t dash = text.find('-');
+        const int first = to_count(trim(text.substr(0, dash))).value_or(0);
+        const int last =
+            dash == std::string_view::npos ? first : to_count(trim(text.substr(dash + 1))).value_or(0);
+        if (first < 1 || last < first || last > columns) {
+            throw InputError(fmt::format(
+                "--columns: {} is neither a column from 1 to {} nor a range of them, such as 1-{}",
+                quote(item), columns, columns));
+        }
+        std::fill(wanted.begin() + first - 1, wanted.begin() + last, 1);
+    }
+    return wanted;
+}
+
+/// The fields of one line, without the double quotes that R and spreadsheets put around them. A blank as
+/// the separator stands for any run of blanks.
+std::vector<std::string> split_fields(std::string_view line, char separator) {
+    std::vector<std::string> fields(1);
+    bool quoted = false;
+    for (std::size_t at = 0; at < line.size(); ++at) {
+        if (quoted && line.substr(at, 2) == "\"\"") {
+            fields.back() += line[at++];
+        } else if (line[at] == '"' && (quoted || fields.back().empty())) {
+            quoted = !quoted;
+        } else if (line[at] != separator || quoted) {
+            fields.back() += line[at];
+        } else if (separator != ' ' || !fields.back().empty()) {
+            fields.emplace_back();
+        }
+    }
+    for (std::string& field : fields) field = std::string(trim(field));
+    return fields;
+}
+
+std::size_t find_field(const std::vector<std::string>& header, std::string_view name) {
+    return std::ranges::find_if(header,
+                                [&](const std::string& field) { return equals_any_case(field, name); }) -
+           header.begin();
+}
+
+/// The first line sets the separator, and is a header unless it holds a column's number.
+struct FoldsLayout {
+    char separator = '\t';
+    std::size_t sequence = 0;
+    std::size_t column = 1;
+    bool has_header = true;
+
+    explicit FoldsLayout(std::string_view line) {
+        if (!contains(line, "\t")) separator = contains(line, ",") ? ',' : ' ';
+        const std::vector<std::string> fields = split_fields(line, separator);
+        if (find_field(fields, "sequence") < fields.size() && find_field(fields, "column") < fields.size()) {
+            sequence = find_field(fields, "sequence");
+            column = find_field(fields, "column");
+        } else {
+            has_header = fields.size() > 1 && std::ranges::none_of(fields[1], is_digit);
+        }
+    }
+};
+
+Marks read_folds(const std::string& path, const Alignment& alignment) {
+    const std::string text = read_text(path);
+    const Source source{text, path};
+    const SequenceNames names(alignment);
+    const std::size_t columns = alignment.columns();
+    Marks wanted(alignment.sequences() * columns, 0);
+    std::optional<FoldsLayout> layout;
+    for (std::string_view rest = text; !rest.empty();) {
+        const std::string_view line = take_filled_line(rest);
+        if (line.empty() || (line.starts_with('#') && !names.find(line.substr(0, line.find('\t'))))) continue;
+        if (!layout && layout.emplace(line).has_header) continue;
+        const std::vector<std::string> fields = split_fields(line, layout->separator);
+        if (fields.size() <= std::max(layout->sequence, layout->column)) {
+            source.fail(line, "expected a sequence's name and a column, separated by a tab");
+        }
+        const std::optional<int> row = names.find(fields[layout->sequence]);
+        if (!row) source.fail(line, names.complaint(fields[layout->sequence]));
+        const int column = to_count(fields[layout->column]).value_or(0);
+        if (column < 1 || column > alignment.columns()) {
+            source.fail(
+                line, fmt::format("{} is not a column from 1 to {}", quote(fields[layout->column]), columns));
+        }
+        wanted[row.value_or(0) * columns + column - 1] = 1;
+    }
+    if (std::ranges::count(wanted, 1) == 0) source.fail("it lists no folds");
+    return wanted;
+}
+
+}  // namespace
+
+void SelectionOptions::declare(Options& options) {
+    options.push_back({"--sequences", &sequences, "NAME,...", "Only these sequences"});
+    options.push_back({"--columns", &columns, "N,N-M,...", "Only these columns, from 1"});
+    options.push_back(
+        {"--folds", &folds, "FILE", "Only these cells: a name, a tab and a column on each line"});
+}
+
+std::vector<std::uint8_t> SelectionOptions::select(const Alignment& alignment) const {
+    Marks rows(alignment.sequences(), sequences.empty() ? 1 : 0);
+    for (const int row : select_sequences(alignment, sequences)) rows[row] = 1;
+    const Marks sites = select_columns(columns, alignment.columns());
+    Marks cells = folds.empty() ? Marks(rows.size() * sites.size(), 1) : read_folds(folds, alignment);
+    for (std::size_t cell = 0; cell < cells.size(); ++cell)
+        cells[cell] &= rows[cell / sites.size()] & sites[cell % sites.size()];
+    if (std::ranges::count(cells, 1) == 0)
+        throw InputError("--sequences, --columns and --folds together leave no cell");
+    return cells;
+}
+
+}  // namespace esr

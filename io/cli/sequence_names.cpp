@@ -1,0 +1,31 @@
+#include "io/cli/sequence_names.hpp"
+
+#include "io/formats/text.hpp"
+
+namespace esr {
+
+SequenceNames::SequenceNames(const Alignment& alignment) : alignment_(alignment) {
+    for (int row = 0; row < alignment.sequences(); ++row) {
+        std::string_view rest = alignment.names[row];
+        for (const std::string& spelling : {std::string(take_word(rest)), "'" + alignment.names[row]}) {
+            const auto [entry, added] = rows_.emplace(spelling, row);
+            if (!added) entry->second = -1;
+        }
+    }
+    for (int row = 0; row < alignment.sequences(); ++row) rows_[alignment.names[row]] = row;
+}
+
+std::optional<int> SequenceNames::find(std::string_view name) const {
+    const auto found = rows_.find(name);
+    if (found == rows_.end() || found->second < 0) return std::nullopt;
+    return found->second;
+}
+
+std::string SequenceNames::complaint(std::string_view name) const {
+    if (rows_.contains(name))
+        return "several sequences' names start with " + quote(name) + "; give the whole name";
+    return "no sequence is named " + quote(name) + "; the nearest is " +
+           quote(nearest(name, alignment_.names));
+}
+
+}  // namespace esr

@@ -1,0 +1,19 @@
+#include "io/cli/command.hpp"
+
+namespace esr {
+
+// Each is in the file of its name.
+std::unique_ptr<Command> cv_command();
+std::unique_ptr<Command> fit_command();
+std::unique_ptr<Command> summary_command();
+std::unique_ptr<Command> export_command();
+
+std::vector<Subcommand> subcommands() {
+    std::vector<Subcommand> table;
+    table.push_back({"fit", "Fit one model by maximum likelihood", fit_command()});
+    table.push_back({"summary", "Summarise a store, finished or not", summary_command()});
+    table.push_back({"export", "Write a store's predictions as TSV, .state or FASTA", export_command()});
+    return table;
+}
+
+}  // namespace esr

@@ -1,0 +1,158 @@
+#include "io/store/cells.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "engine/core/error.hpp"
+
+namespace esr {
+namespace {
+
+/// The index is part of the sum, so that neither zeros nor another cell's bytes can pass.
+std::uint32_t cell_checksum(Scheme scheme, std::uint64_t index, const Distribution& probabilities,
+                            std::int32_t steps, float error_estimate, std::uint8_t converged,
+                            std::uint8_t uninformed_tip, double column_log_likelihood) {
+    std::array<char, 128> bytes{};
+    std::size_t size = 0;
+    const auto put = [&](const auto&... values) {
+        ((std::memcpy(&bytes[size], &values, sizeof values), size += sizeof values), ...);
+    };
+    put(index, probabilities, steps, error_estimate, converged, uninformed_tip);
+    if (scheme == Scheme::column) put(column_log_likelihood);
+    return checksum(bytes.data(), size);
+}
+
+template <class T, class Value>
+Patch make_patch(std::string dataset, const std::vector<std::size_t>& indices, const Value& value_of) {
+    Patch patch{std::move(dataset), sizeof(T), indices, Bytes(indices.size() * sizeof(T))};
+    for (std::size_t k = 0; k < indices.size(); ++k) {
+        const T value = value_of(k);
+        std::memcpy(&patch.values[k * sizeof(T)], &value, sizeof(T));
+    }
+    return patch;
+}
+
+Patch done_patch(const std::string& group, const std::vector<std::size_t>& indices, std::uint8_t done) {
+    return make_patch<std::uint8_t>(group + "/done", indices, [&](std::size_t) { return done; });
+}
+
+void add_patches(const std::string& group, Scheme scheme, int columns, const std::vector<Prediction>& batch,
+                 std::vector<Patch>& values, std::vector<Patch>& marks) {
+    std::vector<std::pair<std::size_t, const Prediction*>> sorted;
+    sorted.reserve(batch.size());
+    for (const Prediction& prediction : batch) {
+        sorted.emplace_back(
+            static_cast<std::size_t>(prediction.cell.sequence) * columns + prediction.cell.column,
+            &prediction);
+    }
+    std::ranges::sort(sorted);
+    std::vector<std::size_t> indices;
+    indices.reserve(sorted.size());
+    for (const auto& entry : sorted) indices.push_back(entry.first);
+
+    const auto add = [&]<class T>(const char* name, T Prediction::*member) {
+        values.push_back(
+            make_patch<T>(group + name, indices, [&](std::size_t k) { return sorted[k].second->*member; }));
+    };
+    add("/probabilities", &Prediction::probabilities);
+    add("/steps", &Prediction::steps);
+    add("/error_estimate", &Prediction::error_estimate);
+    add("/converged", &Prediction::converged);
+    add("/uninformed_tip", &Prediction::uninformed_tip);
+    if (scheme == Scheme::column) add("/column_log_likelihood", &Prediction::column_log_likelihood);
+    values.push_back(make_patch<std::uint32_t>(group + "/checksums", indices, [&](std::size_t k) {
+        const Prediction& cell = *sorted[k].second;
+        return cell_checksum(scheme, indices[k], cell.probabilities, cell.steps, cell.error_estimate,
+                             cell.converged ? 1 : 0, cell.uninformed_tip ? 1 : 0, cell.column_log_likelihood);
+    }));
+    marks.push_back(done_patch(group, indices, 1));
+}
+
+}  // namespace
+
+Datasets cell_datasets(const std::string& label, Scheme scheme, const Alignment& alignment) {
+    const std::string group = scheme_group(label, scheme);
+    const Axes cells{sequence_axis(alignment.sequences()), column_axis(alignment.columns())};
+    Datasets datasets{
+        array_dataset<float>(group + "/probabilities", {cells[0], cells[1], state_axis()}, {},
+                             "Each cell's predicted distribution; valid where done is 1", "probability"),
+        array_dataset<std::uint8_t>(group + "/done", cells, {},
+                                    "1 once the cell is safely on disk; read this first"),
+        array_dataset<std::int32_t>(group + "/steps", cells, {}, "Optimiser steps of the cell's fold"),
+        array_dataset<float>(group + "/error_estimate", cells, {},
+                             "Estimated error of ln p(true residue), against a refit to convergence", "nats"),
+        array_dataset<std::uint8_t>(group + "/converged", cells, {}, "1 if the cell's fold converged"),
+        array_dataset<std::uint8_t>(
+            group + "/uninformed_tip", cells, {},
+            "1 if the sequence had no residue in the training data, and took a fixed length"),
+        array_dataset<std::uint32_t>(group + "/checksums", cells, {},
+                                     "CRC-32 of the cell's index and values")};
+    if (scheme == Scheme::column) {
+        datasets.push_back(
+            array_dataset<double>(group + "/column_log_likelihood", cells, {},
+                                  "Log-likelihood of the cell's column under the fit without it", "nats"));
+    }
+    return datasets;
+}
+
+void write_cells(StoreWriter& store, int columns, const CellBatches& batches) {
+    std::vector<Patch> values;
+    std::vector<Patch> marks;
+    for (const auto& [key, batch] : batches)
+        add_patches(scheme_group(key.first, key.second), key.second, columns, batch, values, marks);
+    store.write(values);
+    store.write(marks);
+}
+
+SchemeResults read_results(const StoreReader& store, const std::string& label, Scheme scheme) {
+    const std::string group = scheme_group(label, scheme);
+    const std::vector<std::size_t> shape = store.shape("/alignment/residues");
+    const auto read = [&]<class T>(const char* name, std::vector<T>& values) {
+        values = store.read<T>(group + name);
+        if (values.size() == shape.at(0) * shape.at(1)) return;
+        throw InputError(
+            fmt::format("{}: not a whole esr store: {}{} has the wrong shape", store.path(), group, name));
+    };
+    SchemeResults results{scheme, static_cast<int>(shape.at(1))};
+    std::vector<std::uint32_t> checksums;
+    read("/done", results.done);  // First, since a running job marks a cell last.
+    read("/probabilities", results.probabilities);
+    read("/steps", results.steps);
+    read("/error_estimate", results.error_estimate);
+    read("/converged", results.converged);
+    read("/uninformed_tip", results.uninformed_tip);
+    read("/checksums", checksums);
+    if (scheme == Scheme::column) read("/column_log_likelihood", results.column_log_likelihood);
+
+    for (std::size_t cell = 0; cell < results.done.size(); ++cell) {
+        if (results.done[cell] == 0) continue;
+        const std::uint32_t sum =
+            cell_checksum(scheme, cell, results.probabilities[cell], results.steps[cell],
+                          results.error_estimate[cell], results.converged[cell], results.uninformed_tip[cell],
+                          scheme == Scheme::column ? results.column_log_likelihood[cell] : 0);
+        if (results.done[cell] == 1 && sum == checksums[cell]) continue;
+        results.done[cell] = 0;
+        ++results.damaged;
+    }
+    return results;
+}
+
+std::vector<std::size_t> damaged_cells(const StoreReader& store, const std::string& label,
+                                       const SchemeResults& results) {
+    const auto marks = store.read<std::uint8_t>(scheme_group(label, results.scheme) + "/done");
+    std::vector<std::size_t> cells;
+    for (std::size_t cell = 0; cell < marks.size(); ++cell) {
+        if (marks[cell] != results.done[cell]) cells.push_back(cell);
+    }
+    return cells;
+}
+
+void unmark_cells(StoreWriter& store, const std::string& label, Scheme scheme,
+                  const std::vector<std::size_t>& cells) {
+    store.write({done_patch(scheme_group(label, scheme), cells, 0)});
+}
+
+}  // namespace esr

@@ -1,0 +1,193 @@
+#include "io/store/fit_layout.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <string_view>
+
+#include "engine/core/error.hpp"
+#include "io/formats/newick.hpp"
+
+namespace esr {
+namespace {
+
+constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
+constexpr std::array<std::string_view, 3> kFrequencyModes{"fixed", "counted", "optimised"};
+constexpr std::array<std::string_view, 4> kRateKinds{"uniform", "gamma_mean", "gamma_median", "free_rate"};
+/// More than a colon and any double take in Newick.
+constexpr std::size_t kLengthWidth = 32;
+
+Dataset flag_dataset(std::string path, bool value, std::string description) {
+    return scalar_dataset<std::uint8_t>(std::move(path), value ? 1 : 0, std::move(description));
+}
+
+bool read_flag(const StoreReader& store, const std::string& path) {
+    return store.scalar<std::uint8_t>(path) != 0;
+}
+
+template <class Choice, std::size_t Count>
+Choice read_choice(const StoreReader& store, const std::string& path,
+                   const std::array<std::string_view, Count>& names) {
+    const auto found = std::ranges::find(names, store.text(path));
+    if (found == names.end())
+        throw InputError(fmt::format("{}: {} has an unknown value", store.path(), path));
+    return static_cast<Choice>(found - names.begin());
+}
+
+Datasets rate_datasets(const std::string& group, const SiteRates& rates) {
+    Datasets datasets{
+        text_dataset(group + "/rate_kind", {}, {rate_kind_name(rates.kind)},
+                     "uniform, gamma_mean, gamma_median or free_rate"),
+        scalar_dataset(group + "/rate_categories", rates.categories, "Number of rate categories"),
+        scalar_dataset(group + "/alpha", rates.alpha,
+                       "Shape of the gamma distribution; unused for other rate kinds"),
+        scalar_dataset(group + "/invariable_fraction", rates.invariable, "Share of invariable sites",
+                       "fraction"),
+        flag_dataset(group + "/estimate_shape", rates.estimate_shape,
+                     "1 if alpha, or the free rates and weights, are fitted"),
+        flag_dataset(group + "/estimate_invariable", rates.estimate_invariable,
+                     "1 if the invariable fraction is fitted")};
+    if (!rates.rates.empty()) {
+        append(datasets, {array_dataset(group + "/rates", {{"category", rates.rates.size()}}, rates.rates,
+                                        "Free rates; rescaled to mean 1 when used"),
+                          array_dataset(group + "/rate_weights", {{"category", rates.weights.size()}},
+                                        rates.weights, "Weights of the free rates", "fraction")});
+    }
+    return datasets;
+}
+
+SiteRates read_rates(const StoreReader& store, const std::string& group) {
+    SiteRates rates;
+    rates.kind = read_choice<RateKind>(store, group + "/rate_kind", kRateKinds);
+    rates.categories = store.scalar<int>(group + "/rate_categories");
+    rates.alpha = store.scalar<double>(group + "/alpha");
+    rates.invariable = store.scalar<double>(group + "/invariable_fraction");
+    rates.estimate_shape = read_flag(store, group + "/estimate_shape");
+    rates.estimate_invariable = read_flag(store, group + "/estimate_invariable");
+    if (store.has(group + "/rates")) {
+        rates.rates = store.read<double>(group + "/rates");
+        rates.weights = store.read<double>(group + "/rate_weights");
+    }
+    return rates;
+}
+
+}  // namespace
+
+std::string frequency_mode_name(FrequencyMode mode) {
+    return std::string(kFrequencyModes.at(static_cast<int>(mode)));
+}
+std::string rate_kind_name(RateKind kind) { return std::string(kRateKinds.at(static_cast<int>(kind))); }
+
+Datasets tree_datasets(const std::string& group, const Tree& tree) {
+    Tree bare = tree;
+    std::ranges::fill(bare.length, 0);
+    const std::size_t width = format_newick(bare).size() + kLengthWidth * tree.size();
+    const Axes nodes{{"node", tree.parent.size()}};
+    return {text_dataset(group + "/tree", {}, {format_newick(tree)}, "The tree in Newick", width),
+            array_dataset(group + "/nodes/parent", nodes, tree.parent,
+                          "Each node's parent, from 0, in postorder; -1 at the root"),
+            array_dataset(group + "/nodes/length", nodes, tree.length,
+                          "The branch above each node; NaN where there is none", "substitutions per site"),
+            text_dataset(group + "/nodes/label", nodes, tree.label, "Each node's label, or nothing"),
+            array_dataset(group + "/nodes/sequence", nodes, tree.sequence,
+                          "A tip's row in the alignment, from 0; -1 inside")};
+}
+
+Tree read_tree(const StoreReader& store, const std::string& group) {
+    return {store.read<int>(group + "/nodes/parent"), store.read<double>(group + "/nodes/length"),
+            store.texts(group + "/nodes/label"), store.read<int>(group + "/nodes/sequence")};
+}
+
+Datasets model_datasets(const std::string& group, const Model& model) {
+    std::vector<Exchangeabilities> exchangeabilities;
+    std::vector<StateVector> frequencies;
+    std::vector<double> weights;
+    for (const SubstitutionClass& process : model.classes) {
+        exchangeabilities.push_back(process.exchangeabilities);
+        frequencies.push_back(process.frequencies);
+        weights.push_back(process.weight);
+    }
+    const Axis classes{"class", model.classes.size()};
+    Datasets datasets{
+        array_dataset(group + "/frequencies", {classes, state_axis()}, frequencies, "Equilibrium frequencies",
+                      "fraction"),
+        array_dataset(group + "/exchangeabilities", {classes, {"state pair", kStatePairs}}, exchangeabilities,
+                      "The lower triangle by rows, as in PAML files, on an arbitrary scale"),
+        array_dataset(group + "/class_weights", {classes}, weights, "Each class's share of the sites",
+                      "fraction"),
+        text_dataset(group + "/frequency_mode", {}, {frequency_mode_name(model.frequency_mode)},
+                     "fixed, counted or optimised; of the first class"),
+        flag_dataset(group + "/start_from_counts", model.start_from_counts,
+                     "1 if optimised frequencies start from counted ones"),
+        flag_dataset(group + "/classes_tied_to_rates", model.classes_tied_to_rates,
+                     "1 if class k goes with rate category k alone"),
+        flag_dataset(group + "/estimate_class_weights", model.estimate_class_weights,
+                     "1 if the class weights are fitted"),
+        flag_dataset(group + "/estimate_exchangeabilities", model.estimate_exchangeabilities,
+                     "1 if the exchangeabilities are fitted")};
+    append(datasets, rate_datasets(group, model.site_rates));
+    return datasets;
+}
+
+Model read_model(const StoreReader& store, const std::string& group) {
+    const auto exchangeabilities = store.read<Exchangeabilities>(group + "/exchangeabilities");
+    const auto frequencies = store.read<StateVector>(group + "/frequencies");
+    const auto weights = store.read<double>(group + "/class_weights");
+    Model model;
+    for (std::size_t k = 0; k < weights.size(); ++k)
+        model.classes.push_back({exchangeabilities.at(k), frequencies.at(k), weights[k]});
+    model.frequency_mode = read_choice<FrequencyMode>(store, group + "/frequency_mode", kFrequencyModes);
+    model.start_from_counts = read_flag(store, group + "/start_from_counts");
+    model.classes_tied_to_rates = read_flag(store, group + "/classes_tied_to_rates");
+    model.estimate_class_weights = read_flag(store, group + "/estimate_class_weights");
+    model.estimate_exchangeabilities = read_flag(store, group + "/estimate_exchangeabilities");
+    model.site_rates = read_rates(store, group);
+    return model;
+}
+
+Datasets fit_datasets(const std::string& group, const Fit& fitted, int columns) {
+    const Convergence& convergence = fitted.convergence;
+    Datasets datasets{
+        scalar_dataset(group + "/log_likelihood", fitted.log_likelihood,
+                       "Maximum log-likelihood of all the data", "nats"),
+        scalar_dataset(group + "/free_parameters", fitted.free_parameters, "k in AIC and BIC"),
+        scalar_dataset(group + "/aic", aic(fitted), "-2 lnL + 2k"),
+        scalar_dataset(group + "/bic", bic(fitted, columns), "-2 lnL + k ln(columns)"),
+        flag_dataset(group + "/converged", convergence.converged, "1 if the optimiser converged"),
+        scalar_dataset(group + "/iterations", convergence.iterations, "Iterations of the optimiser"),
+        scalar_dataset(group + "/evaluations", convergence.evaluations, "Evaluations of the likelihood"),
+        scalar_dataset(group + "/remaining_gain", convergence.remaining_gain,
+                       "Estimated log-likelihood still to be had", "nats")};
+    append(datasets, model_datasets(group, fitted.model));
+    append(datasets, tree_datasets(group, fitted.tree));
+    return datasets;
+}
+
+Datasets fit_placeholders(const std::string& group, const Problem& problem) {
+    Fit blank{problem.tree, problem.model};
+    SiteRates& rates = blank.model.site_rates;
+    if (rates.kind == RateKind::free_rate) {
+        rates.rates.resize(rates.categories);
+        rates.weights.resize(rates.categories);
+    }
+    Datasets datasets = fit_datasets(group, blank, 1);
+    for (Dataset& dataset : datasets) {
+        const std::vector<double> unknown(
+            dataset.type == ElementType::float64 ? dataset.bytes() / sizeof(double) : 0, kUnknown);
+        dataset.values = array_dataset("", {}, unknown, "").values;
+    }
+    return datasets;
+}
+
+Fit read_fit(const StoreReader& store, const std::string& group) {
+    return {read_tree(store, group),
+            read_model(store, group),
+            store.scalar<double>(group + "/log_likelihood"),
+            store.scalar<int>(group + "/free_parameters"),
+            {read_flag(store, group + "/converged"), store.scalar<int>(group + "/iterations"),
+             store.scalar<int>(group + "/evaluations"), store.scalar<double>(group + "/remaining_gain")}};
+}
+
+}  // namespace esr

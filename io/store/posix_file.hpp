@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace esr {
+
+/// An open file. Every failure is a `std::system_error`.
+class PosixFile {
+public:
+    /// `flags` are those of open(2).
+    PosixFile(std::string path, int flags);
+    ~PosixFile();
+    PosixFile(const PosixFile&) = delete;
+    PosixFile& operator=(const PosixFile&) = delete;
+
+    [[nodiscard]] int descriptor() const { return descriptor_; }
+    [[nodiscard]] std::uint64_t size() const;
+    /// Whether `path` now names this very file.
+    [[nodiscard]] bool is_at(const std::string& path) const;
+
+    void read(std::uint64_t offset, void* data, std::size_t bytes) const;
+    void write(std::uint64_t offset, const void* data, std::size_t bytes) const;
+    /// Takes the contents and the permissions of another file.
+    void copy_from(const PosixFile& source) const;
+    /// Claims the disk blocks of the whole file, so that later writes find room.
+    void allocate() const;
+    void sync() const;
+
+private:
+    void check(bool good) const;
+
+    std::string path_;
+    int descriptor_;
+};
+
+}  // namespace esr

@@ -1,0 +1,205 @@
+#include "io/store/reader.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+#include "engine/core/error.hpp"
+#include "io/store/hdf5_handle.hpp"
+
+namespace esr {
+
+using hdf5::Handle;
+
+bool is_hdf5_file(const std::string& path) {
+    std::error_code unknown;
+    if (!std::filesystem::is_regular_file(path, unknown)) return false;
+    std::string signature(8, '\0');
+    std::ifstream(path, std::ios::binary)
+        .read(signature.data(), static_cast<std::streamsize>(signature.size()));
+    return signature == "\211HDF\r\n\032\n";
+}
+
+struct StoreReader::File {
+    std::string path;
+    Handle id;
+
+    ~File() {
+        const auto held = hdf5::lock();
+        id = Handle();
+    }
+    void require(bool good, const std::string& object) const {
+        if (!good) throw InputError(fmt::format("{}: not a whole esr store: cannot read {}", path, object));
+    }
+    [[nodiscard]] Handle dataset(const std::string& name) const {
+        Handle found(H5Dopen2(id, name.c_str(), H5P_DEFAULT));
+        require(found >= 0, name);
+        return found;
+    }
+};
+
+StoreReader::StoreReader(const std::string& path) : path_(path), file_(std::make_unique<File>()) {
+    if (access(path.c_str(), R_OK) != 0) throw InputError(fmt::format("{}: {}", path, std::strerror(errno)));
+    if (!std::filesystem::is_regular_file(path)) {
+        throw InputError(fmt::format("{}: not a file, so not an esr store", path));
+    }
+    const auto held = hdf5::lock();
+    file_->path = path;
+    file_->id = Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, hdf5::file_access()));
+    if (file_->id < 0) {
+        throw InputError(
+            fmt::format("{}: not a whole esr store: it is not HDF5, or is cut off or damaged", path));
+    }
+    if (H5Aexists(file_->id, "format") <= 0 || attribute("/", "format") != "esr") {
+        throw InputError(fmt::format("{}: an HDF5 file, but not an esr store", path));
+    }
+    const Handle stored(H5Aopen(file_->id, "format_version", H5P_DEFAULT));
+    int version = 0;
+    file_->require(H5Sget_simple_extent_npoints(Handle(H5Aget_space(stored))) == 1 &&
+                       H5Aread(stored, H5T_NATIVE_INT, &version) >= 0 && version >= 1,
+                   "format_version");
+    if (version > kFormatVersion) {
+        throw InputError(
+            fmt::format("{}: the store has format version {}, and this esr reads up to {}; use a newer esr",
+                        path, version, kFormatVersion));
+    }
+}
+
+StoreReader::~StoreReader() = default;
+
+bool StoreReader::has(const std::string& path) const {
+    const auto held = hdf5::lock();
+    return H5Lexists(file_->id, path.c_str(), H5P_DEFAULT) > 0;
+}
+
+std::vector<std::string> StoreReader::list(const std::string& group) const {
+    const auto held = hdf5::lock();
+    if (!has(group)) return {};
+    const Handle opened(H5Gopen2(file_->id, group.c_str(), H5P_DEFAULT));
+    H5G_info_t info{};
+    file_->require(H5Gget_info(opened, &info) >= 0, group);
+    unsigned tracked = 0;
+    H5Pget_link_creation_order(Handle(H5Gget_create_plist(opened)), &tracked);
+    const H5_index_t order = tracked != 0 ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
+
+    std::vector<std::string> names;
+    for (hsize_t link = 0; link < info.nlinks; ++link) {
+        const ssize_t size =
+            H5Lget_name_by_idx(opened, ".", order, H5_ITER_INC, link, nullptr, 0, H5P_DEFAULT);
+        file_->require(size >= 0, group);
+        std::string& name = names.emplace_back(size, '\0');
+        H5Lget_name_by_idx(opened, ".", order, H5_ITER_INC, link, name.data(), size + 1, H5P_DEFAULT);
+    }
+    return names;
+}
+
+std::string StoreReader::attribute(const std::string& object, const std::string& name) const {
+    const auto held = hdf5::lock();
+    const Handle stored(H5Aopen_by_name(file_->id, object.c_str(), name.c_str(), H5P_DEFAULT, H5P_DEFAULT));
+    char* text = nullptr;
+    file_->require(H5Sget_simple_extent_npoints(Handle(H5Aget_space(stored))) == 1 &&
+                       H5Aread(stored, hdf5::text_type(H5T_VARIABLE), static_cast<void*>(&text)) >= 0,
+                   fmt::format("the attribute {} of {}", name, object));
+    std::string value = text == nullptr ? "" : text;
+    H5free_memory(text);
+    return value;
+}
+
+std::vector<std::size_t> StoreReader::shape(const std::string& dataset) const {
+    const auto held = hdf5::lock();
+    std::vector<hsize_t> sizes(H5S_MAX_RANK);
+    const int rank =
+        H5Sget_simple_extent_dims(Handle(H5Dget_space(file_->dataset(dataset))), sizes.data(), nullptr);
+    file_->require(rank >= 0, dataset);
+    return {sizes.begin(), sizes.begin() + rank};
+}
+
+std::size_t StoreReader::size_as(const std::string& dataset, ElementType type) const {
+    const auto held = hdf5::lock();
+    std::size_t bytes = H5Tget_size(hdf5::number_type(type));
+    for (const std::size_t size : shape(dataset)) bytes *= size;
+    return bytes;
+}
+
+void StoreReader::read_into(const std::string& dataset, ElementType type, void* values,
+                            std::size_t bytes) const {
+    const auto held = hdf5::lock();
+    file_->require(size_as(dataset, type) == bytes, dataset);
+    if (bytes == 0) return;
+    file_->require(
+        H5Dread(file_->dataset(dataset), hdf5::number_type(type), H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0,
+        dataset);
+}
+
+Bytes StoreReader::raw(const std::string& dataset) const {
+    const auto held = hdf5::lock();
+    const Handle opened = file_->dataset(dataset);
+    const Handle type(H5Dget_type(opened));
+    file_->require(H5Tis_variable_str(type) == 0, dataset);
+    Bytes bytes(H5Tget_size(type) * H5Sget_simple_extent_npoints(Handle(H5Dget_space(opened))));
+    file_->require(bytes.empty() || H5Dread(opened, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, bytes.data()) >= 0,
+                   dataset);
+    return bytes;
+}
+
+std::vector<std::string> StoreReader::texts(const std::string& dataset) const {
+    const auto held = hdf5::lock();
+    const Handle type(H5Dget_type(file_->dataset(dataset)));
+    file_->require(H5Tget_class(type) == H5T_STRING, dataset);
+    const std::size_t width = H5Tget_size(type);
+    const Bytes bytes = raw(dataset);
+    std::vector<std::string> values;
+    for (std::size_t start = 0; start < bytes.size(); start += width) {
+        values.emplace_back(&bytes[start], strnlen(&bytes[start], width));
+    }
+    return values;
+}
+
+std::string StoreReader::text(const std::string& dataset) const {
+    const std::vector<std::string> values = texts(dataset);
+    file_->require(values.size() == 1, dataset);
+    return values.front();
+}
+
+void StoreReader::collect_datasets(const std::string& object, std::vector<std::string>& paths) const {
+    const auto held = hdf5::lock();
+    if (H5Iget_type(Handle(H5Oopen(file_->id, object.c_str(), H5P_DEFAULT))) != H5I_GROUP) {
+        paths.push_back(object);
+        return;
+    }
+    for (const std::string& name : list(object)) collect_datasets(fmt::format("{}/{}", object, name), paths);
+}
+
+bool StoreReader::has_record(const std::string& group) const {
+    const std::string mark = group + "/complete";
+    const std::string stored_sum = group + "/checksum";
+    if (!has(mark) || scalar<std::uint8_t>(mark) != 1) return false;
+    std::vector<std::string> paths;
+    collect_datasets(group, paths);
+    std::ranges::sort(paths);
+    std::uint32_t sum = 0;
+    for (const std::string& path : paths) {
+        if (path == mark || path == stored_sum) continue;
+        const Bytes values = raw(path);
+        sum = checksum(values.data(), values.size(), sum);
+    }
+    return sum == scalar<std::uint32_t>(stored_sum);
+}
+
+StoreReader::Extent StoreReader::extent(const std::string& dataset) const {
+    const auto held = hdf5::lock();
+    const Handle opened = file_->dataset(dataset);
+    const haddr_t offset = H5Dget_offset(opened);
+    if (offset == HADDR_UNDEF) {
+        throw InputError(
+            fmt::format("{}: {} was repacked, so the store can be read but not continued", path_, dataset));
+    }
+    return {offset, H5Dget_storage_size(opened)};
+}
+
+}  // namespace esr

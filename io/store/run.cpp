@@ -1,0 +1,107 @@
+#include "io/store/run.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "engine/core/error.hpp"
+#include "io/store/fit_layout.hpp"
+#include "io/store/writer.hpp"
+
+namespace esr {
+namespace {
+
+const std::string kFamilyGroup = "/input/family";
+
+Datasets alignment_datasets(const Alignment& alignment) {
+    std::vector<std::uint8_t> residues;
+    for (const std::string& row : alignment.rows) residues.insert(residues.end(), row.begin(), row.end());
+    std::vector<int> numbers(alignment.columns());
+    std::iota(numbers.begin(), numbers.end(), 1);
+    std::vector<std::string> states;
+    for (const char letter : kLetters) states.emplace_back(1, letter);
+    const Axis sequences = sequence_axis(alignment.sequences());
+    const Axis columns = column_axis(alignment.columns());
+    return {text_dataset("/alignment/names", {sequences}, alignment.names,
+                         "Names as the user wrote them, in input order"),
+            array_dataset("/alignment/residues", {sequences, columns}, residues,
+                          "Upper-case ASCII; '-' is a gap"),
+            array_dataset("/alignment/columns", {columns}, numbers, "Column numbers, from 1"),
+            text_dataset("/alignment/states", {state_axis()}, states, "The order of the states"),
+            text_dataset("/alignment/alphabet", {}, {alphabet_name(alignment.alphabet)}, "protein or 3di")};
+}
+
+/// The inputs cannot be computed again, so damage to them is the end of the store.
+void require_record(const StoreReader& store, const std::string& group) {
+    if (store.has_record(group)) return;
+    throw InputError(fmt::format("{}: not a whole esr store: {} is missing or damaged", store.path(), group));
+}
+
+Alignment read_alignment(const StoreReader& store) {
+    require_record(store, "/alignment");
+    Alignment alignment;
+    alignment.names = store.texts("/alignment/names");
+    const auto residues = store.read<std::uint8_t>("/alignment/residues");
+    const std::size_t columns = store.shape("/alignment/residues").at(1);
+    for (std::size_t start = 0; start < residues.size(); start += columns) {
+        alignment.rows.emplace_back(residues.data() + start, residues.data() + start + columns);
+    }
+    const bool three_di = store.text("/alignment/alphabet") == alphabet_name(Alphabet::three_di);
+    alignment.alphabet = three_di ? Alphabet::three_di : Alphabet::protein;
+    return alignment;
+}
+
+StoredModel read_stored_model(const StoreReader& store, const std::string& label) {
+    require_record(store, start_group(label));
+    StoredModel model{label, read_model(store, start_group(label))};
+    model.start.name = store.attribute(model_group(label), "model");
+    if (store.has_record(fit_group(label))) {
+        model.fit = read_fit(store, fit_group(label));
+        model.fit->model.name = model.start.name;
+    }
+    for (std::size_t index = 0; index < kSchemeNames.size(); ++index) {
+        const auto scheme = static_cast<Scheme>(index);
+        if (store.has(scheme_group(label, scheme))) model.schemes.push_back(scheme);
+    }
+    return model;
+}
+
+}  // namespace
+
+Datasets input_datasets(const StoredRun& run) {
+    Datasets family = tree_datasets(kFamilyGroup, run.tree);
+    append(family, {scalar_dataset<std::uint8_t>(kFamilyGroup + "/fixed_branches", run.fixed_branches ? 1 : 0,
+                                                 "1 if the tree's lengths were kept"),
+                    scalar_dataset<std::uint8_t>(kFamilyGroup + "/exact", run.exact ? 1 : 0,
+                                                 "1 if every fold was refitted to convergence")});
+    Datasets datasets;
+    add_record(datasets, "/alignment", alignment_datasets(run.alignment));
+    add_record(datasets, kFamilyGroup, std::move(family));
+    return datasets;
+}
+
+std::string input_fingerprint(const Datasets& inputs) { return fmt::format("{:08x}", checksum(inputs)); }
+
+StoredRun read_run(const StoreReader& store) {
+    StoredRun run;
+    run.alignment = read_alignment(store);
+    require_record(store, kFamilyGroup);
+    run.tree = read_tree(store, kFamilyGroup);
+    run.fixed_branches = store.scalar<std::uint8_t>(kFamilyGroup + "/fixed_branches") != 0;
+    run.exact = store.scalar<std::uint8_t>(kFamilyGroup + "/exact") != 0;
+    for (const std::string& label : store.list("/models"))
+        run.models.push_back(read_stored_model(store, label));
+    return run;
+}
+
+std::string start_group(const std::string& label) { return "/input/models/" + label; }
+std::string model_group(const std::string& label) { return "/models/" + label; }
+std::string fit_group(const std::string& label) { return model_group(label) + "/fit"; }
+std::string scheme_group(const std::string& label, Scheme scheme) {
+    return model_group(label) + "/" + scheme_name(scheme);
+}
+
+std::string scheme_name(Scheme scheme) { return std::string(kSchemeNames.at(static_cast<int>(scheme))); }
+std::string alphabet_name(Alphabet alphabet) { return alphabet == Alphabet::three_di ? "3di" : "protein"; }
+
+}  // namespace esr

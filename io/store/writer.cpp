@@ -1,0 +1,223 @@
+#include "io/store/writer.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <filesystem>
+#include <mutex>
+#include <stdexcept>
+#include <system_error>
+#include <thread>
+
+#include "engine/core/error.hpp"
+#include "io/store/posix_file.hpp"
+#include "io/store/structure.hpp"
+
+namespace esr {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+/// The ranks of a job that was just killed can take a moment to go.
+constexpr auto kLockPatience = 2s;
+/// Elements this close are written as one span, up to the longest.
+constexpr std::size_t kLargestGap = 1 << 12;
+constexpr std::size_t kLongestSpan = 1 << 20;
+
+/// Keeps a second writer out. It lies on a file of its own, since readers lock the store itself.
+class WriterLock {
+public:
+    WriterLock(std::string path, const std::string& store) : path_(std::move(path)) {
+        const auto deadline = std::chrono::steady_clock::now() + kLockPatience;
+        while (!try_lock()) {
+            if (std::chrono::steady_clock::now() > deadline) {
+                throw std::runtime_error(fmt::format(
+                    "{}: another job is writing to this store; wait for it to end, or choose another name",
+                    store));
+            }
+            std::this_thread::sleep_for(50ms);
+        }
+    }
+    ~WriterLock() { unlink(path_.c_str()); }
+
+private:
+    bool try_lock() {
+        file_ = std::make_unique<PosixFile>(path_, O_RDWR | O_CREAT);
+        // Any other failure means a file system without locks, which must not stop the run.
+        if (flock(file_->descriptor(), LOCK_EX | LOCK_NB) != 0) return errno != EWOULDBLOCK;
+        return file_->is_at(path_);  // The last holder may have removed the file since we opened it.
+    }
+
+    std::string path_;
+    std::unique_ptr<PosixFile> file_;
+};
+
+/// Gives a failure of the system the store's name, and says what is left.
+template <class Action>
+void explaining_failure(const std::string& store, const Action& action) {
+    try {
+        action();
+    } catch (const std::system_error& error) {
+        std::error_code unknown;
+        throw std::runtime_error(fmt::format(
+            "{}: cannot write the store: {}{}", store, error.code().message(),
+            fs::exists(store, unknown) ? ". What it holds is safe; mend this and repeat the command to go on"
+                                       : ""));
+    }
+}
+
+void write_patch(const PosixFile& file, StoreReader::Extent extent, const Patch& patch) {
+    const std::size_t size = patch.element_size;
+    const std::vector<std::size_t>& indices = patch.indices;
+    if (patch.values.size() != indices.size() * size || !std::ranges::is_sorted(indices) ||
+        (indices.back() + 1) * size > extent.bytes) {
+        throw std::logic_error(patch.dataset + ": a patch does not fit its dataset");
+    }
+    Bytes span;
+    for (std::size_t first = 0, last = 0; first < indices.size(); first = ++last) {
+        while (last + 1 < indices.size() && (indices[last + 1] - indices[last]) * size <= kLargestGap &&
+               (indices[last + 1] - indices[first]) * size <= kLongestSpan) {
+            ++last;
+        }
+        // What lies between the elements is written back unchanged, so a kill cannot harm it.
+        const std::uint64_t offset = extent.offset + indices[first] * size;
+        span.resize((indices[last] - indices[first] + 1) * size);
+        if (last > first) file.read(offset, span.data(), span.size());
+        for (std::size_t k = first; k <= last; ++k) {
+            std::copy_n(&patch.values[k * size], size, &span[(indices[k] - indices[first]) * size]);
+        }
+        file.write(offset, span.data(), span.size());
+    }
+}
+
+Dataset record_checksum(const std::string& group, std::uint32_t sum) {
+    return scalar_dataset(group + "/checksum", sum,
+                          "CRC-32 of the group's other datasets, in the order of their paths");
+}
+
+Dataset record_mark(const std::string& group, std::uint8_t complete) {
+    return scalar_dataset(group + "/complete", complete, "1 once the group is safely on disk");
+}
+
+Patch whole(const Dataset& dataset) { return {dataset.path, dataset.values.size(), {0}, dataset.values}; }
+
+}  // namespace
+
+void reserve_record(Datasets& datasets, const std::string& group, Datasets members) {
+    append(datasets, std::move(members));
+    append(datasets, {record_checksum(group, 0), record_mark(group, 0)});
+}
+
+void add_record(Datasets& datasets, const std::string& group, Datasets members) {
+    const std::uint32_t sum = checksum(members);
+    append(datasets, std::move(members));
+    append(datasets, {record_checksum(group, sum), record_mark(group, 1)});
+}
+
+struct StoreWriter::State {
+    std::string name;  ///< As the user gave it.
+    fs::path path;     ///< With links resolved, so that all names of one store share one lock.
+    std::unique_ptr<WriterLock> lock;
+    std::unique_ptr<PosixFile> file;
+    std::shared_ptr<const StoreReader> reader;
+    mutable std::mutex mutex;
+
+    [[nodiscard]] std::string draft() const { return path.string() + ".esr-new"; }
+
+    void open() {
+        reader = std::make_shared<StoreReader>(name);
+        file = std::make_unique<PosixFile>(path, O_RDWR);
+    }
+
+    void replace(const Restructuring& change) {
+        const PosixFile copy(draft(), O_RDWR | O_CREAT | O_EXCL);
+        if (file) copy.copy_from(*file);
+        change_structure(draft(), !file, change);
+        copy.allocate();
+        copy.sync();
+        if (fs::exists(path) && !(file && file->is_at(path))) {
+            throw std::runtime_error(
+                name + ": another file took the store's place during the run, and is left as it is");
+        }
+        fs::rename(draft(), path);
+        PosixFile(path.parent_path(), O_RDONLY | O_DIRECTORY).sync();
+        open();
+    }
+};
+
+StoreWriter::StoreWriter(const std::string& path) : state_(std::make_unique<State>()) {
+    state_->name = path;
+    explaining_failure(path, [&] {
+        state_->path = fs::weakly_canonical(fs::absolute(path.empty() ? "." : path));
+        if (!fs::is_directory(state_->path.parent_path())) {
+            throw InputError(
+                fmt::format("{}: the folder {} does not exist", path, state_->path.parent_path().string()));
+        }
+        // A file that is no store is refused before anything is put beside it.
+        if (fs::exists(fs::symlink_status(state_->path))) static_cast<void>(StoreReader(path));
+        state_->lock = std::make_unique<WriterLock>(state_->path.string() + ".esr-lock", path);
+        unlink(state_->draft().c_str());  // A killed job may have left one.
+        if (fs::exists(state_->path)) state_->open();
+    });
+}
+
+StoreWriter::~StoreWriter() = default;
+
+std::shared_ptr<const StoreReader> StoreWriter::reader() const {
+    const std::lock_guard held(state_->mutex);
+    return state_->reader;
+}
+
+void StoreWriter::restructure(const Restructuring& change) {
+    const std::lock_guard held(state_->mutex);
+    try {
+        explaining_failure(state_->name, [&] { state_->replace(change); });
+    } catch (...) {
+        unlink(state_->draft().c_str());
+        throw;
+    }
+}
+
+void StoreWriter::require_room(double bytes) const {
+    std::error_code unknown;
+    const fs::space_info space = fs::space(state_->path.parent_path(), unknown);
+    if (unknown || space.capacity == 0 || static_cast<double>(space.available) >= bytes) return;
+    throw std::runtime_error(
+        fmt::format("{}: no space left on the disk: it has {:.1f} MB free, and the store with its working "
+                    "copy needs {:.1f} MB more",
+                    state_->name, space.available / 1e6, (bytes - space.available) / 1e6));
+}
+
+void StoreWriter::fill(const std::string& group, const Datasets& members) {
+    explaining_failure(state_->name, [&] {
+        const std::lock_guard held(state_->mutex);
+        for (const Dataset& member : members) {
+            if (member.bytes() == 0) continue;
+            const StoreReader::Extent extent = state_->reader->extent(member.path);
+            if (extent.bytes != member.values.size())
+                throw std::logic_error(member.path + ": not of the reserved size");
+            state_->file->write(extent.offset, member.values.data(), extent.bytes);
+        }
+    });
+    write({whole(record_checksum(group, checksum(members)))});
+    write({whole(record_mark(group, 1))});
+}
+
+void StoreWriter::write(const std::vector<Patch>& patches) {
+    const std::lock_guard held(state_->mutex);
+    explaining_failure(state_->name, [&] {
+        for (const Patch& patch : patches) {
+            if (!patch.indices.empty())
+                write_patch(*state_->file, state_->reader->extent(patch.dataset), patch);
+        }
+        state_->file->sync();
+    });
+}
+
+}  // namespace esr
