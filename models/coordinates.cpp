@@ -28,12 +28,13 @@ ModelCoordinates::ModelCoordinates(const Model& model, DataSize data) {
         add_simplex(Part::exchangeabilities, kStatePairs, kFloor, kStatePairs, 1 + 0.6 * data.substitutions);
     }
     if (model.frequency_mode != FrequencyMode::fixed) {
+        first_frequency_ = static_cast<int>(coordinates_.size());
         const bool counted = model.frequency_mode == FrequencyMode::counted;
         const double share = model.classes_tied_to_rates ? 1 : std::max(model.classes[0].weight, 0.1);
         add_simplex(Part::frequencies, kStates, counted ? 0 : kFloor, 1,
                     share * (data.columns + data.substitutions));
         for (int a = 0; counted && a < kStates; ++a) {
-            Coordinate& coordinate = coordinates_[simplices_.back().first + a];
+            Coordinate& coordinate = coordinates_[first_frequency_ + a];
             coordinate.lower = coordinate.upper = model.classes[0].frequencies[a];
         }
     }

@@ -33,6 +33,7 @@ public:
 
     /// Counted frequencies are here too, with no room to move: a fold recounts them.
     [[nodiscard]] const std::vector<Coordinate>& coordinates() const { return coordinates_; }
+    [[nodiscard]] int first_frequency() const { return first_frequency_; }
     [[nodiscard]] std::vector<double> read(const Model& model) const;
     void write(std::span<const double> x, Model& model) const;
     void differentiate(std::span<const double> x, const ModelGradient& by_value,
@@ -60,6 +61,7 @@ private:
 
     std::vector<Coordinate> coordinates_;
     std::vector<Simplex> simplices_;
+    int first_frequency_ = -1;
     int inverse_alpha_ = -1;
     int invariable_ = -1;
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/likelihood/schedule.hpp"
+
 namespace esr {
 namespace {
 
@@ -10,19 +12,20 @@ double usable(double length) { return std::isfinite(length) && length > 0 ? leng
 
 }  // namespace
 
+void count_across(const Tree& tree, std::span<const StateSet> column, int weight, std::span<int> across) {
+    std::vector<int> below(tree.size());
+    for (int node = 0; node < tree.root(); ++node) {
+        if (tree.sequence[node] != kNone && column[tree.sequence[node]] != kAnyState) below[node] = 1;
+        below[tree.parent[node]] += below[node];
+    }
+    for (int node = 0; node < tree.root(); ++node)
+        across[node] += below[node] > 0 && below[node] < below.back() ? weight : 0;
+}
+
 std::vector<int> columns_across(const Alignment& alignment, const Tree& tree) {
     std::vector<int> across(tree.size());
-    std::vector<int> below(tree.size());
-    for (int column = 0; column < alignment.columns(); ++column) {
-        std::ranges::fill(below, 0);
-        for (int node = 0; node < tree.root(); ++node) {
-            if (tree.sequence[node] != kNone && alignment.states(tree.sequence[node], column) != kAnyState)
-                below[node] = 1;
-            below[tree.parent[node]] += below[node];
-        }
-        for (int node = 0; node < tree.root(); ++node)
-            across[node] += below[node] > 0 && below[node] < below.back() ? 1 : 0;
-    }
+    for (int column = 0; column < alignment.columns(); ++column)
+        count_across(tree, column_states(alignment, column), 1, across);
     return across;
 }
 

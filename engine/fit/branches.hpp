@@ -24,6 +24,9 @@ struct Branches {
     [[nodiscard]] int count() const { return static_cast<int>(columns.size()); }
 };
 
+/// Adds `weight` at each node whose branch has some of the column's residues on both sides.
+void count_across(const Tree& tree, std::span<const StateSet> column, int weight, std::span<int> across);
+
 /// By node: how many columns have residues on both sides of the branch above it.
 std::vector<int> columns_across(const Alignment& alignment, const Tree& tree);
 

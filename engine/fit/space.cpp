@@ -82,6 +82,14 @@ ParameterSpace::ParameterSpace(const Problem& problem, DataSize data)
     std::ranges::copy(model_coordinates_.read(model_), std::back_inserter(start_));
 }
 
+Bounds ParameterSpace::bounds(const StateVector& counted) const {
+    Bounds result = bounds_;
+    const int first = branches_.count() + model_coordinates_.first_frequency();
+    std::ranges::copy(counted, &result.lower[first]);
+    std::ranges::copy(counted, &result.upper[first]);
+    return result;
+}
+
 Vector ParameterSpace::read(std::span<const double> lengths, const Model& model) const {
     Vector x = branch_parameters(branches_, lengths);
     for (double& length : x)

@@ -24,6 +24,8 @@ public:
     [[nodiscard]] int size() const { return static_cast<int>(coordinates_.size()); }
     [[nodiscard]] const Branches& branches() const { return branches_; }
     [[nodiscard]] const Bounds& bounds() const { return bounds_; }
+    /// With counted frequencies pinned at other values.
+    [[nodiscard]] Bounds bounds(const StateVector& counted) const;
     /// By node: how many columns have residues on both sides of the branch above it.
     [[nodiscard]] const std::vector<int>& across() const { return across_; }
 

@@ -69,12 +69,4 @@ void add_columns(const ParameterSpace& space, const Setting& setting, const Sche
     add_scaled(point.gradient, 1, space.gradient(likelihood, setting));
 }
 
-void evaluate(const ParameterSpace& space, std::span<const Schedule* const> schedules, Point& point) {
-    const Setting setting = space.at(point.x);
-    point.value = 0;
-    point.gradient.assign(point.x.size(), 0);
-    for (const Schedule* schedule : schedules) add_columns(space, setting, *schedule, point);
-    space.add_penalty(point);
-}
-
 }  // namespace esr

@@ -26,7 +26,4 @@ std::vector<Tile> make_tiles(const Problem& problem);
 /// Adds the columns' log-likelihood and its gradient to a point.
 void add_columns(const ParameterSpace& space, const Setting& setting, const Schedule& schedule, Point& point);
 
-/// The objective of a fit, on the calling thread: all schedules' columns, and the penalty.
-void evaluate(const ParameterSpace& space, std::span<const Schedule* const> schedules, Point& point);
-
 }  // namespace esr

@@ -44,6 +44,18 @@ Gradient zero_gradient(int nodes, int components, int free_systems) {
              std::vector<StateMatrix>(free_systems), std::vector<StateVector>(free_systems)}};
 }
 
+bool is_relevant(const Component& component, double posterior, double negligible) {
+    return posterior * std::max(component.weight, 0.003) > negligible * component.weight;
+}
+
+void mark_relevant(const Likelihood& likelihood, const Mixture& mixture, std::span<char> relevant) {
+    const std::vector<double> posteriors = likelihood.posteriors();
+    for (std::size_t i = 0; i < posteriors.size(); ++i) {
+        const Component& component = mixture.components[i % relevant.size()];
+        if (is_relevant(component, posteriors[i], 1e-5)) relevant[component.index] = 1;
+    }
+}
+
 Likelihood& thread_likelihood() {
     thread_local Likelihood likelihood;
     return likelihood;

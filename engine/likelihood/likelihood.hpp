@@ -34,8 +34,7 @@ public:
     void differentiate(Gradient& gradient, std::span<const double> fixed_posteriors = {});
 
     /// One pass down, after which the calls below know the nodes given, or else all nodes. A list is a path
-    /// from a tip to the root, and needs a schedule of one column; all nodes need a separate schedule,
-    /// unless there is one column and only tips are asked for.
+    /// from a tip to the root. Columns must share no pattern at the nodes in question.
     void distribute(std::span<const int> path = {});
 
     /// For each state of a tip, one component's likelihood with the tip in that state, over the column's.
@@ -68,6 +67,13 @@ private:
     /// For each column and component: the scaled likelihood, and what turns it into a ratio to the column's.
     std::vector<double> scaled_, inverse_;
 };
+
+/// Whether a component with this share of a column can matter. One of tiny weight is judged as if it had
+/// more, since a refit may raise that weight many times over.
+bool is_relevant(const Component& component, double posterior, double negligible);
+
+/// Marks the components that can matter to any of the columns just evaluated, even after a large step.
+void mark_relevant(const Likelihood& likelihood, const Mixture& mixture, std::span<char> relevant);
 
 /// Buffers are large, so each thread keeps one workspace for work that does not outlast a call.
 Likelihood& thread_likelihood();

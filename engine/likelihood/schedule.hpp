@@ -41,6 +41,11 @@ Column column_states(const Alignment& alignment, int column);
 /// A bit beside `kAnyState` that keeps a tip from being blank, so that its residue can be predicted.
 inline constexpr StateSet kHidden = kAnyState | (StateSet{1} << kStates);
 
+/// Hidden cells with different numbers, under 1,024, share no pattern between their tip and the root.
+constexpr StateSet hidden_apart(int number) {
+    return kHidden | (static_cast<StateSet>(number) << (kStates + 1));
+}
+
 /// Computes each distinct pattern once: for likelihoods and gradients.
 Schedule shared_schedule(const Tree& tree, std::span<const Column> columns);
 

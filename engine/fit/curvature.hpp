@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/fit/space.hpp"
+#include "engine/numeric/sparse.hpp"
+
+namespace esr {
+
+/// The full-data likelihood around its optimum: what every fold starts from.
+struct Curvature {
+    Point optimum;
+    /// Minus the Hessian. Neighbouring branches and the model's parameters have entries of their own. Distant
+    /// branches interact only through the columns' unknown rates, which is the part of low rank.
+    SparseLowRank information;
+    /// The gradient of each column's log-likelihood: [parameter * columns + column].
+    std::vector<float> scores;
+    /// Whether a component matters to a column: [column * components + component].
+    std::vector<char> relevant;
+};
+
+/// By differences of exact gradients, each a task. Their number does not grow with the tree.
+Curvature measure_curvature(Executor& executor, const Problem& problem, const Fit& full);
+
+}  // namespace esr

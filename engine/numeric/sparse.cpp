@@ -1,0 +1,96 @@
+#include "engine/numeric/sparse.hpp"
+
+#include <Eigen/SparseCholesky>
+#include <cmath>
+#include <stdexcept>
+
+namespace esr {
+
+Vector multiply(const SparseLowRank& matrix, const Vector& vector) {
+    Vector result(vector.size());
+    for (const auto& [row, column, value] : matrix.entries) {
+        result[row] += value * vector[column];
+        if (row != column) result[column] += value * vector[row];
+    }
+    for (const Vector& factor : matrix.factors) add_scaled(result, -dot(factor, vector), factor);
+    return result;
+}
+
+std::vector<Vector> low_rank_factors(const std::vector<Vector>& directions,
+                                     const std::vector<Vector>& images) {
+    std::vector<Vector> factors;
+    for (std::size_t k = 0; k < directions.size(); ++k) {
+        Vector rest = images[k];
+        for (const Vector& factor : factors) add_scaled(rest, -dot(factor, directions[k]), factor);
+        const double pivot = dot(rest, directions[k]);
+        if (pivot <= 1e-3 * dot(images[k], directions[k]) || pivot <= 1e-6) continue;
+        for (double& entry : rest) entry /= std::sqrt(pivot);
+        factors.push_back(std::move(rest));
+    }
+    return factors;
+}
+
+/// Woodbury's identity: (B - Z Z^T)^-1 = B^-1 + W (I - Z^T W)^-1 W^T, with W = B^-1 Z.
+struct SparseSolver::Factors {
+    Eigen::SimplicialLDLT<Eigen::SparseMatrix<double>> sparse;
+    std::vector<Vector> solved;
+    Vector capacitance;
+
+    void solve_sparse(Vector& vector) const {
+        Eigen::Map<Eigen::VectorXd> view(vector.data(), static_cast<Eigen::Index>(vector.size()));
+        view = sparse.solve(view).eval();
+    }
+
+    bool factor(const SparseLowRank& matrix, const std::vector<char>& coupled, const Vector& ridge,
+                double multiple) {
+        const int size = static_cast<int>(ridge.size());
+        std::vector<Eigen::Triplet<double>> triplets;
+        for (int i = 0; i < size; ++i) triplets.emplace_back(i, i, multiple * ridge[i]);
+        for (const auto& [row, column, value] : matrix.entries) {
+            if (coupled[row] != 0 && coupled[column] != 0) {
+                triplets.emplace_back(row, column, value);
+            } else if (row == column) {
+                // On a bound the likelihood need not be concave.
+                triplets.emplace_back(row, row, std::max(value, 1e-3 * ridge[row]));
+            }
+        }
+        Eigen::SparseMatrix<double> lower(size, size);
+        lower.setFromTriplets(triplets.begin(), triplets.end());
+        sparse.compute(lower);
+        if (sparse.info() != Eigen::Success || !(sparse.vectorD().array() > 0).all()) return false;
+        solved = matrix.factors;
+        for (Vector& column : solved) {
+            for (int i = 0; i < size; ++i) column[i] *= coupled[i];
+            solve_sparse(column);
+        }
+        capacitance.clear();
+        for (std::size_t k = 0; k < solved.size(); ++k) {
+            for (std::size_t l = 0; l < solved.size(); ++l)
+                capacitance.push_back((k == l ? 1 : 0) - dot(matrix.factors[k], solved[l]));
+        }
+        return cholesky(capacitance, solved.size());
+    }
+};
+
+SparseSolver::SparseSolver(const SparseLowRank& matrix, const std::vector<char>& coupled, const Vector& ridge)
+    : factors_(std::make_unique<Factors>()) {
+    if (ridge.empty() || factors_->factor(matrix, coupled, ridge, multiple_)) return;
+    while (!factors_->factor(matrix, coupled, ridge, multiple_ *= 3)) {
+        if (multiple_ > 1e12) throw std::runtime_error("the curvature of the likelihood is not finite");
+    }
+    // The first multiple that works may leave the matrix all but singular.
+    factors_->factor(matrix, coupled, ridge, multiple_ *= 2);
+}
+
+SparseSolver::~SparseSolver() = default;
+
+void SparseSolver::solve(Vector& vector) const {
+    if (vector.empty()) return;
+    Vector shares;
+    for (const Vector& column : factors_->solved) shares.push_back(dot(column, vector));
+    cholesky_solve(factors_->capacitance, shares);
+    factors_->solve_sparse(vector);
+    for (std::size_t k = 0; k < shares.size(); ++k) add_scaled(vector, shares[k], factors_->solved[k]);
+}
+
+}  // namespace esr

@@ -1,0 +1,138 @@
+#include "engine/studies/cross_validation.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "engine/fit/serialise.hpp"
+#include "engine/studies/refit/folds.hpp"
+
+namespace esr {
+
+template <class Archive>
+void serialize(Archive& archive, SparseLowRank::Entry& entry) {
+    archive(entry.row, entry.column, entry.value);
+}
+
+template <class Archive>
+void serialize(Archive& archive, Curvature& curvature) {
+    archive(curvature.optimum, curvature.information.entries, curvature.information.factors, curvature.scores,
+            curvature.relevant);
+}
+
+template <class Archive>
+void serialize(Archive& archive, Prediction& prediction) {
+    archive(prediction.cell, prediction.probabilities, prediction.steps, prediction.error_estimate,
+            prediction.converged, prediction.uninformed_tip, prediction.column_log_likelihood);
+}
+
+namespace {
+
+struct Task {
+    Scheme scheme;
+    std::vector<Cell> cells;
+    double cost;  ///< Only for the order in which tasks are dealt.
+};
+
+TaskFunction prepare_folds(const Bytes& context) {
+    Problem problem;
+    Curvature curvature;
+    bool exact = false;
+    from_bytes(context, problem, curvature, exact);
+    return [baseline = std::make_shared<const Baseline>(std::move(problem), std::move(curvature)),
+            exact](const Bytes& task) {
+        Scheme scheme{};
+        std::vector<Cell> cells;
+        from_bytes(task, scheme, cells);
+        switch (scheme) {
+            case Scheme::site:
+                return to_bytes(predict_sites(*baseline, cells, exact));
+            case Scheme::column:
+                return to_bytes(predict_column(*baseline, cells, exact));
+            case Scheme::sequence_refit:
+                return to_bytes(predict_sequence(*baseline, cells, exact));
+            default:
+                return to_bytes(predict_without_refit(*baseline, cells));
+        }
+    };
+}
+
+const JobKind kFolds("cross-validation folds", prepare_folds);
+
+/// Residues that differ from the column's commonest: hiding those is what moves the parameters.
+double variability(const Alignment& alignment, int column) {
+    std::array<int, kStates + 1> counts{};
+    for (int sequence = 0; sequence < alignment.sequences(); ++sequence)
+        ++counts[alignment.state(sequence, column) + 1];
+    return (alignment.sequences() - counts[0] - *std::max_element(counts.begin() + 1, counts.end())) /
+           (1.0 * alignment.sequences());
+}
+
+/// The folds of a column share work, so they go together, but in tasks short enough to lose little to a kill.
+std::vector<Task> make_tasks(const Alignment& alignment, const std::vector<Request>& requests, bool exact) {
+    const int folds_per_task = exact ? 1 : 64;
+    std::vector<Task> tasks;
+    for (const auto& [scheme, cells] : requests) {
+        std::map<int, std::vector<Cell>> groups;
+        for (const Cell cell : cells)
+            groups[scheme == Scheme::sequence_refit ? cell.sequence : cell.column].push_back(cell);
+        for (auto& [key, group] : groups) {
+            if (scheme == Scheme::sequence_refit || scheme == Scheme::sequence) {
+                tasks.push_back({scheme, std::move(group), scheme == Scheme::sequence ? 0 : 1e6});
+                continue;
+            }
+            const double cost = 1 + 4 * variability(alignment, key);
+            if (scheme == Scheme::column) {
+                tasks.push_back({scheme, std::move(group), 100 * cost});
+                continue;
+            }
+            int folds = folds_per_task;
+            for (const Cell cell : group) {
+                if (folds == folds_per_task) {
+                    tasks.push_back({scheme, {}, 0});
+                    folds = 0;
+                }
+                tasks.back().cells.push_back(cell);
+                if (alignment.states(cell.sequence, cell.column) != kAnyState)
+                    tasks.back().cost = ++folds * cost;
+            }
+        }
+    }
+    std::ranges::stable_sort(tasks, std::greater(), &Task::cost);
+    return tasks;
+}
+
+}  // namespace
+
+void cross_validate(Executor& executor, const Problem& problem, const Fit& full,
+                    const std::vector<Request>& requests, bool exact, const PredictionSink& sink) {
+    const std::vector<Task> tasks = make_tasks(problem.alignment, requests, exact);
+    if (tasks.empty()) return;
+    const bool refits =
+        std::ranges::any_of(tasks, [](const Task& task) { return task.scheme != Scheme::sequence; });
+    const Curvature curvature = refits
+                                    ? measure_curvature(executor, problem, full)
+                                    : Curvature{{ParameterSpace(problem).read(full.tree.length, full.model)}};
+    executor.open(kFolds, to_bytes(problem, curvature, exact))
+        ->run(
+            tasks.size(), [&](std::size_t task) { return to_bytes(tasks[task].scheme, tasks[task].cells); },
+            [&](std::size_t task, const Bytes& result) {
+                std::vector<Prediction> finished;
+                from_bytes(result, finished);
+                sink(tasks[task].scheme, finished);
+            });
+}
+
+MemoryNeed memory_need(const Problem& problem) {
+    const double columns = problem.alignment.columns();
+    const double nodes = problem.tree.size();
+    const double model_parameters = free_parameter_count(problem.model) + 5;
+    const double scores = sizeof(float) * (nodes + model_parameters) * columns;
+    // While it is assembled, an entry of the curvature sits in a map.
+    const double curvature = 100 * (nodes + model_parameters) * (64 + model_parameters);
+    const double schedules = 16 * nodes * columns;
+    // The context exists as an object, as a message and as the workers' copy.
+    return {1e8 + 4 * scores + curvature + 3 * schedules,
+            (std::min<double>(tile_width(problem), columns) + 4) * column_bytes(problem) + 2 * schedules};
+}
+
+}  // namespace esr

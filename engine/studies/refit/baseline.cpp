@@ -1,0 +1,78 @@
+#include "engine/studies/refit/baseline.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace esr {
+namespace {
+
+bool few_residues(const StateCounts& counts) {
+    double residues = 0;
+    for (const auto& [states, count] : counts) residues += states == kAnyState ? 0 : count;
+    return residues <= 200;
+}
+
+Vector rough_diagonal(const ParameterSpace& space, const Vector& x) {
+    Vector diagonal(x.size());
+    for (int i = 0; i < space.size(); ++i) diagonal[i] = space.rough_curvature(i, x[i]);
+    return diagonal;
+}
+
+/// The curvature of counts falls as 1 / x, so the factored matrix is rescaled to where a fold has got to.
+Metric curvature_metric(const Baseline& baseline) {
+    const Vector& optimum = baseline.optimum.x;
+    const Bounds& bounds = baseline.space.bounds();
+    Metric metric{.calibrated = true};
+    for (std::size_t i = 0; i < optimum.size(); ++i) {
+        metric.coupled.push_back(
+            static_cast<char>(optimum[i] > bounds.lower[i] && optimum[i] < bounds.upper[i]));
+    }
+    metric.solve = [&baseline](const Point& near, Vector& vector) {
+        const ParameterSpace& space = baseline.space;
+        Vector stretch(vector.size());
+        for (int i = 0; i < space.size(); ++i) {
+            stretch[i] = std::sqrt(space.scale(i, near.x[i]) / space.scale(i, baseline.optimum.x[i]));
+            vector[i] *= stretch[i];
+        }
+        baseline.solver.solve(vector);
+        for (int i = 0; i < space.size(); ++i) vector[i] *= stretch[i];
+    };
+    return metric;
+}
+
+}  // namespace
+
+Baseline::Baseline(Problem whole, Curvature around_optimum)
+    : problem(std::move(whole)),
+      space(problem),
+      curvature(std::move(around_optimum)),
+      optimum(space.at(curvature.optimum.x)),
+      tiles(make_tiles(problem)),
+      counts(count_states(problem.alignment)),
+      tips(tips_by_sequence(problem.tree)),
+      // Where no column has a large score, saturation still bends the likelihood within a unit or so.
+      leverage(space.size(), 2),
+      afresh(few_residues(counts)),
+      metric(curvature_metric(*this)),
+      solver(curvature.information, metric.coupled, rough_diagonal(space, optimum.x)) {
+    for (int j = 0; j < problem.alignment.columns(); ++j)
+        columns.push_back(column_states(problem.alignment, j));
+    for (int i = 0; i < space.size() && !curvature.scores.empty(); ++i) {
+        for (const float score : scores(i)) leverage[i] = std::max<double>(leverage[i], std::abs(score));
+    }
+}
+
+double relative_size(const Baseline& baseline, const Vector& step) {
+    double size = 0;
+    for (std::size_t i = 0; i < step.size(); ++i)
+        size = std::max(size, std::abs(step[i]) * baseline.leverage[i]);
+    return size;
+}
+
+std::vector<int> path_to_root(const Tree& tree, int tip) {
+    std::vector<int> path;
+    for (int node = tip; node != kNone; node = tree.parent[node]) path.push_back(node);
+    return path;
+}
+
+}  // namespace esr
