@@ -10,6 +10,7 @@ std::unique_ptr<Command> export_command();
 
 std::vector<Subcommand> subcommands() {
     std::vector<Subcommand> table;
+    table.push_back({"cv", "Cross-validate models on a family, into a store", cv_command()});
     table.push_back({"fit", "Fit one model by maximum likelihood", fit_command()});
     table.push_back({"summary", "Summarise a store, finished or not", summary_command()});
     table.push_back({"export", "Write a store's predictions as TSV, .state or FASTA", export_command()});
