@@ -1,45 +1,157 @@
 #include "io/formats/family.hpp"
 
-#include <map>
+#include <fmt/core.h>
 
-#include "io/formats/newick.hpp"
-#include "io/formats/text.hpp"
+#include <algorithm>
+#include <unordered_map>
+
+#include "engine/core/error.hpp"
+#include "io/formats/names.hpp"
+#include "io/formats/tree_file.hpp"
 
 namespace esr {
+namespace {
+
+/// Drops the tips without a sequence. A node that this leaves with one child goes too, and its branch
+/// joins the child's; nodes that had one child all along stay.
+Tree prune(const Tree& tree) {
+    const std::vector<std::vector<int>> below = children(tree);
+    Tree pruned;
+    std::vector<int> image(tree.size(), kNone);
+    for (int node = 0; node < tree.size(); ++node) {
+        std::vector<int> kept;
+        for (const int child : below[node]) {
+            if (image[child] != kNone) kept.push_back(image[child]);
+        }
+        if (kept.empty() && tree.sequence[node] == kNone) continue;
+        if (kept.size() == 1 && below[node].size() > 1) {
+            image[node] = kept.front();
+            pruned.length[kept.front()] += tree.length[node];
+            continue;
+        }
+        image[node] = pruned.size();
+        for (const int child : kept) pruned.parent[child] = image[node];
+        pruned.parent.push_back(kNone);
+        pruned.length.push_back(tree.length[node]);
+        pruned.label.push_back(tree.label[node]);
+        pruned.sequence.push_back(tree.sequence[node]);
+    }
+    pruned.length.back() = tree.length.back();
+    return pruned;
+}
+
+/// Where the tree knows a sequence by the first word of its header, the rest was a description.
+void drop_descriptions(std::vector<std::string>& names, const NameMatch& match) {
+    std::unordered_map<std::string, int> uses;
+    for (const std::string& name : names) ++uses[std::string(first_word(name))];
+    for (std::size_t i = 0; i < names.size(); ++i) {
+        const std::string word(first_word(names[i]));
+        if (match.by_first_word[i] && uses[word] == 1) names[i] = word;
+    }
+}
+
+void note_respelling(const std::vector<std::string>& headers, const std::vector<std::string>& names,
+                     const std::vector<std::string>& tips, const NameMatch& match,
+                     std::vector<std::string>& notes) {
+    std::vector<int> shortened;
+    std::vector<int> respelt;
+    for (int i = 0; i < names.size(); ++i) {
+        if (match.tip[i] == kNone) continue;
+        if (names[i] != headers[i]) shortened.push_back(i);
+        if (names[i] != tips[match.tip[i]]) respelt.push_back(i);
+    }
+    if (!shortened.empty()) {
+        notes.push_back(
+            fmt::format("{} names match the tree up to their first blank, such as {}; the rest of "
+                        "each header is taken as a description",
+                        shortened.size(), quote(names[shortened.front()])));
+    }
+    if (!respelt.empty()) {
+        const int i = respelt.front();
+        notes.push_back(
+            fmt::format("{} names are spelt differently in the tree, such as {} for {}; each has "
+                        "one match, and results use the alignment's spelling",
+                        respelt.size(), quote(tips[match.tip[i]]), quote(names[i])));
+    }
+}
+
+void note_oddities(Family& family) {
+    const Alignment& alignment = family.alignment;
+    std::vector<bool> column_filled(alignment.columns());
+    int empty_rows = 0;
+    for (const std::string& row : alignment.rows) {
+        bool filled = false;
+        for (std::size_t column = 0; column < row.size(); ++column) {
+            if (row[column] != '-') column_filled[column] = filled = true;
+        }
+        empty_rows += filled ? 0 : 1;
+    }
+    const auto note_count = [&](std::ptrdiff_t count, std::string_view what) {
+        if (count > 0) family.notes.push_back(fmt::format("{}: {}", what, count));
+    };
+    note_count(empty_rows, "sequences of gaps only, which keep their places");
+    note_count(std::count(column_filled.begin(), column_filled.end(), false),
+               "columns of gaps only, which keep their places");
+    note_count(std::ranges::count_if(family.tree.length, [](double length) { return length < 0; }),
+               "negative branch lengths, which count as zero");
+}
+
+}  // namespace
+
+Family join_family(AlignmentFile file, Tree tree, const FamilyOptions& options) {
+    std::vector<int> tip_nodes;
+    std::vector<std::string> tips;
+    for (int node = 0; node < tree.size(); ++node) {
+        if (!tree.is_tip(node)) continue;
+        tip_nodes.push_back(node);
+        tips.push_back(tree.label[node]);
+    }
+    const std::vector<std::string>& headers = file.alignment.names;
+    const NameMatch match = match_names(headers, tips);
+    const std::string files = options.tree_path.empty()
+                                  ? options.alignment_path + " and its tree"
+                                  : fmt::format("{} and {}", options.alignment_path, options.tree_path);
+    if (!match.ambiguity.empty()) throw InputError(fmt::format("{}: {}", files, match.ambiguity));
+    const std::string unmatched = describe_unmatched(headers, tips, match);
+    const auto common = std::ranges::count_if(match.tip, [](int tip) { return tip != kNone; });
+    if (!unmatched.empty() && (!options.common_names || common < 2)) {
+        throw InputError(fmt::format("{}: the names do not match{}\n{}", files, unmatched,
+                                     common < 2 ? "Fewer than 2 names are common to both."
+                                                : "--common-names keeps only those that both have."));
+    }
+
+    Family family{.notes = std::move(file.notes)};
+    std::vector<std::string> names = headers;
+    if (file.names_are_headers) drop_descriptions(names, match);
+    note_respelling(headers, names, tips, match, family.notes);
+    family.alignment.alphabet = options.alphabet;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+        if (match.tip[i] == kNone) continue;
+        const int node = tip_nodes[match.tip[i]];
+        tree.sequence[node] = family.alignment.sequences();
+        tree.label[node] = names[i];
+        family.alignment.names.push_back(std::move(names[i]));
+        family.alignment.rows.push_back(std::move(file.alignment.rows[i]));
+    }
+    check_usable({{}, options.alignment_path}, family.alignment);
+    family.tree = unmatched.empty() ? std::move(tree) : prune(tree);
+    if (!unmatched.empty()) {
+        family.notes.push_back(
+            fmt::format("keeping the {} names that both files have; left out are{}", common, unmatched));
+    }
+    note_oddities(family);
+    return family;
+}
 
 Family read_family(const FamilyOptions& options) {
     const std::string text = read_text(options.alignment_path);
     const Source source{text, options.alignment_path};
-    Family family;
-    Alignment& alignment = family.alignment;
-    alignment.alphabet = options.alphabet;
-    std::map<std::string, int> rows;
-    for (std::string_view rest = text; !rest.empty();) {
-        std::string_view line = trim(take_line(rest));
-        if (line.starts_with('>')) {
-            line.remove_prefix(1);
-            alignment.names.emplace_back(take_word(line));
-            if (!rows.emplace(alignment.names.back(), alignment.sequences()).second) {
-                source.fail(line, "repeated name " + quote(alignment.names.back()));
-            }
-            alignment.rows.emplace_back();
-        } else if (!line.empty()) {
-            if (alignment.rows.empty()) source.fail(line, "not FASTA");
-            alignment.rows.back() += upper(line);
-        }
-    }
-    for (const std::string& row : alignment.rows) {
-        if (row.size() != alignment.columns()) source.fail("the sequences are not aligned");
-    }
-    Tree& tree = family.tree = parse_newick(read_text(options.tree_path), options.tree_path);
-    for (int node = 0; node < tree.size(); ++node) {
-        if (!tree.is_tip(node)) continue;
-        const auto row = rows.extract(tree.label[node]);
-        if (!row) source.fail("no sequence for the tip " + quote(tree.label[node]));
-        tree.sequence[node] = row.mapped();
-    }
-    if (!rows.empty()) source.fail("the tree has no tip " + quote(rows.begin()->first));
-    return family;
+    AlignmentFile file = parse_alignment(source);
+    std::optional<Tree> tree = options.tree_path.empty()
+                                   ? parse_tree(source, options.tree_number, file.notes)
+                                   : read_tree(options.tree_path, options.tree_number, file.notes);
+    if (!tree) source.fail("holds no tree: give one with -t");
+    return join_family(std::move(file), std::move(*tree), options);
 }
 
 }  // namespace esr

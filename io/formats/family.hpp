@@ -6,6 +6,7 @@
 
 #include "engine/core/alignment.hpp"
 #include "engine/core/tree.hpp"
+#include "io/formats/alignment_file.hpp"
 
 namespace esr {
 
@@ -26,5 +27,8 @@ struct Family {
 
 /// Throws `InputError`, with the file, the place and the cause.
 Family read_family(const FamilyOptions& options);
+
+/// The step of `read_family` after parsing. The paths in `options` serve only the messages.
+Family join_family(AlignmentFile file, Tree tree, const FamilyOptions& options);
 
 }  // namespace esr

@@ -3,8 +3,12 @@
 #include <string>
 
 #include "engine/core/alignment.hpp"
+#include "io/formats/records.hpp"
 
 namespace esr {
+
+/// FASTA and A2M. Each name is the whole header, description included.
+Records parse_fasta(const Source& source);
 
 /// Each row on one line. Rows need not be of one length.
 std::string format_fasta(const Alignment& alignment);

@@ -1,80 +1,69 @@
 #include "io/formats/model_string.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
-#include <numeric>
+#include <filesystem>
 
-#include "io/formats/text.hpp"
-#include "models/library.hpp"
+#include "engine/core/error.hpp"
+#include "io/formats/imported_fit.hpp"
 
 namespace esr {
+namespace {
 
-Model parse_model(const std::string& text) {
-    const Source source{text, "model " + quote(text)};
-    Model model;
-    model.name = text;
-    SiteRates& rates = model.site_rates;
-    for (std::string_view rest = text; !rest.empty() || model.classes.empty();) {
-        const std::string name = upper(rest.substr(0, rest.find_first_of("+{")));
-        rest.remove_prefix(name.size());
-        std::vector<double> values;
-        while (!rest.empty() && rest.front() != '+' && rest.front() != '}') {
-            rest.remove_prefix(1);
-            const std::string_view word = rest.substr(0, rest.find_first_of(",/}"));
-            rest.remove_prefix(word.size());
-            const auto value = to_number(word);
-            if (!value) source.fail(quote(word) + " is not a number");
-            values.push_back(*value);
-        }
-        if (rest.starts_with('}')) rest.remove_prefix(1);
-        if (rest.starts_with('+')) rest.remove_prefix(1);
-        if (model.classes.empty()) {
-            const auto matrix = find_matrix(name == "GTR20" ? "LG" : name);
-            if (!matrix) source.fail("unknown matrix; did you mean " + nearest(name, matrix_names()) + "?");
-            model.classes = {*matrix};
-            model.estimate_exchangeabilities = name == "GTR20" && values.empty();
-            if (name == "GTR20") model.frequency_mode = FrequencyMode::counted;
-            for (int a = 0, k = 0; a < kStates && values.size() == kStatePairs; ++a) {
-                for (int b = a + 1; b < kStates; ++b)
-                    model.classes[0].exchangeabilities[pair_index(a, b)] = values[k++];
-            }
-        } else if (name == "FQ" || (name == "F" && values.size() == kStates)) {
-            values.resize(kStates, 1);
-            const double sum = std::accumulate(values.begin(), values.end(), 0.0);
-            for (int a = 0; a < kStates; ++a) model.classes[0].frequencies[a] = values[a] / sum;
-            model.frequency_mode = FrequencyMode::fixed;
-        } else if (name == "F" || name == "FO") {
-            model.frequency_mode = name == "F" ? FrequencyMode::counted : FrequencyMode::optimised;
-        } else if (name == "I") {
-            rates.estimate_invariable = values.empty();
-            rates.invariable = values.empty() ? 0.1 : values[0];
-        } else if (name.starts_with('G')) {
-            rates.kind = RateKind::gamma_mean;
-            rates.categories = to_count(name.substr(1)).value_or(4);
-            rates.estimate_shape = values.empty();
-            rates.alpha = values.empty() ? 1 : values[0];
-        } else {
-            source.fail("unknown part " + quote(name));
-        }
-    }
-    return model;
+namespace fs = std::filesystem;
+
+std::optional<std::string> read_if_file(const fs::path& path) {
+    std::error_code ignored;
+    if (!fs::is_regular_file(path, ignored)) return std::nullopt;
+    return read_text(path.string(), kMaxModelFileBytes);
 }
 
-std::string fixed_model_string(const Model& model) {
-    const SubstitutionClass& process = model.classes.front();
-    std::vector<double> values;
-    for (int a = 0; a < kStates; ++a) {
-        for (int b = a + 1; b < kStates; ++b) values.push_back(process.exchangeabilities[pair_index(a, b)]);
+/// A fit names its matrix file as it was typed, often on another machine.
+std::optional<std::string> read_beside(const fs::path& fit, const fs::path& name) {
+    const fs::path beside = fit.parent_path() / name.filename();
+    for (const fs::path& path : {fit.parent_path() / name, name, beside, fs::path(beside) += ".paml"}) {
+        if (std::optional<std::string> text = read_if_file(path)) return text;
     }
-    std::string text = fmt::format("GTR20{{{}}}", fmt::join(values, ","));
-    for (const std::string& name : matrix_names()) {
-        if (find_matrix(name)->exchangeabilities == process.exchangeabilities) text = name;
-    }
-    text += fmt::format("+F{{{}}}", fmt::join(process.frequencies, ","));
-    const SiteRates& rates = model.site_rates;
-    if (rates.invariable > 0) text += fmt::format("+I{{{}}}", rates.invariable);
-    if (rates.kind != RateKind::uniform) text += fmt::format("+G{}{{{}}}", rates.categories, rates.alpha);
-    return text;
+    return std::nullopt;
 }
+
+std::optional<ModelInput> read_fit(const std::string& path, ModelContext context, bool hold) {
+    const std::optional<std::string> text = read_if_file(path);
+    if (!text) return std::nullopt;
+    context.find_file = [&](const std::string& name) { return read_beside(path, name); };
+    context.missing_matrix_advice = " If it was a matrix file, put a copy beside this one.";
+    std::optional<ImportedFit> fit = import_fit({*text, path}, context, hold);
+    if (!fit) return std::nullopt;
+    const std::string note = fmt::format("{}: {} the values of its model {}", path,
+                                         hold ? "holding fixed" : "starting from", quote(fit->outline));
+    return ModelInput{std::move(fit->model), fit->has_tree, {note}};
+}
+
+}  // namespace
+
+ModelInput read_model(const std::string& text, const ModelOptions& options) {
+    ModelContext context{read_if_file};
+    if (!options.definitions_path.empty()) {
+        const std::string definitions = read_text(options.definitions_path, kMaxModelFileBytes);
+        context.definitions = parse_definitions({definitions, options.definitions_path});
+    }
+    const Source source{text, "model " + quote(text), false};
+    ModelInput input;
+    // The string comes first, so that a stray file called LG+G4 changes nothing.
+    try {
+        input.model = parse_model_text(source, text, context);
+    } catch (const InputError&) {
+        std::optional<ModelInput> imported = read_fit(text, context, options.hold_imported);
+        if (!imported) throw;
+        input = std::move(*imported);
+    }
+    if (options.hold_imported && needs_estimates(input.model)) {
+        source.fail("--fixed-model needs values to hold: give them in braces, or give -m a report");
+    }
+    input.model.name = text;
+    return input;
+}
+
+Model parse_model(const std::string& text) { return read_model(text, {}).model; }
 
 }  // namespace esr

@@ -115,6 +115,7 @@ std::string Source::line_of(std::string_view at) const {
 void Source::fail(const std::string& cause) const { throw InputError(fmt::format("{}: {}", name, cause)); }
 
 void Source::fail(std::string_view at, const std::string& cause) const {
+    if (!has_lines) fail(cause);
     const std::string_view before = text.substr(0, at.data() - text.data());
     const std::size_t column = before.size() - (before.rfind('\n') + 1) + 1;
     const std::string position = column > 1 ? fmt::format(", character {}", column) : "";

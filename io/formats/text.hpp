@@ -18,6 +18,7 @@ std::string read_text(const std::string& path, std::size_t limit = kMaxFileBytes
 struct Source {
     std::string_view text;
     std::string name;
+    bool has_lines = true;  ///< False for a string from the command line.
 
     /// "line 3" for a view into `text`.
     [[nodiscard]] std::string line_of(std::string_view at) const;

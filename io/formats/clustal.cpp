@@ -1,0 +1,25 @@
+#include "io/formats/clustal.hpp"
+
+namespace esr {
+
+Records parse_clustal(const Source& source) {
+    std::string_view rest = source.text;
+    take_filled_line(rest);
+    Blocks blocks(source);
+    while (!rest.empty()) {
+        const std::string_view line = take_filled_line(rest);
+        const bool marks_conservation = line.find_first_not_of("*:. \t") == std::string_view::npos;
+        if (marks_conservation) continue;
+        std::string_view residues = line;
+        Record& record = blocks.line(std::string(take_word(residues)), line);
+        // A running count of residues may end the line.
+        const std::size_t last_blank = residues.find_last_of(" \t");
+        if (last_blank != std::string_view::npos && to_count(residues.substr(last_blank + 1))) {
+            residues = residues.substr(0, last_blank);
+        }
+        append_residues(source, residues, record);
+    }
+    return blocks.finish();
+}
+
+}  // namespace esr

@@ -1,0 +1,177 @@
+#include "io/formats/names.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+
+#include "engine/core/tree.hpp"
+#include "io/formats/text.hpp"
+
+namespace esr {
+namespace {
+
+/// How much of a name's spelling is ignored. Programs put `_` for each character that they dislike, or for
+/// each run of them, and some dislike everything outside ASCII.
+enum class Spelling : std::uint8_t { exact, each_mark, runs_of_marks, ascii_only };
+enum class Cut : std::uint8_t { neither, name, tip };
+
+struct Rule {
+    Spelling spelling;
+    Cut cut;
+};
+
+bool is_mark(char c, Spelling spelling) {
+    if (static_cast<unsigned char>(c) >= 0x80) return spelling == Spelling::ascii_only;
+    return spelling != Spelling::exact && !is_letter(c) && !is_digit(c);
+}
+
+std::string key_of(std::string_view name, Spelling spelling) {
+    const bool collapse = spelling >= Spelling::runs_of_marks;
+    std::string key;
+    for (const char c : name) {
+        if (!is_mark(c, spelling)) {
+            key += c;
+        } else if (!collapse || (!key.empty() && key.back() != '_')) {
+            key += '_';
+        }
+    }
+    if (collapse && key.ends_with('_')) key.pop_back();
+    return key;
+}
+
+/// Rewriting loses marks and never swaps one for another: CD4_ may be CD4+, but CD4- may not.
+bool only_lost_marks(std::string_view rewritten, std::string_view original) {
+    std::size_t next = 0;
+    for (const char c : rewritten) {
+        if (c == '_' || is_blank(c) || !is_mark(c, Spelling::ascii_only)) continue;
+        next = original.find(c, next);
+        if (next++ == std::string_view::npos) return false;
+    }
+    return true;
+}
+
+struct Matcher {
+    const std::vector<std::string>& names;
+    const std::vector<std::string>& tips;
+    NameMatch match{std::vector<int>(names.size(), kNone), std::vector<bool>(names.size()), {}};
+    std::vector<bool> taken = std::vector<bool>(tips.size());
+
+    struct Group {
+        std::vector<int> names;
+        std::vector<int> tips;
+    };
+
+    [[nodiscard]] std::string_view name_under(Rule rule, int i) const {
+        return rule.cut == Cut::name ? first_word(names[i]) : names[i];
+    }
+    [[nodiscard]] std::string_view tip_under(Rule rule, int i) const {
+        return rule.cut == Cut::tip ? first_word(tips[i]) : tips[i];
+    }
+
+    /// The names and tips still unmatched that the rule cannot tell apart, where there are both.
+    [[nodiscard]] std::map<std::string, Group> groups(Rule rule) const {
+        std::map<std::string, Group> result;
+        for (int i = 0; i < names.size(); ++i) {
+            if (match.tip[i] == kNone) result[key_of(name_under(rule, i), rule.spelling)].names.push_back(i);
+        }
+        for (int i = 0; i < tips.size(); ++i) {
+            if (!taken[i]) result[key_of(tip_under(rule, i), rule.spelling)].tips.push_back(i);
+        }
+        std::erase_if(result, [](const auto& entry) {
+            return entry.first.empty() || entry.second.names.empty() || entry.second.tips.empty();
+        });
+        return result;
+    }
+
+    [[nodiscard]] bool fits(Rule rule, int name, int tip) const {
+        const std::string_view a = name_under(rule, name);
+        const std::string_view b = tip_under(rule, tip);
+        return only_lost_marks(a, b) || only_lost_marks(b, a);
+    }
+
+    void apply(Rule rule) {
+        for (const auto& [key, group] : groups(rule)) {
+            const int name = group.names.front();
+            const int tip = group.tips.front();
+            if (group.names.size() > 1 || group.tips.size() > 1 || !fits(rule, name, tip)) continue;
+            match.tip[name] = tip;
+            match.by_first_word[name] = rule.cut == Cut::name;
+            taken[tip] = true;
+        }
+    }
+
+    [[nodiscard]] std::string find_ambiguity(Rule rule) const {
+        for (const auto& [key, group] : groups(rule)) {
+            const int name = group.names.front();
+            const int tip = group.tips.front();
+            if (!fits(rule, name, tip)) continue;
+            if (group.names.size() > 1) {
+                return fmt::format("the tip {} is ambiguous: it fits both {} and {}{}", quote(tips[tip]),
+                                   quote(names[name]), quote(names[group.names[1]]),
+                                   rule.cut == Cut::name ? ", in which the name is repeated" : "");
+            }
+            if (group.tips.size() > 1) {
+                return fmt::format("the name {} is ambiguous: it fits both the tips {} and {}",
+                                   quote(names[name]), quote(tips[tip]), quote(tips[group.tips[1]]));
+            }
+        }
+        return {};
+    }
+};
+
+std::string list_unmatched(const std::string& heading, const std::vector<std::string>& own,
+                           const std::vector<std::string>& candidates) {
+    constexpr std::size_t kListed = 20;
+    constexpr std::size_t kCandidates = 20'000;  // Keeps a refusal quick.
+    if (own.empty()) return {};
+    const std::vector<std::string> searched(candidates.begin(),
+                                            candidates.begin() + std::min(candidates.size(), kCandidates));
+    std::string text = fmt::format("\n  {} only in the {}:", own.size(), heading);
+    for (std::size_t i = 0; i < std::min(own.size(), kListed); ++i) {
+        text += fmt::format("\n    {} (nearest: {})", quote(own[i]), quote(nearest(own[i], searched)));
+    }
+    if (own.size() > kListed) text += fmt::format("\n    and {} more", own.size() - kListed);
+    return text;
+}
+
+}  // namespace
+
+std::string_view first_word(std::string_view name) { return take_word(name); }
+
+NameMatch match_names(const std::vector<std::string>& names, const std::vector<std::string>& tips) {
+    std::vector<Rule> rules{{Spelling::exact, Cut::neither}, {Spelling::exact, Cut::name}};
+    for (const Cut cut : {Cut::neither, Cut::name, Cut::tip}) {
+        for (const Spelling spelling : {Spelling::each_mark, Spelling::runs_of_marks, Spelling::ascii_only}) {
+            rules.push_back({spelling, cut});
+        }
+    }
+    Matcher matcher{names, tips};
+    for (const Rule rule : rules) matcher.apply(rule);
+    for (const Rule rule : rules) {
+        if (matcher.match.ambiguity.empty()) matcher.match.ambiguity = matcher.find_ambiguity(rule);
+    }
+    return std::move(matcher.match);
+}
+
+std::string describe_unmatched(const std::vector<std::string>& names, const std::vector<std::string>& tips,
+                               const NameMatch& match) {
+    std::vector<std::string> lone_names;
+    std::vector<bool> taken(tips.size());
+    for (std::size_t i = 0; i < names.size(); ++i) {
+        if (match.tip[i] == kNone) {
+            lone_names.push_back(names[i]);
+        } else {
+            taken[match.tip[i]] = true;
+        }
+    }
+    std::vector<std::string> lone_tips;
+    for (std::size_t i = 0; i < tips.size(); ++i) {
+        if (!taken[i]) lone_tips.push_back(tips[i]);
+    }
+    return list_unmatched("tree", lone_tips, lone_names.empty() ? names : lone_names) +
+           list_unmatched("alignment", lone_names, lone_tips.empty() ? tips : lone_tips);
+}
+
+}  // namespace esr

@@ -1,0 +1,27 @@
+#pragma once
+
+// The structure of a NEXUS file. Names stay as written: `_` is not turned into a blank, and punctuation
+// inside an unquoted name, which the standard forbids and many programs write, is part of it.
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "io/formats/records.hpp"
+#include "io/formats/scanner.hpp"
+
+namespace esr {
+
+struct NexusCommand {
+    std::string block;  ///< Upper case.
+    std::string name;   ///< Upper case; BEGIN opens each block.
+    Scanner arguments;  ///< Up to the `;`.
+};
+
+/// Visits the commands in order. Fails if the file ends inside a block that holds data, trees or models.
+void for_each_nexus_command(const Source& source, const std::function<void(NexusCommand&)>& visit);
+
+/// The matrix of the DATA or CHARACTERS block; empty if there is none.
+Records parse_nexus_matrix(const Source& source);
+
+}  // namespace esr

@@ -1,0 +1,179 @@
+#include "io/formats/tree_file.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "io/formats/format.hpp"
+#include "io/formats/newick.hpp"
+#include "io/formats/nexus.hpp"
+#include "io/formats/stockholm.hpp"
+
+namespace esr {
+namespace {
+
+/// Apart from inner labels: MrBayes writes its consensus twice, with and without supports.
+bool same_tree(const Tree& a, const Tree& b) {
+    if (a.parent != b.parent) return false;
+    for (int node = 0; node < a.size(); ++node) {
+        if (a.is_tip(node) && a.label[node] != b.label[node]) return false;
+        const bool both_missing = std::isnan(a.length[node]) && std::isnan(b.length[node]);
+        if (a.length[node] != b.length[node] && !both_missing) return false;
+    }
+    return true;
+}
+
+/// Sees the trees of a file go by, and keeps only the wanted one.
+struct Choice {
+    std::optional<int> number;
+    int count = 0;
+    bool all_same = true;
+    Tree kept;
+
+    void offer(Tree tree) {
+        if (++count == number.value_or(1)) {
+            kept = std::move(tree);
+        } else if (all_same) {
+            all_same = same_tree(kept, tree);
+        }
+    }
+};
+
+void offer_newick(const Source& source, Choice& choice) {
+    Scanner scanner{source, skip_tree_counts(source.text)};
+    while (scanner.peek() != 0) {
+        if (!scanner.accept(';')) choice.offer(take_newick(scanner));
+    }
+}
+
+using Translation = std::unordered_map<std::string, std::string>;
+
+Translation read_translation(Scanner& scanner) {
+    Translation names;
+    while (scanner.peek() != 0) {
+        const std::string_view at = scanner.rest;
+        const std::string key = scanner.word(",");
+        const std::string name = scanner.word(",");
+        if (name.empty() || (!scanner.accept(',') && scanner.peek() != 0)) {
+            scanner.source.fail(at, "each entry of TRANSLATE needs a key, one name and a comma");
+        }
+        if (!names.emplace(key, name).second)
+            scanner.source.fail(at, "TRANSLATE repeats the key " + quote(key));
+        check_dimensions(scanner.source, at, names.size(), 0);
+    }
+    return names;
+}
+
+/// Without TRANSLATE, a number that is nobody's name stands for that place in TAXLABELS.
+Translation read_taxon_numbers(Scanner& scanner) {
+    std::vector<std::string> labels;
+    while (scanner.peek() != 0) {
+        labels.push_back(scanner.word(""));
+        check_dimensions(scanner.source, scanner.rest, labels.size(), 0);
+    }
+    Translation names;
+    for (std::size_t i = 0; i < labels.size(); ++i) names.emplace(std::to_string(i + 1), labels[i]);
+    for (const std::string& label : labels) names.erase(label);
+    return names;
+}
+
+void offer_nexus(const Source& source, Choice& choice) {
+    Translation taxon_numbers;
+    Translation translation;
+    for_each_nexus_command(source, [&](NexusCommand& command) {
+        Scanner& scanner = command.arguments;
+        if (command.name == "TAXLABELS") taxon_numbers = read_taxon_numbers(scanner);
+        if (command.block != "TREES") return;
+        if (command.name == "BEGIN") translation.clear();
+        if (command.name == "TRANSLATE") translation = read_translation(scanner);
+        if (command.name != "TREE" && command.name != "UTREE") return;
+        while (!scanner.accept('=')) {
+            if (scanner.peek() == 0) source.fail(scanner.rest, "expected '=' after the tree's name");
+            scanner.word("=");
+        }
+        Tree tree = take_newick(scanner);
+        const Translation& names = translation.empty() ? taxon_numbers : translation;
+        for (int node = 0; node < tree.size(); ++node) {
+            if (!tree.is_tip(node)) continue;
+            if (const auto name = names.find(tree.label[node]); name != names.end()) {
+                if (name->second.size() > kMaxNameBytes) {
+                    source.fail(fmt::format("a name is longer than the limit of {} bytes", kMaxNameBytes));
+                }
+                tree.label[node] = name->second;
+            }
+        }
+        choice.offer(std::move(tree));
+    });
+}
+
+/// The tree that the report's likelihood belongs to. A consensus may follow under another heading.
+void offer_report(const Source& source, Choice& choice) {
+    constexpr std::string_view kHeading = "\nTree in newick format:";
+    const std::size_t heading = source.text.find(kHeading);
+    if (heading == std::string_view::npos) source.fail("this IQ-TREE report holds no tree: is it cut off?");
+    Scanner scanner{source, source.text.substr(heading + kHeading.size())};
+    choice.offer(take_newick(scanner));
+}
+
+void check_tips(const Source& source, const Tree& tree) {
+    std::unordered_set<std::string_view> seen;
+    std::string_view previous;
+    for (int node = 0; node < tree.size(); ++node) {
+        if (!tree.is_tip(node)) continue;
+        const std::string& label = tree.label[node];
+        if (label.empty()) {
+            source.fail(previous.empty() ? "the first tip has no name"
+                                         : fmt::format("the tip after {} has no name", quote(previous)));
+        }
+        if (!seen.insert(label).second) source.fail(fmt::format("the tip name {} is repeated", quote(label)));
+        previous = label;
+    }
+}
+
+}  // namespace
+
+std::optional<Tree> parse_tree(const Source& source, std::optional<int> number,
+                               std::vector<std::string>& notes) {
+    Choice choice{number};
+    const Format format = detect_format(source.text);
+    if (trim(source.text).empty()) source.fail("the file is empty");
+    if (format == Format::unknown) {
+        const std::string_view text = trim(source.text);
+        source.fail(text,
+                    "not a tree in Newick or NEXUS format: it starts with " + quote(text.substr(0, 40)));
+    }
+    if (format == Format::newick) offer_newick(source, choice);
+    if (format == Format::nexus) offer_nexus(source, choice);
+    if (format == Format::iqtree_report) offer_report(source, choice);
+    if (format == Format::stockholm) {
+        const std::string text = stockholm_trees(source);
+        offer_newick({text, source.name}, choice);
+    }
+    if (choice.count == 0) return std::nullopt;
+    if (number && (*number < 1 || *number > choice.count)) {
+        source.fail(fmt::format("has no tree {}: --tree-number goes from 1 to {}", *number, choice.count));
+    }
+    if (!number && !choice.all_same) {
+        source.fail(fmt::format("holds {} trees: pick one with --tree-number", choice.count));
+    }
+    if (!number && choice.count > 1) {
+        notes.push_back(fmt::format("{}: its {} trees have the same topology and lengths; using the first",
+                                    source.name, choice.count));
+    }
+    check_tips(source, choice.kept);
+    return std::move(choice.kept);
+}
+
+Tree read_tree(const std::string& path, std::optional<int> number, std::vector<std::string>& notes) {
+    const std::string text = read_text(path);
+    const Source source{text, path};
+    if (std::optional<Tree> tree = parse_tree(source, number, notes)) return std::move(*tree);
+    source.fail(detect_format(text) == Format::newick
+                    ? "holds no tree"
+                    : "holds no tree, and looks like an alignment: are -s and -t swapped?");
+}
+
+}  // namespace esr

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/core/tree.hpp"
+#include "io/formats/text.hpp"
+
+namespace esr {
+
+/// The tree in Newick, NEXUS or Stockholm text, or in an IQ-TREE report; nothing if the text is an alignment
+/// without one. `number`, from 1, picks one of several, and is needed if they differ. Throws `InputError`.
+std::optional<Tree> parse_tree(const Source& source, std::optional<int> number,
+                               std::vector<std::string>& notes);
+
+/// The same from a file, which has to hold a tree.
+Tree read_tree(const std::string& path, std::optional<int> number, std::vector<std::string>& notes);
+
+}  // namespace esr
