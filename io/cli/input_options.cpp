@@ -9,7 +9,6 @@
 #include "engine/core/error.hpp"
 #include "io/cli/sequence_names.hpp"
 #include "io/cli/stopping.hpp"
-#include "io/formats/model_string.hpp"
 #include "io/formats/text.hpp"
 #include "io/store/run.hpp"
 
@@ -57,8 +56,13 @@ void InputOptions::declare(Options& options) {
     options.push_back({"-s,--alignment", &family.alignment_path, "FILE", "The alignment", true});
     options.push_back({"-t,--tree", &family.tree_path, "FILE",
                        "The tree: its topology is kept, and its lengths are a start"});
-    options.push_back(
-        {"-m,--model", &models, "MODEL", fmt::format("The model (default: {})", kDefaultModel)});
+    options.push_back({"-m,--model", &models, "MODEL",
+                       fmt::format("The model, or an .iqtree or .bestModel file to start from (default: {})",
+                                   kDefaultModel)});
+    options.push_back({"--fixed-model", &model_options.hold_imported, "",
+                       "Keep the values of the .iqtree or .bestModel file"});
+    options.push_back({"--mdef", &model_options.definitions_path, "FILE",
+                       "NEXUS definitions of profiles and models that -m may name"});
     options.push_back({"--fixed-branches", &fixed_branches, "", "Keep the tree's branch lengths"});
     options.push_back({"--tree-number", &family.tree_number, "N", "Which tree of a file of several, from 1"});
     options.push_back(
@@ -67,13 +71,24 @@ void InputOptions::declare(Options& options) {
 }
 
 std::vector<Problem> InputOptions::read_problems() const {
+    FamilyOptions options = family;
+    options.alphabet = parse_alphabet(alphabet);
+    if (options.alphabet == Alphabet::three_di && models.empty()) {
+        throw InputError(
+            "the default model is for amino acids: with --alphabet 3di, give -m a 3Di matrix file");
+    }
     std::vector<Model> parsed;
     std::set<std::string> seen;
     for (const std::string& text : models.empty() ? std::vector<std::string>{kDefaultModel} : models) {
-        if (seen.insert(text).second) parsed.push_back(parse_model(text));
+        if (!seen.insert(text).second) continue;
+        ModelInput input = read_model(text, model_options);
+        for (const std::string& line : input.notes) note(line);
+        if (input.has_tree && options.tree_path.empty()) {
+            options.tree_path = text;
+            note(text + ": using its tree, as there is no -t");
+        }
+        parsed.push_back(std::move(input.model));
     }
-    FamilyOptions options = family;
-    options.alphabet = parse_alphabet(alphabet);
     const Family read = read_family(options);
     for (const std::string& text : read.notes) note(text);
     if (fixed_branches) require_lengths(read.tree);

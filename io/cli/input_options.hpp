@@ -8,6 +8,7 @@
 #include "engine/studies/cross_validation.hpp"
 #include "io/cli/command.hpp"
 #include "io/formats/family.hpp"
+#include "io/formats/model_string.hpp"
 
 namespace esr {
 
@@ -28,6 +29,7 @@ struct InputOptions {
     FamilyOptions family;
     std::string alphabet = "protein";
     std::vector<std::string> models;  ///< Empty means `kDefaultModel`.
+    ModelOptions model_options;
     bool fixed_branches = false;
 
     void declare(Options& options);
