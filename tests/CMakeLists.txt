@@ -11,6 +11,7 @@ function(esr_test folder)
     add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
+esr_test(io/store esr_store)
 esr_test(mpi esr_mpi)
 find_program(MPIRUN mpirun REQUIRED)
 foreach(ranks 2 3 5)

@@ -73,7 +73,8 @@ void parse_and_run(int argc, char** argv, Executor& executor) {
         declare(*app.add_subcommand(entry.name, entry.description), *entry.command);
         names.push_back(entry.name);
     }
-    const std::string first = argc > 1 ? argv[1] : "-";
+    if (argc < 2) throw InputError("no command is given\n\n" + app.help());
+    const std::string first = argv[1];
     const auto chosen = std::ranges::find(table, first, &Subcommand::name);
     if (chosen == table.end() && !first.starts_with('-')) {
         throw InputError("there is no command " + quote(first) + "; did you mean " + nearest(first, names) +

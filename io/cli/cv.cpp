@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/core/error.hpp"
 #include "engine/core/stop.hpp"
 #include "io/cli/cv_plan.hpp"
 #include "io/cli/input_options.hpp"
@@ -25,6 +26,8 @@ double master_bytes(const Alignment& alignment, std::size_t requests) {
            (kBytesPerCell + 2.0 * sizeof(Cell) * requests);
 }
 
+bool is_fitted(const StoredModel& model) { return model.fit.has_value(); }
+
 Fit fit_and_store(Executor& executor, StoreWriter& store, const ModelPlan& model) {
     Checkpoint checkpoint(store, model.label);
     if (!checkpoint.state().empty()) note("the fit of " + model.label + " goes on from its checkpoint");
@@ -40,6 +43,10 @@ Fit fit_and_store(Executor& executor, StoreWriter& store, const ModelPlan& model
         return fitted;
     } catch (const Stopped&) {
         checkpoint.save();
+        throw;
+    } catch (const InputError&) {
+        // The model cannot explain these data, so its group would stay unfinished for ever.
+        store.restructure({{model_group(model.label), start_group(model.label)}});
         throw;
     }
 }
@@ -61,15 +68,22 @@ void compute(Executor& executor, StoreWriter& store, const CvPlan& plan, bool ex
     } catch (const Stopped&) {
         queue.close();  // A failed write stops the run too, and is then the thing to report.
         throw;
+    } catch (const InputError&) {
+        queue.close();
+        if (plan.new_store && std::ranges::none_of(read_run(*store.reader()).models, is_fitted))
+            store.discard();
+        throw;
     }
     queue.close();
 }
 
 void store_summary(StoreWriter& store, const Summary& summary) {
-    if (store.reader()->has(kSummaryGroup)) return;
-    Restructuring change{{}, summary_datasets(summary)};
-    const auto fitted = [](const StoredModel& model) { return model.fit.has_value(); };
-    if (std::ranges::all_of(summary.run.models, fitted)) change.remove = {kCheckpointGroup};
+    Restructuring change{summary_groups(summary.run)};
+    const auto intact = [&](const std::string& group) { return store.reader()->has_record(group); };
+    if (std::ranges::all_of(change.remove, intact)) return;
+    change.add = summary_datasets(summary);
+
+    if (std::ranges::all_of(summary.run.models, is_fitted)) change.remove.emplace_back(kCheckpointGroup);
     store.restructure(change);
 }
 

@@ -110,7 +110,7 @@ CvPlan prepare_store(StoreWriter& store, std::vector<Problem> problems, const Cv
         change.add = input_datasets(asked);
         change.attributes.push_back({"/", "input_fingerprint", input_fingerprint(change.add)});
     }
-    CvPlan plan{label_models(settings.store, stored.models, std::move(problems))};
+    CvPlan plan{label_models(settings.store, stored.models, std::move(problems)), !reader};
     std::vector<Damage> damage;
     std::size_t folds = 0;
     std::size_t fits = 0;

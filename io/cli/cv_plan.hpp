@@ -21,6 +21,7 @@ struct ModelPlan {
 
 struct CvPlan {
     std::vector<ModelPlan> models;
+    bool new_store = false;
     std::size_t cells = 0;       ///< Asked for, over all models and schemes.
     std::size_t cells_left = 0;  ///< Of those, not yet done.
 };

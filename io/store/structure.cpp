@@ -100,6 +100,28 @@ void attach_scales(hid_t file, const Dataset& dataset) {
     }
 }
 
+/// A scale lists its datasets, and HDF5 does not take a deleted one off that list.
+void detach_scales(hid_t object) {
+    if (H5Iget_type(object) == H5I_GROUP) {
+        H5G_info_t info{};
+        H5Gget_info(object, &info);
+        for (hsize_t link = 0; link < info.nlinks; ++link) {
+            detach_scales(Handle(H5Oopen_by_idx(object, ".", H5_INDEX_NAME, H5_ITER_INC, link, H5P_DEFAULT)));
+        }
+        return;
+    }
+    const int rank = H5Sget_simple_extent_ndims(Handle(H5Dget_space(object)));
+    for (int axis = 0; axis < rank; ++axis) {
+        std::vector<Handle> scales;
+        const auto collect = [](hid_t, unsigned, hid_t scale, void* found) -> herr_t {
+            static_cast<std::vector<Handle>*>(found)->emplace_back(H5Oopen(scale, ".", H5P_DEFAULT));
+            return 0;
+        };
+        H5DSiterate_scales(object, axis, nullptr, collect, &scales);
+        for (const Handle& scale : scales) check(H5DSdetach_scale(object, scale, axis), "a dimension scale");
+    }
+}
+
 Handle open_file(const std::string& path) {
     Handle file(H5Fopen(path.c_str(), H5F_ACC_RDWR, hdf5::file_access()));
     check(file, path);
@@ -124,8 +146,9 @@ void change_structure(const std::string& path, bool create, const Restructuring&
     if (!create && !change.remove.empty()) {
         Handle file = open_file(path);
         for (const std::string& object : change.remove) {
-            if (H5Lexists(file, object.c_str(), H5P_DEFAULT) > 0)
-                check(H5Ldelete(file, object.c_str(), H5P_DEFAULT), object);
+            if (H5Lexists(file, object.c_str(), H5P_DEFAULT) <= 0) continue;
+            detach_scales(Handle(H5Oopen(file, object.c_str(), H5P_DEFAULT)));
+            check(H5Ldelete(file, object.c_str(), H5P_DEFAULT), object);
         }
         check(H5Fclose(file.release()), path);
     }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "io/store/writer.hpp"
+
 namespace esr {
 namespace {
 
@@ -40,15 +42,13 @@ Dataset partial_dataset(const std::string& group, bool partial) {
                                         "1 if some cells are not done, and so are left out");
 }
 
-void add_scheme(Datasets& datasets, const std::string& group, const SchemeSummary& scheme,
-                const StoredRun& run) {
+Datasets scheme_datasets(const std::string& group, const SchemeSummary& scheme, const StoredRun& run) {
     // The names are repeated so that the group loads as one table.
     const Axis sequences{"sequence", run.alignment.names.size(), group + "/by_sequence/sequence"};
-    append(datasets,
-           {partial_dataset(group, scheme.partial),
-            text_dataset(group + "/not_held_out", {}, {not_held_out(scheme.scheme, run)},
-                         "What the predictions still owe to the hidden data"),
-            text_dataset(sequences.scale, {sequences}, run.alignment.names, "The sequence's name")});
+    Datasets datasets{partial_dataset(group, scheme.partial),
+                      text_dataset(group + "/not_held_out", {}, {not_held_out(scheme.scheme, run)},
+                                   "What the predictions still owe to the hidden data"),
+                      text_dataset(sequences.scale, {sequences}, run.alignment.names, "The sequence's name")};
     for (const Statistic& statistic : scheme.statistics) {
         datasets.push_back(scalar_dataset(group + "/total/" + statistic.name, statistic.total,
                                           statistic.description, statistic.units));
@@ -57,6 +57,7 @@ void add_scheme(Datasets& datasets, const std::string& group, const SchemeSummar
                                          statistic.by_sequence, statistic.description, statistic.units));
     }
     add_sections(datasets, group, scheme.sections);
+    return datasets;
 }
 
 }  // namespace
@@ -112,14 +113,16 @@ std::vector<std::string> summary_groups(const StoredRun& run) {
 
 Datasets summary_datasets(const Summary& summary) {
     const std::string group = kSummaryGroup;
-    Datasets datasets{partial_dataset(group, summary.partial),
-                      scalar_dataset(group + "/sequences_with_twin", summary.sequences_with_twin,
-                                     "Sequences that are identical to another", "sequences")};
-    add_sections(datasets, group, summary.sections);
+    Datasets overall{partial_dataset(group, summary.partial),
+                     scalar_dataset(group + "/sequences_with_twin", summary.sequences_with_twin,
+                                    "Sequences that are identical to another", "sequences")};
+    add_sections(overall, group, summary.sections);
+    Datasets datasets;
+    add_record(datasets, group, std::move(overall));
     for (std::size_t model = 0; model < summary.models.size(); ++model) {
         for (const SchemeSummary& scheme : summary.models[model].schemes) {
-            add_scheme(datasets, statistics_group(summary.run.models[model].label, scheme.scheme), scheme,
-                       summary.run);
+            const std::string statistics = statistics_group(summary.run.models[model].label, scheme.scheme);
+            add_record(datasets, statistics, scheme_datasets(statistics, scheme, summary.run));
         }
     }
     return datasets;

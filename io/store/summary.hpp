@@ -55,7 +55,7 @@ Summary summarise(const StoreReader& store);
 /// What a scheme's predictions still owe to the hidden data, as a sentence.
 std::string not_held_out(Scheme scheme, const StoredRun& run);
 
-/// The groups that hold the summary in a store, and their contents.
+/// The records that hold the summary in a store, and their contents.
 std::vector<std::string> summary_groups(const StoredRun& run);
 Datasets summary_datasets(const Summary& summary);
 

@@ -184,6 +184,11 @@ void StoreWriter::restructure(const Restructuring& change) {
     }
 }
 
+void StoreWriter::discard() {
+    const std::lock_guard held(state_->mutex);
+    if (state_->file && state_->file->is_at(state_->path)) fs::remove(state_->path);
+}
+
 void StoreWriter::require_room(double bytes) const {
     std::error_code unknown;
     const fs::space_info space = fs::space(state_->path.parent_path(), unknown);

@@ -17,9 +17,8 @@ struct Attribute {
 
 /// A change to what the store is made of.
 struct Restructuring {
-    /// Groups or datasets; those that are absent are skipped. Their axes' scales must go with them.
-    std::vector<std::string> remove;
-    Datasets add;  ///< Groups are made as needed.
+    std::vector<std::string> remove;  ///< Groups or datasets; those that are absent are skipped.
+    Datasets add;                     ///< Groups are made as needed.
     std::vector<Attribute> attributes;
 
     [[nodiscard]] bool empty() const { return remove.empty() && add.empty() && attributes.empty(); }
@@ -54,6 +53,9 @@ public:
 
     /// Costs a copy of the store, so a run declares all that it can at its start.
     void restructure(const Restructuring& change);
+
+    /// Deletes a store that holds nothing worth keeping. Nothing may be written afterwards.
+    void discard();
 
     /// Throws unless the disk has this much room beside the store.
     void require_room(double bytes) const;
