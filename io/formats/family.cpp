@@ -6,39 +6,13 @@
 #include <unordered_map>
 
 #include "engine/core/error.hpp"
+#include "io/formats/format.hpp"
 #include "io/formats/names.hpp"
+#include "io/formats/tips.hpp"
 #include "io/formats/tree_file.hpp"
 
 namespace esr {
 namespace {
-
-/// Drops the tips without a sequence. A node that this leaves with one child goes too, and its branch
-/// joins the child's; nodes that had one child all along stay.
-Tree prune(const Tree& tree) {
-    const std::vector<std::vector<int>> below = children(tree);
-    Tree pruned;
-    std::vector<int> image(tree.size(), kNone);
-    for (int node = 0; node < tree.size(); ++node) {
-        std::vector<int> kept;
-        for (const int child : below[node]) {
-            if (image[child] != kNone) kept.push_back(image[child]);
-        }
-        if (kept.empty() && tree.sequence[node] == kNone) continue;
-        if (kept.size() == 1 && below[node].size() > 1) {
-            image[node] = kept.front();
-            pruned.length[kept.front()] += tree.length[node];
-            continue;
-        }
-        image[node] = pruned.size();
-        for (const int child : kept) pruned.parent[child] = image[node];
-        pruned.parent.push_back(kNone);
-        pruned.length.push_back(tree.length[node]);
-        pruned.label.push_back(tree.label[node]);
-        pruned.sequence.push_back(tree.sequence[node]);
-    }
-    pruned.length.back() = tree.length.back();
-    return pruned;
-}
 
 /// Where the tree knows a sequence by the first word of its header, the rest was a description.
 void drop_descriptions(std::vector<std::string>& names, const NameMatch& match) {
@@ -99,13 +73,8 @@ void note_oddities(Family& family) {
 }  // namespace
 
 Family join_family(AlignmentFile file, Tree tree, const FamilyOptions& options) {
-    std::vector<int> tip_nodes;
-    std::vector<std::string> tips;
-    for (int node = 0; node < tree.size(); ++node) {
-        if (!tree.is_tip(node)) continue;
-        tip_nodes.push_back(node);
-        tips.push_back(tree.label[node]);
-    }
+    const std::vector<int> tip_nodes = find_tips(tree);
+    const std::vector<std::string> tips = labels_of(tree, tip_nodes);
     const std::vector<std::string>& headers = file.alignment.names;
     const NameMatch match = match_names(headers, tips);
     const std::string files = options.tree_path.empty()
@@ -147,11 +116,15 @@ Family read_family(const FamilyOptions& options) {
     const std::string text = read_text(options.alignment_path);
     const Source source{text, options.alignment_path};
     AlignmentFile file = parse_alignment(source);
-    std::optional<Tree> tree = options.tree_path.empty()
-                                   ? parse_tree(source, options.tree_number, file.notes)
-                                   : read_tree(options.tree_path, options.tree_number, file.notes);
-    if (!tree) source.fail("holds no tree: give one with -t");
-    return join_family(std::move(file), std::move(*tree), options);
+    if (options.tree_path.empty()) {
+        std::optional<Tree> tree = parse_tree(source, options.tree_number, file.notes);
+        if (!tree) source.fail("holds no tree: give one with -t");
+        return join_family(std::move(file), std::move(*tree), options);
+    }
+    const std::string tree_text = read_text(options.tree_path);
+    Tree tree = require_tree({tree_text, options.tree_path}, options.tree_number, file.notes);
+    if (detect_format(tree_text) == Format::iqtree_report) tree = restore_twins(tree, file);
+    return join_family(std::move(file), std::move(tree), options);
 }
 
 }  // namespace esr

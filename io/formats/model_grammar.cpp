@@ -303,7 +303,7 @@ private:
         if (std::ranges::count_if(members, from_data) > 1) {
             source_.fail(at, "only one class of a mixture can have counted or optimised frequencies");
         }
-        std::ranges::stable_partition(members, from_data);
+        std::stable_partition(members.begin(), members.end(), from_data);
         const auto weighted =
             std::ranges::count_if(members, [](const Member& m) { return m.weight.has_value(); });
         if (weighted != 0 && weighted != members.size()) {

@@ -167,11 +167,9 @@ std::optional<Tree> parse_tree(const Source& source, std::optional<int> number,
     return std::move(choice.kept);
 }
 
-Tree read_tree(const std::string& path, std::optional<int> number, std::vector<std::string>& notes) {
-    const std::string text = read_text(path);
-    const Source source{text, path};
+Tree require_tree(const Source& source, std::optional<int> number, std::vector<std::string>& notes) {
     if (std::optional<Tree> tree = parse_tree(source, number, notes)) return std::move(*tree);
-    source.fail(detect_format(text) == Format::newick
+    source.fail(detect_format(source.text) == Format::newick
                     ? "holds no tree"
                     : "holds no tree, and looks like an alignment: are -s and -t swapped?");
 }

@@ -14,7 +14,7 @@ namespace esr {
 std::optional<Tree> parse_tree(const Source& source, std::optional<int> number,
                                std::vector<std::string>& notes);
 
-/// The same from a file, which has to hold a tree.
-Tree read_tree(const std::string& path, std::optional<int> number, std::vector<std::string>& notes);
+/// The same for a file that was given as a tree, and so has to hold one.
+Tree require_tree(const Source& source, std::optional<int> number, std::vector<std::string>& notes);
 
 }  // namespace esr

@@ -264,6 +264,14 @@ TEST(Families, DuplicatesAndGapsKeepTheirPlaces) {
     EXPECT_EQ(family.notes.size(), 2);
 }
 
+TEST(Families, OnlyAReportsTreeGetsItsTwinsBack) {
+    const test::Scratch scratch;
+    const std::string fasta = scratch.file("a", ">a\nM-K\n>b\nMLK\n>c text\nMXK\n>d\nM-K\n");
+    const std::string report = scratch.file("r", "IQ-TREE\nTree in newick format:\n(a:1,b:2);");
+    EXPECT_EQ(format_newick(read_family({fasta, report}).tree), "((a:0,c:0,d:0):1,b:2);");
+    EXPECT_TRUE(refuses([&] { read_family({fasta, scratch.file("t", "(a:1,b:2);")}); }, "do not match"));
+}
+
 TEST(Families, TheTreeComesFromEitherFile) {
     const test::Scratch scratch;
     const std::string both = scratch.file("both", "# STOCKHOLM 1.0\n#=GF NH (a:1,b:2);\na MK\nb ML\n//\n");

@@ -1,0 +1,134 @@
+"""Every family of models against IQ-TREE, imported fits, and the fast refit under each family."""
+
+import json
+import re
+
+import h5py
+import numpy as np
+import pytest
+
+import harness
+
+MATRICES = """Poisson Blosum62 cpREV Dayhoff DCMut FLAVI FLU HIVb HIVw JTT JTTDCMut LG mtART mtInv mtMAM mtMet
+mtREV mtVer mtZOA PMB Q.bird Q.insect Q.LG Q.mammal Q.pfam Q.pfam_gb Q.plant Q.yeast rtREV VT WAG""".split()
+FREE_RATES = "R4{0.1,0.2,0.2,0.5,0.3,1,0.4,2}"
+SCHEMES = ["site", "sequence", "sequence-refit", "column"]
+
+
+@pytest.fixture(scope="module")
+def family(tmp_path_factory):
+    return harness.make_family(tmp_path_factory.mktemp("models"), sequences=8, columns=150)
+
+
+@pytest.fixture(scope="module")
+def profiles(tmp_path_factory):
+    """Three profiles as plain rows without weights, and as IQ-TREE's definitions with them."""
+    folder = tmp_path_factory.mktemp("profiles")
+    rows = [" ".join(map(str, row)) for row in np.random.default_rng(1).dirichlet([3] * 20, size=3)]
+    (folder / "rows").write_text("\n".join(rows))
+    (folder / "nexus").write_text(
+        "#nexus\nbegin models;\n" + "".join(f"frequency p{k} = {row};\n" for k, row in enumerate(rows))
+        + "frequency mine = FMIX{p0:1:0.2,p1:1:0.3,p2:1:0.5};\nend;\n")
+    return folder
+
+
+def fit(*args):
+    return json.loads(harness.esr("fit", "--json", *args).stdout)
+
+
+def reported(report):
+    return float(re.search(r"Log-likelihood of the tree: (\S+)", report.read_text())[1])
+
+
+def iqtree(family, folder, model, *options):
+    harness.run(["iqtree2", "-s", family.alignment, "-te", family.tree, "-m", model, "-pre", folder / "peer",
+                 "-keep-ident", "-quiet", "-seed", 1, *options])
+    return folder / "peer.iqtree"
+
+
+# Ours, then IQ-TREE's spelling where it differs: it ignores values that follow a mixture's name.
+AGAINST_IQTREE = [
+    *[[name + "+G4{0.7}"] for name in MATRICES],
+    ["WAG+F+I{0.2}+G8{1.5}"],
+    ["JTT+FQ+I{0.1}"],
+    ["LG+" + FREE_RATES],
+    ["LG+G4a{0.7}", "LG+G4{0.7}", "--gamma-median"],
+    ["LG4M+G4{0.7}", "LG4M", "-a", 0.7],
+    ["LG4X+" + FREE_RATES, "MIX{LG4X1,LG4X2,LG4X3,LG4X4}*" + FREE_RATES],
+    *[[f"C{size}+G4{{0.7}}", f"C{size}", "-a", 0.7] for size in range(10, 70, 10)],
+    ["LG+C20+G4{0.7}", "LG+C20", "-a", 0.7],
+    ["LG+C10+I{0.2}+G4{0.7}", "LG+C10+I{0.2}", "-a", 0.7],
+    ["LG4M+I{0.2}+G4{0.7}", "LG4M+I{0.2}", "-a", 0.7],
+    ["MIX{LG:1:0.3,WAG:1:0.7}+G4{0.7}"],
+]
+
+
+@pytest.mark.parametrize("case", AGAINST_IQTREE, ids=lambda case: case[0])
+def test_fixed_models_give_iqtrees_likelihood(family, tmp_path, case):
+    expected = reported(iqtree(family, tmp_path, *(case[1:] or case), "-blfix"))
+    found = fit(*family.args, "-m", case[0], "--fixed-branches")
+    assert found["log_likelihood"] == pytest.approx(expected, abs=0.01)
+
+
+def test_profiles_from_a_file_give_iqtrees_likelihood(family, profiles, tmp_path):
+    nexus = profiles / "nexus"
+    expected = reported(iqtree(family, tmp_path, "LG+mine+G4{0.7}", "-mdef", nexus, "-blfix"))
+    for model in (["LG+mine+G4{0.7}", "--mdef", nexus], [f"LG+{nexus}+G4{{0.7}}"]):
+        found = fit(*family.args, "--fixed-branches", "-m", *model)
+        assert found["log_likelihood"] == pytest.approx(expected, abs=0.01)
+
+
+def test_the_3di_matrix_gives_the_published_likelihood(shared):
+    data = shared / "data"
+    found = fit("-s", data / "3di/dah7ps/3di.fasta", "-t", data / "3di/dah7ps/3di.treefile", "--alphabet",
+                "3di", "-m", f"{data}/matrices/Q.3Di.AF.paml+G4{{1.8253}}", "--fixed-branches")
+    assert found["log_likelihood"] == pytest.approx(-16939.94, abs=0.01)
+
+
+def test_3di_gets_no_amino_acid_model_by_default(tiny):
+    assert "3Di matrix" in harness.esr("fit", *tiny.args, "--alphabet", "3di", status=2).stderr
+
+
+# Counted frequencies are not at an optimum, so printing them to four decimals costs more.
+@pytest.mark.parametrize("name, tolerance", [
+    ("esr-paper/kinase", 0.02), ("esr-paper/ldh", 0.02), ("esr-paper/terpene", 0.02), ("3di/dah7ps/aa", 0.02),
+    ("3di/ferritin-pdb-trimmed/aa", 0.2), ("3di/ferritin-pdb-trimmed/3di", 0.2)])
+def test_published_reports_reproduce_their_likelihood(shared, name, tolerance):
+    report = shared / "data" / f"{name}.iqtree"
+    found = fit("-s", report.with_suffix(".fasta"), "-m", report, "--fixed-model", "--fixed-branches")
+    assert found["free_parameters"] == 0
+    assert found["log_likelihood"] == pytest.approx(reported(report), abs=tolerance)
+
+
+@pytest.mark.parametrize("model", [["GTR20+G"], ["LG4X"], ["LG4M"], ["WAG+FO+I+R2"], ["C10"],
+                                   ["LG+C10+F"], ["LG+C10", "-mwopt"], ["LG+G", "--gamma-median"]],
+                         ids=lambda model: model[0])
+def test_fresh_reports_are_held_or_started_from(tiny, tmp_path, model):
+    report = iqtree(tiny, tmp_path, model[0], "-me", 1, *model[1:])
+    held = fit("-s", tiny.alignment, "-m", report, "--fixed-model", "--fixed-branches")
+    assert held["log_likelihood"] == pytest.approx(reported(report), abs=0.02)
+    started = fit("-s", tiny.alignment, "-m", report)
+    assert started["log_likelihood"] > reported(report) - 0.02
+    assert started["free_parameters"] == int(re.search(r"model parameters\): (\d+)", report.read_text())[1])
+
+
+@pytest.mark.parametrize("model", ["LG+R3", "LG+FO+I+R2", "LG4M", "LG4X", "LG+C10", "LG+C10+F", "LG+ROWS+G"])
+def test_every_scheme_meets_the_tolerance(family, profiles, tmp_path, model):
+    model = model.replace("ROWS", str(profiles / "rows"))
+    names = re.findall(r">(\S+)", family.alignment.read_text())
+    results = []
+    for options in ([], ["--exact"]):
+        store = tmp_path / f"run{len(options)}.h5"
+        harness.esr("cv", *family.args, "-m", model, "--scheme", ",".join(SCHEMES), "--sequences",
+                    ",".join(names[:2]), "--columns", "1-5", "-o", store, *options)
+        with h5py.File(store) as file:
+            (group,) = file["models"].values()
+            assert all(group[scheme]["done"][:2, :5].all() for scheme in SCHEMES)
+            results.append(np.array([group[scheme]["probabilities"][:2, :5] for scheme in SCHEMES], float))
+            residues = file["alignment/residues"][:2, :5]
+    fast, exact = results
+    is_true = residues[..., None] == np.frombuffer(b"ARNDCQEGHILKMFPSTWYV", np.uint8)
+    assert is_true.any()
+    assert np.abs(fast.sum(axis=-1) - 1).max() < 1e-5
+    assert np.abs(fast - exact).max() < 0.002
+    assert np.abs(np.log(fast[:, is_true] / exact[:, is_true])).max() < 0.01
