@@ -25,6 +25,7 @@ add_subdirectory(models)
 add_subdirectory(engine)
 add_subdirectory(io)
 add_subdirectory(mpi)
+include(cmake/install.cmake)
 
 if(ESR_TESTS)
     enable_testing()

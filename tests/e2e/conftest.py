@@ -1,5 +1,12 @@
 """Fixtures shared by the end-to-end tests; the plain helpers are in harness.py."""
 
+import contextlib
+import math
+import os
+import shutil
+import signal
+import types
+
 import pytest
 
 import harness
@@ -24,3 +31,41 @@ def shared():
 def tiny(tmp_path_factory):
     """A seeded family of 6 sequences by 30 columns: .alignment, .tree, and .args for the command line."""
     return harness.make_family(tmp_path_factory.mktemp("tiny"), sequences=6, columns=30)
+
+
+@pytest.fixture(scope="session")
+def long_study(tmp_path_factory):
+    """A study of a few seconds, for tests that interrupt it: .family, .options, .args, and its .store."""
+    options = ["-m", "LG+FO+G4", "--scheme", "site", "--exact"]
+    # It must outlast several of the store's writes, however fast the machine is.
+    columns, seconds = 40, 0
+    while seconds < 4:
+        columns = round(columns * (1.1 * math.sqrt(4 / seconds) if seconds else 1))
+        folder = tmp_path_factory.mktemp("long")
+        family = harness.make_family(folder, sequences=12, columns=columns)
+        before = os.times().children_user
+        harness.esr("cv", *family.args, *options, "-o", folder / "whole.h5")
+        seconds = os.times().children_user - before
+    return types.SimpleNamespace(family=family, options=options, args=[*family.args, *options],
+                                 store=folder / "whole.h5")
+
+
+@pytest.fixture
+def network_namespace():
+    """Makes hosts that have a loopback device and no other, and returns each one's name."""
+    made = []
+
+    def make(name):
+        host = f"esr{os.getpid()}{name}"
+        if not shutil.which("ip") or harness.run(["ip", "netns", "add", host], status=None).returncode != 0:
+            pytest.skip("making a network namespace needs root and iproute2")
+        made.append(host)
+        harness.run(["ip", "-n", host, "link", "set", "lo", "up"])
+        return host
+
+    yield make
+    for host in made:
+        for process in harness.run(["ip", "netns", "pids", host]).stdout.split():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(process), signal.SIGKILL)
+        harness.run(["ip", "netns", "delete", host])

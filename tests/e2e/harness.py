@@ -89,21 +89,17 @@ def assert_same_bits(store, expected):
     assert [path for path in wanted if found[path] != wanted[path]] == []
 
 
-def environment_of(process):
+def words_of(process, part="cmdline"):
+    """A process's command line or "environ"; empty once it has ended, even if nobody has reaped it."""
     try:
-        entries = pathlib.Path(f"/proc/{process}/environ").read_text(errors="replace").split("\0")
+        return pathlib.Path(f"/proc/{process}/{part}").read_text(errors="replace").split("\0")[:-1]
     except OSError:
-        return {}
-    return dict(entry.split("=", 1) for entry in entries if "=" in entry)
+        return []
 
 
 def ranks_of(job):
-    """The process ids of a running mpirun's ranks, in order."""
+    """The process ids of a running mpirun's ranks, by rank."""
     children = [int(child) for path in pathlib.Path(f"/proc/{job.pid}/task").glob("*/children")
                 for child in path.read_text().split()]
-    return sorted(children, key=lambda child: int(environment_of(child)["OMPI_COMM_WORLD_RANK"]))
-
-
-def is_running(process):
-    """An ended process that nobody has reaped has no environment."""
-    return bool(environment_of(process))
+    return {int(word.split("=")[1]): child for child in children for word in words_of(child, "environ")
+            if word.startswith("OMPI_COMM_WORLD_RANK=")}

@@ -47,7 +47,7 @@ def test_ranks_end_when_mpirun_is_killed():
     job.kill()
     job.communicate(timeout=60)
     assert len(ranks) == 2
-    harness.wait_for(lambda: not any(harness.is_running(rank) for rank in ranks), timeout=60)
+    harness.wait_for(lambda: not any(map(harness.words_of, ranks.values())), timeout=60)
 
 
 def test_without_a_launcher_mpi_is_not_started():
