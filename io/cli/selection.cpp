@@ -58,21 +58,22 @@ std::size_t find_field(const std::vector<std::string>& header, std::string_view 
            header.begin();
 }
 
-/// The first line sets the separator, and is a header unless it holds a column's number.
+/// The first line sets the separator, and is a header unless it holds a sequence's name or a number.
 struct FoldsLayout {
     char separator = '\t';
     std::size_t sequence = 0;
     std::size_t column = 1;
     bool has_header = true;
 
-    explicit FoldsLayout(std::string_view line) {
+    FoldsLayout(std::string_view line, const SequenceNames& names) {
         if (!contains(line, "\t")) separator = contains(line, ",") ? ',' : ' ';
         const std::vector<std::string> fields = split_fields(line, separator);
         if (find_field(fields, "sequence") < fields.size() && find_field(fields, "column") < fields.size()) {
             sequence = find_field(fields, "sequence");
             column = find_field(fields, "column");
         } else {
-            has_header = fields.size() > 1 && std::ranges::none_of(fields[1], is_digit);
+            has_header =
+                fields.size() > 1 && !names.find(fields[0]) && std::ranges::none_of(fields[1], is_digit);
         }
     }
 };
@@ -87,7 +88,7 @@ Marks read_folds(const std::string& path, const Alignment& alignment) {
     for (std::string_view rest = text; !rest.empty();) {
         const std::string_view line = take_filled_line(rest);
         if (line.empty() || (line.starts_with('#') && !names.find(line.substr(0, line.find('\t'))))) continue;
-        if (!layout && layout.emplace(line).has_header) continue;
+        if (!layout && layout.emplace(line, names).has_header) continue;
         const std::vector<std::string> fields = split_fields(line, layout->separator);
         if (fields.size() <= std::max(layout->sequence, layout->column)) {
             source.fail(line, "expected a sequence's name and a column, separated by a tab");

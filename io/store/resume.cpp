@@ -105,11 +105,10 @@ std::string label_for(const std::string& store, const std::vector<StoredModel>& 
     for (const StoredModel& other : known) {
         if (other.start.name != model.name) continue;
         if (same_content(other.start, model)) return other.label;
-        throw InputError(
-            fmt::format("{}: this store is from another run: the model {} had other values, so a file that "
-                        "it names has changed. It is left "
-                        "as it is; choose another name with -o",
-                        store, quote(model.name)));
+        throw InputError(fmt::format(
+            "{}: this store is from another run: the model {} had other values, so a file that defines it "
+            "has changed, or --fixed-model has. It is left as it is; choose another name with -o",
+            store, quote(model.name)));
     }
     std::string wanted = model.name;
     if (!can_be_label(wanted)) {
