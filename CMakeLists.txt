@@ -18,7 +18,7 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(hwy REQUIRED CONFIG)
 find_package(fmt REQUIRED)
 find_package(cereal REQUIRED)
-find_package(Boost REQUIRED)
+find_package(Boost REQUIRED CONFIG)
 
 include(cmake/library.cmake)
 add_subdirectory(models)

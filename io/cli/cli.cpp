@@ -1,7 +1,5 @@
 #include "io/cli/cli.hpp"
 
-#include <unistd.h>
-
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <csignal>
@@ -14,6 +12,7 @@
 #include "engine/core/error.hpp"
 #include "engine/core/stop.hpp"
 #include "io/cli/command.hpp"
+#include "io/cli/progress.hpp"
 #include "io/formats/text.hpp"
 
 namespace esr {
@@ -97,8 +96,7 @@ void parse_and_run(int argc, char** argv, Executor& executor) {
 
 void note(std::string_view text) {
     // On a terminal a progress line may be standing there.
-    const std::string line =
-        (isatty(STDERR_FILENO) != 0 ? "\r\033[Kesr: " : "esr: ") + std::string(text) + "\n";
+    const std::string line = (on_terminal() ? "\r\033[Kesr: " : "esr: ") + std::string(text) + "\n";
     std::fwrite(line.data(), 1, line.size(), stderr);
 }
 

@@ -51,18 +51,34 @@ Fit fit_and_store(Executor& executor, StoreWriter& store, const ModelPlan& model
     }
 }
 
-void compute(Executor& executor, StoreWriter& store, const CvPlan& plan, bool exact, int at_once) {
+/// Beside a scheme that refits, `sequence` takes no time, and counting its cells would double the time left.
+bool is_counted(Scheme scheme, const CvSettings& settings) {
+    return scheme != Scheme::sequence || settings.schemes.size() == 1;
+}
+
+Progress progress_of(const CvPlan& plan, const CvSettings& settings) {
+    std::size_t total = 0, left = 0;
+    for (const Scheme scheme : settings.schemes)
+        if (is_counted(scheme, settings)) total += plan.cells / settings.schemes.size();
+    for (const ModelPlan& model : plan.models)
+        for (const Request& request : model.requests)
+            if (is_counted(request.scheme, settings)) left += request.cells.size();
+    return Progress("cross-validating", total, total - std::min(left, total));
+}
+
+void compute(Executor& executor, StoreWriter& store, const CvPlan& plan, const CvSettings& settings,
+             int at_once) {
     CellQueue queue(store, plan.models.front().problem.alignment.columns());
-    Progress progress("cross-validating", plan.cells, plan.cells - plan.cells_left);
+    Progress progress = progress_of(plan, settings);
     try {
         side_by_side(plan.models.size(), at_once, [&](std::size_t index) {
             const ModelPlan& model = plan.models[index];
             const Fit fitted = model.fit ? *model.fit : fit_and_store(executor, store, model);
             if (model.requests.empty()) return;
-            cross_validate(executor, model.problem, fitted, model.requests, exact,
+            cross_validate(executor, model.problem, fitted, model.requests, settings.exact,
                            [&](Scheme scheme, const std::vector<Prediction>& finished) {
                                queue.add(model.label, scheme, finished);
-                               progress.advance(finished.size());
+                               if (is_counted(scheme, settings)) progress.advance(finished.size());
                            });
         });
     } catch (const Stopped&) {
@@ -113,7 +129,7 @@ public:
 
         StoreWriter store(output_);
         const CvPlan plan = prepare_store(store, std::move(problems), settings, memory.bytes_per_rank);
-        compute(executor, store, plan, exact_, memory.side_by_side);
+        compute(executor, store, plan, settings, memory.side_by_side);
         const Summary summary = summarise(*store.reader());
         store_summary(store, summary);
         summary_.print(summary);

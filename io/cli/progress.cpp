@@ -21,6 +21,13 @@ constexpr auto kFirstLogLine = 10s;
 constexpr auto kLongestSilence = 5min;
 constexpr const char* kWipeLine = "\r\033[K";
 
+std::size_t terminal_width() {
+    winsize size{};
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
 bool on_terminal() {
     if (isatty(STDERR_FILENO) != 0) return true;
     // mpirun gives its ranks a pipe, and copies that to its own standard error.
@@ -32,13 +39,6 @@ bool on_terminal() {
         std::filesystem::read_symlink(fmt::format("/proc/{}/fd/2", getppid()), unknown);
     return device.starts_with("/dev/pts/") || device.starts_with("/dev/tty");
 }
-
-std::size_t terminal_width() {
-    winsize size{};
-    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
-
-}  // namespace
 
 std::string format_duration(double seconds) {
     if (seconds < 99.5) return fmt::format("{:.0f} s", seconds);

@@ -36,6 +36,9 @@ private:
     std::mutex mutex_;
 };
 
+/// Whether standard error ends on a terminal, directly or through mpirun.
+bool on_terminal();
+
 /// "45 s", "12 min", "3 h 05 min".
 std::string format_duration(double seconds);
 
