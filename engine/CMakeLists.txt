@@ -1,6 +1,7 @@
 esr_library(core core PUBLIC esr_models cereal::cereal)
 esr_library(numeric numeric PUBLIC esr_core PRIVATE Eigen3::Eigen)
 esr_library(likelihood likelihood PUBLIC esr_core PRIVATE hwy::hwy)
+esr_library(parsimony parsimony PUBLIC esr_core)
 esr_library(fit fit PUBLIC esr_likelihood esr_numeric)
 esr_library(reconstruct reconstruct PUBLIC esr_fit)
-esr_library(studies studies PUBLIC esr_reconstruct)
+esr_library(studies studies PUBLIC esr_reconstruct esr_parsimony)

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/reconstruct/presence_likelihood.hpp"
+
+namespace esr {
+
+inline constexpr int kGapFolds = 5;
+
+/// How often a tip's hidden residue or gap is called rightly, from the rest of its column and a model
+/// fitted to other columns. Columns without any residue are not counted.
+struct GapValidation {
+    double residues = 0, residues_correct = 0;
+    double gaps = 0, gaps_correct = 0;
+    double expected_correct = 0;  ///< The sum of the calls' probabilities.
+    double majority_correct = 0;  ///< By the majority of the column's other tips, for comparison.
+};
+
+struct Presence {
+    GapModel model;
+    double log_likelihood = 0;
+    /// [node][column]: the probability of a residue. A tip has what the alignment gives it, where that is
+    /// known.
+    std::vector<std::vector<float>> probability;
+    GapValidation validation;
+};
+
+/// Fits the gap model by maximum likelihood on the tree's lengths, applies it, and cross-validates it.
+Presence infer_presence(const Alignment& alignment, const Tree& tree);
+
+}  // namespace esr

@@ -1,0 +1,157 @@
+#include "engine/reconstruct/presence_likelihood.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <unordered_map>
+
+#include "models/gamma.hpp"
+
+namespace esr {
+namespace {
+
+/// The first partials are the three kinds of tip, in the order of `Occupancy`.
+constexpr int kTipPartials = 3;
+constexpr double kLeastRedrawn = 1e-12;
+
+}  // namespace
+
+std::vector<std::vector<Occupancy>> occupancies(const Alignment& alignment) {
+    std::vector<std::vector<Occupancy>> result;
+    for (const std::string& row : alignment.rows) {
+        std::vector<Occupancy>& states = result.emplace_back(row.size(), Occupancy::unknown);
+        if (row.find_first_not_of("-?") == std::string::npos) continue;
+        for (std::size_t column = 0; column < row.size(); ++column) {
+            if (row[column] != '?') states[column] = row[column] == '-' ? Occupancy::gap : Occupancy::residue;
+        }
+    }
+    return result;
+}
+
+PresenceLikelihood::PresenceLikelihood(const std::vector<std::vector<Occupancy>>& tips, Tree tree)
+    : tree_(std::move(tree)), inside_(tree_.size()) {
+    std::unordered_map<std::int64_t, int> known;
+    const auto find_or_add = [&](Step step) {
+        const auto [entry, added] =
+            known.try_emplace((std::int64_t{step.first} << 32) + step.second, kTipPartials + steps_.size());
+        if (added) steps_.push_back(step);
+        return entry->second;
+    };
+    for (int node = 0; node < tree_.size(); ++node) {
+        if (tree_.is_tip(node)) {
+            const std::vector<Occupancy>& row = tips[tree_.sequence[node]];
+            for (const Occupancy state : row) inside_[node].push_back(static_cast<int>(state));
+            const bool blank = std::ranges::count(row, Occupancy::unknown) == std::ssize(row);
+            inside_[node].push_back(static_cast<int>(blank ? Occupancy::unknown : Occupancy::gap));
+        }
+        if (node == tree_.root()) break;
+        known.clear();
+        std::vector<int> messages = inside_[node];
+        for (int& message : messages) message = find_or_add({node, message, 0});
+        std::vector<int>& above = inside_[tree_.parent[node]];
+        if (above.empty()) {
+            above = std::move(messages);
+            continue;
+        }
+        known.clear();
+        for (std::size_t column = 0; column < above.size(); ++column) {
+            above[column] = find_or_add({kNone, above[column], messages[column]});
+        }
+    }
+}
+
+PresenceLikelihood::Partial PresenceLikelihood::aligned(Partial partial) {
+    if (partial.exponent[0] == partial.exponent[1]) return partial;
+    const int lower = partial.exponent[0] < partial.exponent[1] ? 0 : 1;
+    partial.value[lower] =
+        std::ldexp(partial.value[lower], partial.exponent[lower] - partial.exponent[1 - lower]);
+    partial.exponent[lower] = partial.exponent[1 - lower];
+    return partial;
+}
+
+PresenceLikelihood::Partial PresenceLikelihood::lifted(const Partial& below, double redrawn) const {
+    Partial result = aligned(below);
+    const double fresh = frequency_[0] * result.value[0] + frequency_[1] * result.value[1];
+    for (double& value : result.value) value = (1 - redrawn) * value + redrawn * fresh;
+    return result;
+}
+
+void PresenceLikelihood::evaluate(const GapModel& model) {
+    frequency_ = {1 - model.residue_frequency, model.residue_frequency};
+    const std::vector<double> rates =
+        gamma_rates({.kind = RateKind::gamma_mean, .categories = kGapRateClasses, .alpha = model.alpha});
+    for (int k = 0; k < kGapRateClasses; ++k) {
+        std::vector<double>& redrawn = redrawn_[k];
+        redrawn.resize(tree_.root());
+        for (int node = 0; node < tree_.root(); ++node) {
+            redrawn[node] = std::max(kLeastRedrawn, -std::expm1(-model.rate * rates[k] * tree_.length[node]));
+            if (tree_.is_tip(node)) redrawn[node] += model.tip_noise * (1 - redrawn[node]);
+        }
+        std::vector<Partial>& partials = partials_[k];
+        partials = {{{1, 0}}, {{0, 1}}, {{1, 1}}};
+        for (const Step& step : steps_) {
+            if (step.node != kNone) {
+                partials.push_back(lifted(partials[step.first], redrawn[step.node]));
+                continue;
+            }
+            Partial product = partials[step.first];
+            for (int state = 0; state < 2; ++state) {
+                product.value[state] *= partials[step.second].value[state];
+                product.exponent[state] += partials[step.second].exponent[state];
+                while (product.value[state] < 0x1p-128 && product.value[state] > 0) {
+                    product.value[state] *= 0x1p128;
+                    product.exponent[state] -= 128;
+                }
+            }
+            partials.push_back(product);
+        }
+    }
+    log_observable_ = std::log(-std::expm1(class_shares(std::ssize(inside_.back()) - 1).second));
+}
+
+std::pair<std::array<double, kGapRateClasses>, double> PresenceLikelihood::class_shares(int column) const {
+    std::array<Partial, kGapRateClasses> roots;
+    for (int k = 0; k < kGapRateClasses; ++k) roots[k] = lifted(partials_[k][inside_.back()[column]], 1);
+    const int top =
+        std::ranges::max(roots, {}, [](const Partial& root) { return root.exponent[0]; }).exponent[0];
+    std::array<double, kGapRateClasses> shares{};
+    double sum = 0;
+    for (int k = 0; k < kGapRateClasses; ++k) {
+        sum += shares[k] = std::ldexp(roots[k].value[0], roots[k].exponent[0] - top);
+    }
+    for (double& share : shares) share /= sum;
+    return {shares, std::log(sum / kGapRateClasses) + top * std::numbers::ln2};
+}
+
+double PresenceLikelihood::column_log_likelihood(int column) const {
+    return class_shares(column).second - log_observable_;
+}
+
+std::vector<double> PresenceLikelihood::presence(int column) const {
+    using Pair = std::array<double, 2>;
+    const auto shares = class_shares(column).first;
+    std::vector<Pair> total(tree_.size());
+    std::vector<Pair> posterior(tree_.size());
+    for (int k = 0; k < kGapRateClasses; ++k) {
+        for (int node = tree_.root(); node >= 0; --node) {
+            const Partial inside = aligned(partials_[k][inside_[node][column]]);
+            const double redrawn = node == tree_.root() ? 1 : redrawn_[k][node];
+            const Pair message = lifted(inside, redrawn).value;
+            // The parent's posterior without this node's own message.
+            Pair above = node == tree_.root() ? Pair{shares[k], 0} : posterior[tree_.parent[node]];
+            for (int state = 0; state < 2; ++state) above[state] /= message[state];
+            for (int state = 0; state < 2; ++state) {
+                const double outside =
+                    (1 - redrawn) * above[state] + redrawn * frequency_[state] * (above[0] + above[1]);
+                posterior[node][state] = outside * inside.value[state];
+                total[node][state] += tree_.is_tip(node) ? outside : posterior[node][state];
+            }
+        }
+    }
+    std::vector<double> result(tree_.size());
+    std::ranges::transform(total, result.begin(),
+                           [](const Pair& both) { return both[1] / (both[0] + both[1]); });
+    return result;
+}
+
+}  // namespace esr
