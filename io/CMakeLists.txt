@@ -10,4 +10,11 @@ target_compile_definitions(esr_store PUBLIC ESR_VERSION="${PROJECT_VERSION}")
 
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-esr_library(cli cli PUBLIC esr_store PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+esr_library(report report PUBLIC esr_store PRIVATE nlohmann_json::nlohmann_json)
+esr_embed(esr_report kPageHtml report/page report.html)
+esr_embed(esr_report kPageStyle report/page report.css)
+esr_embed(esr_report kPageScript report/page elements.js plot.js figures.js tree.js logo.js page.js)
+
+esr_library(cli cli PUBLIC esr_report PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)

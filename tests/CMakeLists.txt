@@ -13,6 +13,7 @@ endfunction()
 
 esr_test(io/store esr_store)
 esr_test(io/cli esr_cli)
+esr_test(ancestors esr_report)
 esr_test(mpi esr_mpi)
 find_program(MPIRUN mpirun REQUIRED)
 foreach(ranks 2 3 5)

@@ -11,6 +11,7 @@
 #include "io/cli/selection.hpp"
 #include "io/cli/side_by_side.hpp"
 #include "io/cli/summary.hpp"
+#include "io/store/ancestor_layout.hpp"
 #include "io/store/cell_queue.hpp"
 #include "io/store/checkpoint.hpp"
 #include "io/store/fit_layout.hpp"
@@ -19,11 +20,15 @@
 namespace esr {
 namespace {
 
-/// The master reads one scheme at a time to resume and to summarise, and lists the cells of all.
-double master_bytes(const Alignment& alignment, std::size_t requests) {
+constexpr std::array kPaperModels{"Poisson+FQ", "LG+FQ", "LG+FO", "LG+FO+G12", "LG+FO+G12+I", "GTR20+FO+G12"};
+
+/// The master reads one scheme at a time to resume and to summarise, and lists the cells of all. Every model
+/// may have its ancestors on their way to the store at once.
+double master_bytes(const Alignment& alignment, std::size_t models, std::size_t schemes) {
     constexpr double kBytesPerCell = 110;
+    constexpr double kAncestorBytesPerCell = 420;
     return static_cast<double>(alignment.sequences()) * alignment.columns() *
-           (kBytesPerCell + 2.0 * sizeof(Cell) * requests);
+           (kBytesPerCell + models * (kAncestorBytesPerCell + 2.0 * sizeof(Cell) * schemes));
 }
 
 bool is_fitted(const StoredModel& model) { return model.fit.has_value(); }
@@ -74,6 +79,7 @@ void compute(Executor& executor, StoreWriter& store, const CvPlan& plan, const C
         side_by_side(plan.models.size(), at_once, [&](std::size_t index) {
             const ModelPlan& model = plan.models[index];
             const Fit fitted = model.fit ? *model.fit : fit_and_store(executor, store, model);
+            complete_ancestors(executor, store, model.label, model.problem.alignment, fitted);
             if (model.requests.empty()) return;
             cross_validate(executor, model.problem, fitted, model.requests, settings.exact,
                            [&](Scheme scheme, const std::vector<Prediction>& finished) {
@@ -112,6 +118,8 @@ public:
         options.push_back({"--scheme", &schemes_, "S,...",
                            "site, sequence, sequence-refit, column (default: site,sequence)"});
         options.push_back({"--exact", &exact_, "", "Refit every fold to convergence"});
+        options.push_back(
+            {"--paper-models", &paper_models_, "", "Add the six models of Sennett and Theobald"});
         selection_.declare(options);
         summary_.declare(options);
         run_.declare(options);
@@ -121,11 +129,13 @@ public:
         run_.apply(executor);
         CvSettings settings{output_, parse_schemes(schemes_), exact_};
         if (settings.schemes.empty()) settings.schemes = {Scheme::site, Scheme::sequence};
+        if (paper_models_)
+            input_.models.insert(input_.models.begin(), kPaperModels.begin(), kPaperModels.end());
         std::vector<Problem> problems = input_.read_problems();
         const Alignment& alignment = problems.front().alignment;
         settings.wanted = selection_.select(alignment);
         const MemoryPlan memory = plan_memory(
-            executor, problems, master_bytes(alignment, problems.size() * settings.schemes.size()));
+            executor, problems, master_bytes(alignment, problems.size(), settings.schemes.size()));
 
         StoreWriter store(output_);
         const CvPlan plan = prepare_store(store, std::move(problems), settings, memory.bytes_per_rank);
@@ -143,6 +153,7 @@ private:
     std::string output_;
     std::vector<std::string> schemes_;
     bool exact_ = false;
+    bool paper_models_ = false;
 };
 
 }  // namespace

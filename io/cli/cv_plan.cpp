@@ -8,6 +8,7 @@
 
 #include "io/cli/command.hpp"
 #include "io/cli/resources.hpp"
+#include "io/store/ancestor_layout.hpp"
 #include "io/store/cells.hpp"
 #include "io/store/fit_layout.hpp"
 #include "io/store/resume.hpp"
@@ -27,6 +28,7 @@ void reserve_model(Restructuring& change, const StoreReader* store, const ModelP
     if (lacks(model_group(label))) {
         add_record(change.add, start_group(label), model_datasets(start_group(label), model.problem.model));
         reserve_record(change.add, fit_group(label), fit_placeholders(fit_group(label), model.problem));
+        reserve_ancestors(change.add, label, model.problem.alignment, model.problem.tree);
         change.attributes.push_back({model_group(label), "model", model.problem.model.name});
     }
     for (const Scheme scheme : schemes) {

@@ -1,3 +1,5 @@
+#include "io/cli/fit.hpp"
+
 #include <fmt/core.h>
 
 #include <iostream>
@@ -8,14 +10,18 @@
 #include "io/cli/text_output.hpp"
 
 namespace esr {
-namespace {
 
 Fit fit_with_progress(Executor& executor, const Problem& problem) {
     Progress progress("fitting");
-    return fit(executor, problem, {{}, [&](const Bytes& /*state*/, const Convergence& so_far) {
-                                       progress.status(fmt::format("iteration {}", so_far.iterations));
-                                   }});
+    const auto show = [&](const Bytes& /*state*/, const Convergence& so_far) {
+        progress.status(fmt::format("iteration {}", so_far.iterations));
+    };
+    Fit fitted = fit(executor, problem, {{}, show});
+    if (!fitted.convergence.converged) note("warning: the fit did not converge");
+    return fitted;
 }
+
+namespace {
 
 class FitCommand : public Command {
 public:
@@ -29,7 +35,6 @@ public:
         run_.apply(executor);
         const Problem problem = input_.read_problem();
         const Fit fitted = fit_with_progress(executor, problem);
-        if (!fitted.convergence.converged) note("warning: the fit did not converge");
         std::cout << (json_ ? fit_json(fitted, problem.alignment) : fit_text(fitted, problem.alignment));
     }
 

@@ -7,6 +7,8 @@ std::unique_ptr<Command> cv_command();
 std::unique_ptr<Command> fit_command();
 std::unique_ptr<Command> summary_command();
 std::unique_ptr<Command> export_command();
+std::unique_ptr<Command> report_command();
+std::unique_ptr<Command> asr_command();
 
 std::vector<Subcommand> subcommands() {
     std::vector<Subcommand> table;
@@ -14,6 +16,8 @@ std::vector<Subcommand> subcommands() {
     table.push_back({"fit", "Fit one model by maximum likelihood", fit_command()});
     table.push_back({"summary", "Summarise a store, finished or not", summary_command()});
     table.push_back({"export", "Write a store's predictions as TSV, .state or FASTA", export_command()});
+    table.push_back({"report", "Write a store's verdict and plots as one HTML page", report_command()});
+    table.push_back({"asr", "Reconstruct the ancestors, with their gaps", asr_command()});
     return table;
 }
 

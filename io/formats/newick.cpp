@@ -70,16 +70,17 @@ void take_node(Scanner& scanner, Tree& tree) {
                                     quote(scanner.rest.substr(0, 20))));
 }
 
-void append_node(std::string& text, const Tree& tree, int node) {
+void append_node(std::string& text, const Tree& tree, int node, std::span<const std::string> comments) {
     const std::string& label = tree.label[node];
     const auto is_special = [](char c) { return is_blank(c) || contains("(),:;[]'\"{}=\\", {&c, 1}); };
-    if (std::ranges::any_of(label, is_special)) {
+    if (!comments.empty() || std::ranges::any_of(label, is_special)) {
         text += '\'';
         for (const char c : label) text.append(c == '\'' ? 2 : 1, c);
         text += '\'';
     } else {
         text += label;
     }
+    if (!comments.empty()) text += comments[node];
     if (!std::isnan(tree.length[node])) text += fmt::format(":{}", tree.length[node]);
 }
 
@@ -124,7 +125,7 @@ Tree parse_newick(std::string_view text, const std::string& source) {
     return tree;
 }
 
-std::string format_newick(const Tree& tree) {
+std::string format_newick(const Tree& tree, std::span<const std::string> comments) {
     // Each inner node opens just before the first tip of its subtree.
     std::vector<int> first_tip(tree.size(), kNone);
     std::vector<int> opened(tree.size(), 0);
@@ -145,7 +146,7 @@ std::string format_newick(const Tree& tree) {
             text += ',';
         }
         text.append(opened[node], '(');
-        append_node(text, tree, node);
+        append_node(text, tree, node, comments);
     }
     return text + ';';
 }

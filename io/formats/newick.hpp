@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,7 @@ Tree parse_newick(std::string_view text, const std::string& source = "tree");
 Tree take_newick(Scanner& scanner);
 
 /// Labels are quoted where they need it, and lengths read back to the same bits.
-std::string format_newick(const Tree& tree);
+/// For NEXUS, give each node a comment in brackets; every label is then quoted.
+std::string format_newick(const Tree& tree, std::span<const std::string> comments = {});
 
 }  // namespace esr

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "io/store/analyses.hpp"
 #include "io/store/writer.hpp"
 
 namespace esr {
@@ -14,6 +15,7 @@ std::string statistics_group(const std::string& label, Scheme scheme) {
 SchemeSummary summarise_scheme(const Alignment& alignment, const SchemeResults& results) {
     SchemeSummary summary{results.scheme, std::ranges::count(results.done, 0) > 0, results.damaged,
                           basic_statistics(alignment, results)};
+    add_analyses(summary, alignment, results);
     return summary;
 }
 
@@ -75,6 +77,7 @@ Summary summarise(const StoreReader& store) {
             summary.partial |= model_summary.schemes.back().partial;
         }
     }
+    add_run_analyses(summary, store);
     return summary;
 }
 

@@ -1,0 +1,17 @@
+# esr_embed(TARGET NAME FOLDER files...): defines esr::NAME, a string_view of the text files one after another.
+function(esr_embed target name folder)
+    set(text "")
+    foreach(file ${ARGN})
+        file(READ ${folder}/${file} part)
+        string(APPEND text "${part}")
+        set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${file})
+    endforeach()
+    set(source ${CMAKE_CURRENT_BINARY_DIR}/embedded_${name}.cpp)
+    file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [=[
+#include <string_view>
+namespace esr {
+extern const std::string_view @name@ = R"embedded(@text@)embedded";
+}
+]=])
+    target_sources(${target} PRIVATE ${source})
+endfunction()

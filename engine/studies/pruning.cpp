@@ -1,0 +1,142 @@
+#include "engine/studies/pruning.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <set>
+
+#include "engine/core/serialise.hpp"
+#include "engine/core/tree_edit.hpp"
+#include "engine/parsimony/fitch.hpp"
+#include "engine/studies/descriptive.hpp"
+#include "engine/studies/statistics.hpp"
+
+namespace esr {
+
+template <class Archive>
+void serialize(Archive& archive, PruningStep& step) {
+    archive(step.sequences, step.mean_tip_length, step.fraction_correct, step.average_probability, step.slope,
+            step.slope_error);
+}
+
+namespace {
+
+std::vector<std::int64_t> changes_by_branch(const Alignment& alignment, const Tree& tree) {
+    const std::vector<std::string> history = fitch_reconstruction(alignment, tree, 0).sequences;
+    std::vector<std::int64_t> changes(tree.size());
+    for (int node = 0; node < tree.root(); ++node) {
+        for (int column = 0; column < alignment.columns(); ++column) {
+            changes[node] += history[node][column] == history[tree.parent[node]][column] ? 0 : 1;
+        }
+    }
+    return changes;
+}
+
+struct Context {
+    Alignment alignment;
+    Tree tree;
+    Model model;
+    std::vector<int> order;
+};
+
+PruningStep run_step(const Context& context, int size) {
+    std::vector<int> rows(context.order.end() - size, context.order.end());
+    std::ranges::sort(rows);
+    Alignment kept{.alphabet = context.alignment.alphabet};
+    for (const int row : rows) {
+        kept.names.push_back(context.alignment.names[row]);
+        kept.rows.push_back(context.alignment.rows[row]);
+    }
+    const Tree tree = keep_sequences(context.tree, rows);
+    const std::vector<Reconstruction> nodes =
+        marginal_reconstructions(inline_executor(), kept, tree, context.model);
+
+    std::vector<double> lengths;
+    std::vector<double> probabilities;
+    std::vector<double> fractions;
+    for (const int tip : tips_by_sequence(tree)) {
+        lengths.push_back(tree.length[tip]);
+        double residues = 0;
+        double probability = 0;
+        double correct = 0;
+        for (int column = 0; column < kept.columns(); ++column) {
+            const int truth = kept.state(tree.sequence[tip], column);
+            if (truth < 0) continue;
+            const int best = most_probable_state(nodes[tip][column]);
+            ++residues;
+            probability += nodes[tip][column][best];
+            correct += best == truth ? 1 : 0;
+        }
+        if (residues == 0) continue;
+        probabilities.push_back(probability / residues);
+        fractions.push_back(correct / residues);
+    }
+    const Line line = least_squares(probabilities, fractions);
+    return {size, mean_of(lengths), mean_of(fractions), mean_of(probabilities), line.slope, line.slope_error};
+}
+
+TaskFunction prepare(const Bytes& bytes) {
+    auto context = std::make_shared<Context>();
+    from_bytes(bytes, context->alignment, context->tree, context->model, context->order);
+    return [context](const Bytes& task) {
+        int size = 0;
+        from_bytes(task, size);
+        return to_bytes(run_step(*context, size));
+    };
+}
+
+const JobKind kPruningJob("pruning", prepare);
+
+}  // namespace
+
+std::vector<int> pruning_sizes(int sequences) {
+    std::vector<int> sizes{sequences};
+    for (const int tenths : {8, 6, 4, 2, 1}) {
+        const int size = (sequences * tenths + 5) / 10;
+        if (size >= 4 && size < sizes.back()) sizes.push_back(size);
+    }
+    return sizes;
+}
+
+std::vector<int> pruning_order(const Alignment& alignment, const Tree& tree) {
+    std::vector<std::int64_t> length = changes_by_branch(alignment, tree);
+    std::vector<int> parent = tree.parent;
+    std::vector<std::set<int>> below(tree.size());
+    std::set<std::pair<std::int64_t, int>> tips;
+    // A node that is left with one child hands it its branch.
+    const auto dissolve_if_single = [&](int node) {
+        if (below[node].size() != 1 || node == tree.root()) return;
+        const int child = *below[node].begin();
+        const bool is_tip = tips.erase({length[child], child}) > 0;
+        length[child] += length[node];
+        if (is_tip) tips.emplace(length[child], child);
+        parent[child] = parent[node];
+        below[parent[node]].erase(node);
+        below[parent[node]].insert(child);
+    };
+    for (int node = 0; node < tree.root(); ++node) {
+        below[parent[node]].insert(node);
+        if (tree.is_tip(node)) tips.emplace(length[node], node);
+        dissolve_if_single(node);
+    }
+    std::vector<int> order;
+    while (!tips.empty()) {
+        const int tip = tips.extract(tips.begin()).value().second;
+        order.push_back(tree.sequence[tip]);
+        below[parent[tip]].erase(tip);
+        dissolve_if_single(parent[tip]);
+    }
+    return order;
+}
+
+std::vector<PruningStep> pruning_series(Executor& executor, const Alignment& alignment, const Fit& full) {
+    const std::vector<int> sizes = pruning_sizes(alignment.sequences());
+    std::vector<PruningStep> steps(sizes.size());
+    executor
+        .open(kPruningJob, to_bytes(alignment, full.tree, full.model, pruning_order(alignment, full.tree)))
+        ->run(
+            sizes.size(), [&](std::size_t step) { return to_bytes(sizes[step]); },
+            [&](std::size_t step, const Bytes& result) { from_bytes(result, steps[step]); });
+    return steps;
+}
+
+}  // namespace esr

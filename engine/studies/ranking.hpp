@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/studies/descriptive.hpp"
+#include "engine/studies/statistics.hpp"
+
+namespace esr {
+
+/// What ranking needs of one model's predictions. The arrays are [sequence][column].
+struct CellScores {
+    std::vector<double> log_probability;  ///< Of the true residue; NaN where there is none to score.
+    std::vector<std::uint8_t> mistake;
+};
+CellScores score_cells(const Alignment& alignment, const SchemeResults& results);
+
+/// Fewer columns give no usable standard error.
+inline constexpr int kLeastColumnsToCompare = 10;
+
+/// One model, set against the first in the ranking.
+struct RankedModel {
+    int model = 0;               ///< Its place in the input.
+    double log_probability = 0;  ///< Of the true residues.
+    double difference = 0;       ///< From the first model; never positive.
+    double standard_error = 0;   ///< Of the difference, with columns as the independent units.
+    /// The difference is more than two standard errors, and more than 1, which the fits' own tolerances
+    /// could account for.
+    bool worse = false;
+    /// The mistakes that only one of the two makes, and the median entropy of their columns (figure 6d).
+    int own_mistakes = 0, first_models_own_mistakes = 0;
+    double own_entropy = kUndefined, first_models_own_entropy = kUndefined;
+};
+
+struct Ranking {
+    std::vector<RankedModel> models;  ///< The best first; ties keep the input's order.
+    std::int64_t residues = 0;        ///< Only those that every model has predicted are compared.
+    int columns = 0;                  ///< That hold one of them.
+};
+
+Ranking rank_models(const Alignment& alignment, std::span<const CellScores> models);
+
+}  // namespace esr

@@ -1,0 +1,90 @@
+#include "io/formats/ancestor_files.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ostream>
+
+#include "io/formats/newick.hpp"
+#include "io/formats/tsv.hpp"
+
+namespace esr {
+
+void write_candidate(std::ostream& out, const std::string& name, const Candidate& candidate, bool aligned) {
+    // A quoted Newick label may hold a line end.
+    std::string header = name;
+    std::ranges::replace_if(
+        header, [](char letter) { return letter == '\n' || letter == '\r'; }, ' ');
+    out << fmt::format(">{} length={} LnP={:.3f} expected_mistakes={:.2f}\n{}\n", header, candidate.length,
+                       candidate.log_probability, candidate.expected_mistakes,
+                       aligned ? candidate.aligned : without_gaps(candidate.aligned));
+}
+
+void write_candidate_header(std::ostream& out) {
+    out << "node\tmethod\tname\tlength\tlnp\texpected_mistakes\taverage_probability\n";
+}
+
+void write_candidate_line(std::ostream& out, const std::string& node, const std::string& method,
+                          const std::string& name, const Candidate& candidate) {
+    out << fmt::format("{}\t{}\t{}\t{}\t{:.5f}\t{:.5f}\t{:.5f}\n", tsv_field(node), method, tsv_field(name),
+                       candidate.length, candidate.log_probability, candidate.expected_mistakes,
+                       candidate.average_probability());
+}
+
+void write_presence(std::ostream& out, const Ancestors& ancestors, std::span<const int> nodes) {
+    out << "node\tcolumn\tp_present\n";
+    for (const int node : nodes) {
+        const std::string name = tsv_field(ancestors.tree.label[node]);
+        const NodeView view = ancestors.view(node);
+        for (int column = 0; column < view.columns(); ++column) {
+            out << fmt::format("{}\t{}\t{:.5f}\n", name, column + 1, view.presence[column]);
+        }
+    }
+}
+
+void write_doubtful_sites(std::ostream& out, const Ancestors& ancestors, std::span<const int> nodes,
+                          const std::string& reference, double threshold) {
+    out << "node\tcolumn\tposition\treference_position\treference_residue\tdoubt\tp_present\tbest\tp_"
+           "best\tsecond\tp_second\n";
+    const std::vector<std::string> numbers = reference_numbering(reference);
+    for (const int node : nodes) {
+        const std::string name = tsv_field(ancestors.tree.label[node]);
+        const NodeView view = ancestors.view(node);
+        const std::vector<std::string> own = reference_numbering(most_probable(view).aligned);
+        for (int column = 0; column < view.columns(); ++column) {
+            const bool residue = residue_in_doubt(view, column, threshold);
+            const bool presence = presence_in_doubt(view, column, threshold);
+            if (!residue && !presence) continue;
+            const Distribution& distribution = view.residues[column];
+            const auto states = ranked_states(distribution);
+            out << fmt::format(
+                "{}\t{}\t{}\t{}\t{}\t{}\t{:.5f}\t{}\t{:.5f}\t{}\t{:.5f}\n", name, column + 1, own[column],
+                numbers[column], reference[column] == '-' ? "gap" : reference.substr(column, 1),
+                residue ? (presence ? "both" : "residue") : "presence", view.presence[column],
+                kLetters[states[0]], distribution[states[0]], kLetters[states[1]], distribution[states[1]]);
+        }
+    }
+}
+
+void write_joint_columns(std::ostream& out, const JointReconstruction& joint) {
+    out << "column\tlog_probability\tproven\n";
+    for (int column = 0; column < std::ssize(joint.log_probability); ++column) {
+        out << fmt::format("{}\t{:.6f}\t{:d}\n", column + 1, joint.log_probability[column],
+                           !std::ranges::binary_search(joint.unproven, column));
+    }
+}
+
+void write_annotated_tree(std::ostream& out, const Ancestors& ancestors) {
+    const Tree& tree = ancestors.tree;
+    const std::vector<double> expected = expected_log_probabilities(ancestors);
+    const std::vector<double> scaled = scaled_to_100(expected);
+    std::vector<std::string> comments(tree.size());
+    for (int node = 0; node < tree.size(); ++node) {
+        comments[node] = fmt::format("[&eLnP={:.4f},eLnP_scaled={:.2f}]", expected[node], scaled[node]);
+    }
+    out << fmt::format("#NEXUS\nbegin trees;\n\ttree ancestors = [&{}] {}\nend;\n",
+                       std::ranges::count(tree.parent, tree.root()) > 2 ? 'U' : 'R',
+                       format_newick(tree, comments));
+}
+
+}  // namespace esr

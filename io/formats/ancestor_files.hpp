@@ -1,0 +1,36 @@
+#pragma once
+
+// The files of `esr asr`. Columns count from 1.
+
+#include <iosfwd>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/reconstruct/ancestors.hpp"
+#include "engine/reconstruct/joint.hpp"
+
+namespace esr {
+
+/// One record, with the candidate's statistics after its name.
+void write_candidate(std::ostream& out, const std::string& name, const Candidate& candidate, bool aligned);
+
+/// A table with one line for each candidate.
+void write_candidate_header(std::ostream& out);
+void write_candidate_line(std::ostream& out, const std::string& node, const std::string& method,
+                          const std::string& name, const Candidate& candidate);
+
+/// The probability of a residue, for each node and column.
+void write_presence(std::ostream& out, const Ancestors& ancestors, std::span<const int> nodes);
+
+/// The sites whose residue or presence is in doubt, numbered by the node itself and by an aligned reference.
+void write_doubtful_sites(std::ostream& out, const Ancestors& ancestors, std::span<const int> nodes,
+                          const std::string& reference, double threshold);
+
+/// For each column, the probability of its joint history, and whether that is proven the best.
+void write_joint_columns(std::ostream& out, const JointReconstruction& joint);
+
+/// NEXUS for FigTree, with each node's expected LnP as it is and scaled from 0 to 100.
+void write_annotated_tree(std::ostream& out, const Ancestors& ancestors);
+
+}  // namespace esr

@@ -1,0 +1,186 @@
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "engine/studies/sample_cloud.hpp"
+#include "io/report/logos.hpp"
+#include "io/report/report.hpp"
+#include "io/store/analyses.hpp"
+#include "io/store/ancestor_layout.hpp"
+#include "io/store/verdict.hpp"
+
+namespace esr {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kSamples = 2000;
+/// The logos get what the rest leaves of this, so that the page stays under 20 MB.
+constexpr double kDataBytes = 19e6;
+constexpr double kLeastLogoBytes = 4e6;
+
+/// Full precision would treble the page. NaN becomes null.
+double rounded(double value) { return std::round(value * 1e4) / 1e4; }
+
+template <class Rows, class Value = std::identity>
+Json numbers(const Rows& rows, Value value = {}) {
+    Json array = Json::array();
+    for (const auto& row : rows) array.push_back(rounded(std::invoke(value, row)));
+    return array;
+}
+
+Json sections_json(const std::vector<Section>& sections) {
+    Json all = Json::object();
+    for (const Section& section : sections) {
+        for (const Field& field : section.fields) {
+            const auto* values = std::get_if<std::vector<double>>(&field.values);
+            all[section.name][field.name] =
+                values != nullptr ? numbers(*values) : Json(std::get<std::vector<std::string>>(field.values));
+        }
+    }
+    return all;
+}
+
+Json scheme_json(const SchemeSummary& scheme) {
+    Json json = sections_json(scheme.sections);
+    for (const Statistic& statistic : scheme.statistics) json["total"][statistic.name] = statistic.total;
+    for (const char* name : {"residues", "average_probability", "fraction_correct", "true_lnp",
+                             "expected_lnp", "mistakes", "expected_mistakes"}) {
+        json["by_sequence"][name] = numbers(find_statistic(scheme.statistics, name).by_sequence);
+    }
+    return json;
+}
+
+Json models_json(const Summary& summary) {
+    Json models = Json::array();
+    for (std::size_t index = 0; index < summary.models.size(); ++index) {
+        const StoredModel& model = summary.run.models[index];
+        Json json = {{"label", model.label}, {"schemes", Json::object()}};
+        if (model.fit) {
+            json["log_likelihood"] = model.fit->log_likelihood;
+            json["free_parameters"] = model.fit->free_parameters;
+        }
+        for (const SchemeSummary& scheme : summary.models[index].schemes) {
+            if (find_statistic(scheme.statistics, "residues").total > 0)
+                json["schemes"][scheme_name(scheme.scheme)] = scheme_json(scheme);
+        }
+        models.push_back(std::move(json));
+    }
+    return models;
+}
+
+Json points_json(const std::vector<CloudPoint>& points) {
+    return {{"lnp", numbers(points, &CloudPoint::log_probability)},
+            {"differences", numbers(points, &CloudPoint::differences)},
+            {"mistakes", numbers(points, &CloudPoint::mistakes)},
+            {"average_probability", numbers(points, &CloudPoint::average_probability)},
+            {"fraction_correct", numbers(points, &CloudPoint::fraction_correct)}};
+}
+
+Json cloud_json(const SampleCloud& cloud) {
+    const PoissonBinomial& sampled = cloud.counts.sampled;
+    return {{"sequence", cloud.sequence},
+            {"samples", points_json(cloud.samples)},
+            {"tempered", points_json(cloud.tempered)},
+            {"smp", points_json({cloud.most_probable})},
+            {"truth", points_json({cloud.truth})},
+            {"expected", points_json({cloud.expected})},
+            {"first_count", sampled.first},
+            {"count_probability", numbers(sampled.probability)},
+            {"count_sd", std::sqrt(sampled.variance)},
+            {"beat_smp", sampled.below(cloud.counts.made)}};
+}
+
+/// The ranking's scheme if the model has it, else the first that it has.
+const SchemeSummary* shown_scheme(const Summary& summary, std::size_t model) {
+    const std::optional<Scheme> ranked = ranking_scheme(summary);
+    const SchemeSummary* scheme = ranked ? find_scheme(summary.models[model], *ranked) : nullptr;
+    const auto& all = summary.models[model].schemes;
+    return scheme != nullptr || all.empty() ? scheme : &all.front();
+}
+
+Json tree_json(const StoredAncestors& ancestors) {
+    const Tree& tree = ancestors.tree;
+    std::vector<double> length(tree.size());
+    std::vector<double> probability(tree.size());
+    std::vector<double> mistakes(tree.size());
+    for (std::size_t ancestor = 0; ancestor < ancestors.nodes.size(); ++ancestor) {
+        const Candidate best = most_probable(ancestors.view(ancestor));
+        length[ancestors.nodes[ancestor]] = best.length;
+        probability[ancestors.nodes[ancestor]] = best.average_probability();
+        mistakes[ancestors.nodes[ancestor]] = best.expected_mistakes;
+    }
+    return {{"parent", tree.parent},
+            {"length", tree.length},
+            {"label", tree.label},
+            {"sequence", tree.sequence},
+            {"expected_lnp", numbers(ancestors.expected_log_probability)},
+            {"scaled", numbers(scaled_to_100(ancestors.expected_log_probability))},
+            {"residues", numbers(length)},
+            {"average_probability", numbers(probability)},
+            {"expected_mistakes", numbers(mistakes)}};
+}
+
+/// Ancestors first, from the root, as they matter most where there is no room for all.
+void add_logos(Json& data, const Alignment& alignment, const StoredAncestors& ancestors,
+               const SchemeResults& results) {
+    std::vector<LogoSource> sources;
+    std::vector<int> nodes;
+    for (std::size_t ancestor = ancestors.nodes.size(); ancestor-- > 0;) {
+        sources.push_back({ancestors.view(ancestor)});
+        nodes.push_back(ancestors.nodes[ancestor]);
+    }
+    std::vector<std::vector<float>> presence(results.done.empty() ? 0 : alignment.sequences());
+    const std::vector<int> tips = tips_by_sequence(ancestors.tree);
+    for (int row = 0; row < std::ssize(presence); ++row) {
+        for (const char letter : alignment.rows[row]) presence[row].push_back(letter == '-' ? 0 : 1);
+        sources.push_back({{results.row(row), presence[row]},
+                           alignment.rows[row],
+                           std::span(results.done).subspan(results.index(row, 0), results.columns)});
+        nodes.push_back(tips[row]);
+    }
+    const auto used = static_cast<double>(data.dump(-1, ' ', false, Json::error_handler_t::replace).size());
+    Logos logos =
+        encode_logos(sources, static_cast<std::size_t>(std::max(kLeastLogoBytes, kDataBytes - used)));
+    std::vector<std::string> by_node(ancestors.tree.size());
+    for (std::size_t index = 0; index < nodes.size(); ++index)
+        by_node[nodes[index]] = std::move(logos.encoded[index]);
+    data["logos"] = by_node;
+    data["logo_floor"] = logos.floor;
+}
+
+}  // namespace
+
+std::string report_data(const StoreReader& store, const Summary& summary, const ReportOptions& options) {
+    const Alignment& alignment = summary.run.alignment;
+    const std::string& label = summary.run.models[options.model].label;
+    Json data = sections_json(summary.sections);
+    data["names"] = alignment.names;
+    data["models"] = models_json(summary);
+    data["shown_model"] = options.model;
+    data["clouds"] = Json::array();
+
+    SchemeResults results;
+    if (const SchemeSummary* scheme = shown_scheme(summary, options.model)) {
+        data["shown_scheme"] = scheme_name(scheme->scheme);
+        results = read_results(store, label, scheme->scheme);
+        for (const int row :
+             options.examples.empty() ? spanning_sequences(scheme->statistics) : options.examples) {
+            if (scored_columns(alignment, results, row).empty()) continue;
+            data["clouds"].push_back(
+                cloud_json(sample_cloud(alignment, results, row, kSamples, options.seed)));
+        }
+    }
+    if (const std::optional<StoredAncestors> ancestors = read_ancestors(store, label)) {
+        data["tree"] = tree_json(*ancestors);
+        add_logos(data, alignment, *ancestors, results);
+    }
+
+    // With no '<' in it, no name can end the script element or open a comment.
+    std::string safe;
+    for (const char letter : data.dump(-1, ' ', false, Json::error_handler_t::replace)) {
+        safe.append(letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1));
+    }
+    return safe;
+}
+
+}  // namespace esr

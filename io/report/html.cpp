@@ -1,0 +1,76 @@
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "engine/reconstruct/presence.hpp"
+#include "io/report/report.hpp"
+#include "io/store/verdict.hpp"
+
+namespace esr {
+
+// The files in page/, which CMake embeds.
+extern const std::string_view kPageHtml;
+extern const std::string_view kPageStyle;
+extern const std::string_view kPageScript;
+
+namespace {
+
+std::string escaped(std::string_view text) {
+    std::string html;
+    for (const char letter : text) {
+        const bool special = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
+        html += special ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
+    }
+    return html;
+}
+
+std::string verdict_html(const Summary& summary) {
+    const std::vector<std::string>& text = find_verdict(summary).text;
+    std::string html = "<p class=\"answer\">" + escaped(text.front()) + "</p>\n<ul>\n";
+    for (const std::string& sentence : std::span(text).subspan(1))
+        html += "<li>" + escaped(sentence) + "</li>\n";
+    return html + "</ul>";
+}
+
+std::string methods(const StoreReader& store, const Summary& summary, const ReportOptions& options) {
+    const StoredRun& run = summary.run;
+    std::vector<std::string> labels;
+    for (const StoredModel& model : run.models) labels.push_back(model.start.name);
+    std::string text = fmt::format(
+        "An alignment of {} sequences and {} columns was analysed with esr {}. Each model ({}) was fitted by "
+        "maximum "
+        "likelihood on a fixed topology{}, and tested by extant sequence reconstruction (Sennett and "
+        "Theobald). ",
+        run.alignment.sequences(), run.alignment.columns(), store.attribute("/", "program_version"),
+        fmt::join(labels, ", "), run.fixed_branches ? " with fixed branch lengths" : "");
+    if (const std::optional<Scheme> scheme = ranking_scheme(summary)) {
+        text += fmt::format(
+            "Models were ranked by the log-probability of the true residues under the {} scheme, with "
+            "standard errors of "
+            "the paired differences computed over columns. {} ",
+            scheme_name(*scheme), not_held_out(*scheme, run));
+    }
+    return text + fmt::format(
+                      "Ancestors are marginal reconstructions under {}. Their gaps were inferred under a "
+                      "reversible two-state "
+                      "model with gamma-distributed rates, cross-validated on the tips in {} blocks of "
+                      "columns. Samples were "
+                      "drawn with seed {}.",
+                      run.models[options.model].start.name, kGapFolds, options.seed);
+}
+
+}  // namespace
+
+std::string report_html(const StoreReader& store, const Summary& summary, const ReportOptions& options) {
+    const Alignment& alignment = summary.run.alignment;
+    return fmt::format(fmt::runtime(kPageHtml),
+                       fmt::arg("title", escaped(std::filesystem::path(store.path()).filename().string())),
+                       fmt::arg("sequences", alignment.sequences()), fmt::arg("columns", alignment.columns()),
+                       fmt::arg("verdict", verdict_html(summary)),
+                       fmt::arg("methods", escaped(methods(store, summary, options))),
+                       fmt::arg("command", escaped(store.attribute("/", "command_line"))),
+                       fmt::arg("style", kPageStyle), fmt::arg("script", kPageScript),
+                       fmt::arg("data", report_data(store, summary, options)));
+}
+
+}  // namespace esr

@@ -1,0 +1,33 @@
+#pragma once
+
+// A logo travels to the page as one short string, which page/logo.js reads. Each column is:
+//   -          no residue            .       a residue that is not predicted yet
+//   W97f02     residues by falling probability, in percent: the first in upper case, and 100 left out
+// and then any of:
+//   ?          the residue is in doubt
+//   ~42        presence is in doubt, and has this probability
+//   !y01       a mistake: the true residue, and its probability
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "engine/reconstruct/sequences.hpp"
+
+namespace esr {
+
+struct LogoSource {
+    NodeView node;
+    std::string_view truth;              ///< A tip's row; empty for an ancestor.
+    std::span<const std::uint8_t> done;  ///< Empty means all.
+};
+
+struct Logos {
+    std::vector<std::string> encoded;  ///< Empty where there was no room.
+    double floor = 0;                  ///< Residues less probable than this are left out, but for the first.
+};
+
+/// As much detail as fits into so many bytes. If even the least does not, the last sources are left out.
+Logos encode_logos(const std::vector<LogoSource>& sources, std::size_t room);
+
+}  // namespace esr

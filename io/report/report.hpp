@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "io/store/summary.hpp"
+
+namespace esr {
+
+struct ReportOptions {
+    std::size_t model = 0;      ///< Whose tree, logos and samples are shown. It must be fitted.
+    std::vector<int> examples;  ///< The rows to sample from; empty picks three that span the family.
+    std::uint64_t seed = 1;
+};
+
+/// What the page's scripts draw, as JSON that is safe inside a script element.
+std::string report_data(const StoreReader& store, const Summary& summary, const ReportOptions& options);
+
+/// The whole page.
+std::string report_html(const StoreReader& store, const Summary& summary, const ReportOptions& options);
+
+}  // namespace esr

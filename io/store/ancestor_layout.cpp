@@ -1,0 +1,157 @@
+#include "io/store/ancestor_layout.hpp"
+
+#include <algorithm>
+
+#include "engine/core/node_names.hpp"
+#include "io/store/fit_layout.hpp"
+#include "io/store/run.hpp"
+
+namespace esr {
+namespace {
+
+std::string ancestors_group(const std::string& label) { return model_group(label) + "/ancestors"; }
+std::string gaps_group(const std::string& label) { return model_group(label) + "/gaps"; }
+std::string pruning_group(const std::string& label) { return model_group(label) + "/pruning"; }
+
+/// A number of a struct, as it is named in the store.
+template <class Owner>
+struct Member {
+    const char* name;
+    double Owner::*value;
+    const char* description;
+};
+
+constexpr Member<GapModel> kGapModel[] = {
+    {"/residue_frequency", &GapModel::residue_frequency, "Equilibrium frequency of a residue against a gap"},
+    {"/rate", &GapModel::rate, "How often a state is drawn anew, per unit of branch length"},
+    {"/alpha", &GapModel::alpha, "Gamma shape of that rate among columns"},
+    {"/tip_noise", &GapModel::tip_noise, "Chance that a tip's state is drawn anew whatever its branch"}};
+
+constexpr Member<GapValidation> kGapValidation[] = {
+    {"/residues", &GapValidation::residues, "Hidden cells that hold a residue"},
+    {"/residues_correct", &GapValidation::residues_correct, "Those that were called a residue"},
+    {"/gaps", &GapValidation::gaps, "Hidden cells that hold a gap"},
+    {"/gaps_correct", &GapValidation::gaps_correct, "Those that were called a gap"},
+    {"/expected_correct", &GapValidation::expected_correct, "Sum of the calls' probabilities"},
+    {"/majority_correct", &GapValidation::majority_correct,
+     "Cells that the rest of the column's majority gets right"}};
+
+constexpr Member<PruningStep> kPruning[] = {
+    {"/mean_tip_length", &PruningStep::mean_tip_length, "Mean length of the remaining tips' branches"},
+    {"/fraction_correct", &PruningStep::fraction_correct, "Mean fraction correct of the remaining sequences"},
+    {"/average_probability", &PruningStep::average_probability, "Their mean average probability"},
+    {"/slope", &PruningStep::slope, "Slope of fraction correct on average probability"},
+    {"/slope_se", &PruningStep::slope_error, "Its standard error"}};
+
+/// With no distributions, it gives the room for them.
+Datasets ancestor_datasets(const std::string& group, const Ancestors& ancestors, int columns) {
+    StoredAncestors flat;
+    std::vector<std::string> names;
+    for (int node = 0; node < ancestors.tree.size(); ++node) {
+        if (ancestors.tree.is_tip(node)) continue;
+        flat.nodes.push_back(node);
+        names.push_back(ancestors.tree.label[node]);
+        if (ancestors.residues.empty()) continue;
+        std::ranges::copy(ancestors.view(node).residues, std::back_inserter(flat.residues));
+        std::ranges::copy(ancestors.view(node).presence, std::back_inserter(flat.presence));
+    }
+    if (!ancestors.residues.empty()) flat.expected_log_probability = expected_log_probabilities(ancestors);
+
+    const Axis rows{"ancestor", names.size(), group + "/names"};
+    Datasets datasets{
+        text_dataset(rows.scale, {rows}, names, "The internal nodes' names, in postorder: the root is last"),
+        array_dataset(group + "/node", {rows}, flat.nodes, "Each ancestor's place in nodes/, from 0"),
+        array_dataset(group + "/presence", {rows, column_axis(columns)}, flat.presence,
+                      "Probability that the ancestor has a residue in the column", "probability"),
+        array_dataset(group + "/nodes/expected_lnp", {{"node", ancestors.tree.parent.size()}},
+                      flat.expected_log_probability,
+                      "Expected LnP over the columns where the node has a residue", "nats")};
+    datasets.push_back(array_dataset(group + "/probabilities", {rows, column_axis(columns), state_axis()},
+                                     flat.residues, "Marginal distribution, given that a residue is present",
+                                     "probability"));
+    append(datasets, tree_datasets(group, ancestors.tree));
+    return datasets;
+}
+
+Datasets gap_datasets(const std::string& group, const Presence& presence) {
+    Datasets datasets{scalar_dataset(group + "/log_likelihood", presence.log_likelihood,
+                                     "Maximum log-likelihood of the pattern of gaps", "nats")};
+    for (const auto& [name, value, description] : kGapModel) {
+        datasets.push_back(scalar_dataset(group + name, presence.model.*value, description));
+    }
+    for (const auto& [name, value, description] : kGapValidation) {
+        datasets.push_back(scalar_dataset(group + name, presence.validation.*value, description, "cells"));
+    }
+    return datasets;
+}
+
+Datasets pruning_datasets(const std::string& group, const std::vector<PruningStep>& steps) {
+    const Axes axes{{"step", steps.size()}};
+    std::vector<int> sizes(steps.size());
+    std::ranges::transform(steps, sizes.begin(), &PruningStep::sequences);
+    Datasets datasets{
+        array_dataset(group + "/sequences", axes, sizes, "Sequences left in the tree", "sequences")};
+    for (const auto& [name, value, description] : kPruning) {
+        std::vector<double> values(steps.size());
+        std::ranges::transform(steps, values.begin(), value);
+        datasets.push_back(array_dataset(group + name, axes, values, description));
+    }
+    return datasets;
+}
+
+}  // namespace
+
+void reserve_ancestors(Datasets& datasets, const std::string& label, const Alignment& alignment,
+                       const Tree& tree) {
+    reserve_record(datasets, ancestors_group(label),
+                   ancestor_datasets(ancestors_group(label), {name_nodes(tree)}, alignment.columns()));
+    reserve_record(datasets, gaps_group(label), gap_datasets(gaps_group(label), {}));
+    const std::vector<PruningStep> steps(pruning_sizes(alignment.sequences()).size());
+    reserve_record(datasets, pruning_group(label), pruning_datasets(pruning_group(label), steps));
+}
+
+void complete_ancestors(Executor& executor, StoreWriter& writer, const std::string& label,
+                        const Alignment& alignment, const Fit& fitted) {
+    const auto lacks = [&](const std::string& group) { return !writer.reader()->has_record(group); };
+    if (lacks(ancestors_group(label)) || lacks(gaps_group(label))) {
+        const Ancestors ancestors = reconstruct_ancestors(executor, alignment, fitted.tree, fitted.model);
+        writer.fill(ancestors_group(label),
+                    ancestor_datasets(ancestors_group(label), ancestors, alignment.columns()));
+        writer.fill(gaps_group(label), gap_datasets(gaps_group(label), ancestors.presence));
+    }
+    if (lacks(pruning_group(label))) {
+        writer.fill(pruning_group(label),
+                    pruning_datasets(pruning_group(label), pruning_series(executor, alignment, fitted)));
+    }
+}
+
+std::optional<StoredAncestors> read_ancestors(const StoreReader& store, const std::string& label) {
+    const std::string group = ancestors_group(label);
+    if (!store.has_record(group)) return std::nullopt;
+    return StoredAncestors{read_tree(store, group), store.read<double>(group + "/nodes/expected_lnp"),
+                           store.read<int>(group + "/node"),
+                           store.read<Distribution>(group + "/probabilities"),
+                           store.read<float>(group + "/presence")};
+}
+
+std::optional<GapValidation> read_gap_validation(const StoreReader& store, const std::string& label) {
+    if (!store.has_record(gaps_group(label))) return std::nullopt;
+    GapValidation validation;
+    for (const auto& member : kGapValidation)
+        validation.*member.value = store.scalar<double>(gaps_group(label) + member.name);
+    return validation;
+}
+
+std::vector<PruningStep> read_pruning(const StoreReader& store, const std::string& label) {
+    const std::string group = pruning_group(label);
+    std::vector<PruningStep> steps;
+    if (!store.has_record(group)) return steps;
+    for (const int size : store.read<int>(group + "/sequences")) steps.push_back({.sequences = size});
+    for (const auto& member : kPruning) {
+        const auto values = store.read<double>(group + member.name);
+        for (std::size_t step = 0; step < steps.size(); ++step) steps[step].*member.value = values.at(step);
+    }
+    return steps;
+}
+
+}  // namespace esr
