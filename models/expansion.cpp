@@ -54,6 +54,11 @@ std::vector<Component> components(const Model& model) {
     return result;
 }
 
+Mixture subset(Mixture mixture, std::span<const char> kept) {
+    std::erase_if(mixture.components, [&](const Component& component) { return kept[component.index] == 0; });
+    return mixture;
+}
+
 Mixture expand(const Model& model) {
     Mixture mixture{{}, components(model)};
     for (const SubstitutionClass& process : model.classes) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "models/model.hpp"
@@ -48,6 +49,9 @@ struct Mixture {
 std::vector<Component> components(const Model& model);
 
 Mixture expand(const Model& model);
+
+/// With only the components whose index is marked.
+Mixture subset(Mixture mixture, std::span<const char> kept);
 
 /// Derivatives of a log-likelihood by the parts of a mixture.
 struct MixtureGradient {

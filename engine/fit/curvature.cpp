@@ -3,222 +3,165 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
+#include <utility>
 
-#include "engine/fit/probes.hpp"
+#include "engine/fit/column_terms.hpp"
 #include "engine/fit/serialise.hpp"
 #include "engine/fit/tiles.hpp"
 
 namespace esr {
+
+template <class Archive>
+void serialize(Archive& archive, ColumnTerms& terms) {
+    archive(terms.scores, terms.relevant, terms.information, terms.covariance);
+}
+
 namespace {
 
-/// The size of a probe, in rough standard errors of each parameter that it moves.
+/// The size of a difference, in rough standard errors.
 constexpr double kProbeSize = 1e-5;
-constexpr int kColumnsPerTask = 16;
+constexpr int kMostColumnTasks = 64;
 
-/// Which gradients a probe takes: the plain one, the branches' under the optimum's posteriors, or both.
-struct Probe {
-    std::vector<int> moved;
-    Vector moves;
-    bool plain = false;
-    bool fixed_posteriors = false;
-
-    template <class Archive>
-    void serialize(Archive& archive) {
-        archive(moved, moves, plain, fixed_posteriors);
-    }
-};
-
-struct Response {
-    Point plain;
-    Vector fixed_posteriors;
-};
-
-class Prober {
-public:
-    Prober(Problem problem, const Vector& x)
-        : problem_(std::move(problem)),
-          space_(problem_),
-          tiles_(make_tiles(problem_)),
-          optimum_(space_.at(x)) {
-        for (const Tile& tile : tiles_) {
-            thread_likelihood().evaluate(tile.schedule, optimum_.mixture, optimum_.lengths);
-            posteriors_.push_back(thread_likelihood().posteriors());
-        }
-    }
-
-    [[nodiscard]] Response respond(const Probe& probe) const {
-        Vector x = optimum_.x;
-        for (std::size_t k = 0; k < probe.moved.size(); ++k) x[probe.moved[k]] += probe.moves[k];
-        const Setting setting = space_.at(x);
-        Response response{{x, 0, Vector(x.size())}, Vector(x.size())};
-        Likelihood& likelihood = thread_likelihood();
-        for (std::size_t t = 0; t < tiles_.size(); ++t) {
-            response.plain.value += likelihood.evaluate(tiles_[t].schedule, setting.mixture, setting.lengths);
-            if (probe.plain) add_scaled(response.plain.gradient, 1, space_.gradient(likelihood, setting));
-            if (probe.fixed_posteriors)
-                add_scaled(response.fixed_posteriors, 1, space_.branch_gradient(likelihood, posteriors_[t]));
-        }
-        space_.add_penalty(response.plain);
-        return response;
-    }
-
-    /// The scores and the relevant components of some columns.
-    [[nodiscard]] Bytes describe_columns(int first) const {
-        std::vector<Vector> scores;
-        std::vector<char> relevant;
-        Likelihood& likelihood = thread_likelihood();
-        const std::size_t components = optimum_.mixture.components.size();
-        for (int j = first; j < std::min(first + kColumnsPerTask, problem_.alignment.columns()); ++j) {
-            const Schedule schedule =
-                shared_schedule(problem_.tree, std::array{column_states(problem_.alignment, j)});
-            likelihood.evaluate(schedule, optimum_.mixture, optimum_.lengths);
-            scores.push_back(space_.gradient(likelihood, optimum_));
-            relevant.resize(relevant.size() + components);
-            mark_relevant(likelihood, optimum_.mixture, std::span(relevant).last(components));
-        }
-        return to_bytes(scores, relevant);
-    }
-
-private:
-    Problem problem_;
-    ParameterSpace space_;
-    std::vector<Tile> tiles_;
-    Setting optimum_;
-    std::vector<Vector> posteriors_;
-};
-
-/// A task is a probe, or the first of some columns to be scored.
-TaskFunction prepare_probes(const Bytes& context) {
+/// A task is a point whose gradient is wanted, or else a run of columns.
+TaskFunction prepare_curvature(const Bytes& context) {
     Problem problem;
     Vector x;
-    from_bytes(context, problem, x);
-    return [prober = std::make_shared<const Prober>(std::move(problem), x)](const Bytes& task) {
-        int first_column = kNone;
-        Probe probe;
-        from_bytes(task, first_column, probe);
-        if (first_column != kNone) return prober->describe_columns(first_column);
-        const Response response = prober->respond(probe);
-        return to_bytes(response.plain, response.fixed_posteriors);
+    int dense_branches = 0;
+    from_bytes(context, problem, x, dense_branches);
+    const ParameterSpace space(problem);
+    const Setting optimum = space.at(x);
+    return [=, tiles = make_tiles(problem),
+            plan = plan_branches(problem.tree, space, optimum, dense_branches)](const Bytes& task) {
+        Point point;
+        int first = 0;
+        int end = 0;
+        from_bytes(task, point.x, first, end);
+        if (first < end) return to_bytes(column_terms(problem, space, optimum, plan, first, end));
+        const Setting setting = space.at(point.x);
+        point.gradient.resize(point.x.size());
+        for (const Tile& tile : tiles) add_columns(space, setting, tile.schedule, point);
+        space.add_penalty(point);
+        return to_bytes(point);
     };
 }
 
-const JobKind kProbes("curvature", prepare_probes);
+const JobKind kCurvature("curvature", prepare_curvature);
 
-/// The probes in order: none moved, each model parameter, each region, and each set of branches.
-struct Plan {
-    std::vector<std::vector<int>> neighbours;
-    std::vector<Probe> probes;
-    std::size_t first_region = 0;
-    std::size_t first_set = 0;
-};
-
-Plan plan_probes(const Problem& problem, const ParameterSpace& space, const Setting& optimum) {
-    const Vector& x = optimum.x;
-    const int branches = space.branches().count();
-    const auto probe = [&](std::vector<int> moved, bool plain, bool fixed_posteriors) {
-        Vector moves;
-        for (const int i : moved) moves.push_back(kProbeSize / std::sqrt(space.rough_curvature(i, x[i])));
-        return Probe{std::move(moved), std::move(moves), plain, fixed_posteriors};
-    };
-    Plan plan{branch_neighbours(problem.tree, space.branches(), x), {probe({}, true, true)}};
-    for (int i = branches; i < space.size(); ++i) plan.probes.push_back(probe({i}, true, false));
-    plan.first_region = plan.probes.size();
-    static const int kRegions = getenv("REGIONS") ? atoi(getenv("REGIONS")) : 8;
-    std::vector<std::vector<int>> sets = independent_sets(plan.neighbours);
-    const bool dense = static_cast<int>(sets.size()) + 2 * kRegions >= branches;
-    if (dense) {
-        std::vector<int> all(branches);
-        std::iota(all.begin(), all.end(), 0);
-        plan.neighbours.assign(branches, all);
-        sets = independent_sets(plan.neighbours);
-    } else if (optimum.mixture.components.size() > 1) {
-        // Stretching a whole region is what a change in the columns' rates can mimic best.
-        for (std::vector<int>& region : tree_regions(problem.tree, space.branches(), kRegions)) {
-            Probe stretch = probe(std::move(region), true, true);
-            for (std::size_t k = 0; k < stretch.moved.size(); ++k)
-                stretch.moves[k] = kProbeSize / 10 * x[stretch.moved[k]];
-            plan.probes.push_back(std::move(stretch));
-        }
+/// The optimum; a small move of each model parameter; and last a small stretch of the whole tree.
+std::vector<Point> probe_points(const ParameterSpace& space, const Vector& x, bool stretch) {
+    std::vector<Point> points{{x}};
+    for (int i = space.branches().count(); i < space.size(); ++i) {
+        points.push_back({x});
+        points.back().x[i] += kProbeSize / std::sqrt(space.rough_curvature(i, x[i]));
     }
-    plan.first_set = plan.probes.size();
-    for (std::vector<int>& set : sets) plan.probes.push_back(probe(std::move(set), dense, !dense));
-    return plan;
+    if (stretch) {
+        points.push_back({x});
+        for (int b = 0; b < space.branches().count(); ++b) points.back().x[b] *= 1 + kProbeSize / 100;
+    }
+    return points;
 }
 
-SparseLowRank assemble(const Plan& plan, const std::vector<Response>& responses, int branches) {
-    const Response& base = responses.front();
-    const int size = static_cast<int>(base.plain.x.size());
-    // Most entries are measured from both sides, and take the mean.
-    std::map<std::pair<int, int>, std::pair<double, int>> sums;
-    const auto measure = [&](int row, int column, double value) {
-        auto& [sum, count] = sums[{std::max(row, column), std::min(row, column)}];
-        sum += value;
-        ++count;
-    };
-    std::vector<Vector> directions;
-    std::vector<Vector> images;
-    for (std::size_t p = 1; p < plan.probes.size(); ++p) {
-        const Probe& probe = plan.probes[p];
-        const Vector plain = difference(base.plain.gradient, responses[p].plain.gradient);
-        const Vector local = difference(base.fixed_posteriors, responses[p].fixed_posteriors);
-        if (p < plan.first_region) {
-            for (int i = 0; i < size; ++i) measure(i, probe.moved[0], plain[i] / probe.moves[0]);
-        } else if (p < plan.first_set) {
-            directions.emplace_back(size);
-            images.emplace_back(size);
-            for (std::size_t k = 0; k < probe.moved.size(); ++k)
-                directions.back()[probe.moved[k]] = probe.moves[k] / kProbeSize;
-            for (int b = 0; b < branches; ++b) images.back()[b] = (local[b] - plain[b]) / kProbeSize;
-        } else {
-            for (std::size_t k = 0; k < probe.moved.size(); ++k) {
-                const int b = probe.moved[k];
-                for (const int near : plan.neighbours[b])
-                    measure(near, b, (probe.plain ? plain : local)[near] / probe.moves[k]);
-            }
-        }
+Vector scaled(Vector vector, double factor) {
+    for (double& entry : vector) entry *= factor;
+    return vector;
+}
+
+std::vector<Vector> distant_factors(const ParameterSpace& space, const BranchPlan& plan,
+                                    const ColumnTerms& sums) {
+    std::vector<Vector> factors = low_rank_factors(plan.stretches, sums.covariance);
+    for (Vector& factor : factors) factor = space.by_branch(factor);
+    return factors;
+}
+
+/// The entries for pairs of branches, with the part of low rank added back so that they end up exact.
+void add_branch_entries(const Branches& branches, const PairPlan& plan, const Vector& information,
+                        SparseLowRank& matrix) {
+    std::map<std::pair<int, int>, double> sums;
+    for (std::size_t p = 0; p < plan.pairs.size(); ++p) {
+        const auto [u, v] = plan.pairs[p];
+        const auto [low, high] = std::minmax(branches.parameter[u], branches.parameter[v]);
+        if (low == kNone) continue;
+        sums[{high, low}] +=
+            (low == high && u != v ? 2 : 1) * branches.share[u] * branches.share[v] * information[p];
     }
-    SparseLowRank matrix{{}, low_rank_factors(directions, images)};
-    for (const auto& [place, sum] : sums)
-        matrix.entries.push_back({place.first, place.second, sum.first / sum.second});
-    return matrix;
+    for (auto [place, value] : sums) {
+        for (const Vector& factor : matrix.factors) value += factor[place.first] * factor[place.second];
+        matrix.entries.push_back({place.first, place.second, value});
+    }
+}
+
+void add_model_entries(const std::vector<Point>& points, int branches, SparseLowRank& matrix) {
+    const Point& base = points.front();
+    const auto entry = [&](int moved, int other) {
+        const Point& probe = points[1 + moved - branches];
+        return (base.gradient[other] - probe.gradient[other]) / (probe.x[moved] - base.x[moved]);
+    };
+    for (int i = branches; i < static_cast<int>(base.x.size()); ++i) {
+        for (int k = 0; k <= i; ++k)
+            matrix.entries.push_back({i, k, k < branches ? entry(i, k) : (entry(i, k) + entry(k, i)) / 2});
+    }
+}
+
+/// Along a stretch of the whole tree the two parts all but cancel, so their small errors could leave the
+/// matrix indefinite. The first factor is the one for that stretch, and is set to make it exact.
+void match_stretch(const Point& base, const Point& stretched, int branches, SparseLowRank& matrix) {
+    if (matrix.factors.empty()) return;
+    const double size = stretched.x[0] / base.x[0] - 1;
+    const Vector direction = scaled(difference(stretched.x, base.x), 1 / size);
+    Vector kept = std::exchange(matrix.factors.front(), Vector(direction.size()));
+    Vector excess = multiply(matrix, direction);
+    add_scaled(excess, -1 / size, difference(base.gradient, stretched.gradient));
+    std::fill(excess.begin() + branches, excess.end(), 0);
+    const double pivot = dot(excess, direction);
+    const double expected = std::pow(dot(kept, direction), 2);
+    matrix.factors.front() =
+        pivot > expected / 2 ? scaled(std::move(excess), 1 / std::sqrt(pivot)) : std::move(kept);
 }
 
 }  // namespace
 
-Curvature measure_curvature(Executor& executor, const Problem& problem, const Fit& full) {
+Curvature measure_curvature(Executor& executor, const Problem& problem, const Fit& full, int dense_branches) {
+    if (getenv("DENSE")) dense_branches = atoi(getenv("DENSE"));
     const ParameterSpace space(problem);
     const Setting optimum = space.at(space.read(full.tree.length, full.model));
-    const Plan plan = plan_probes(problem, space, optimum);
-    const std::size_t probes = plan.probes.size();
+    const BranchPlan plan = plan_branches(problem.tree, space, optimum, dense_branches);
+    std::vector<Point> points = probe_points(space, optimum.x, !plan.stretches.empty());
     const std::size_t columns = problem.alignment.columns();
-    std::vector<Response> responses(probes);
-    std::vector<float> scores(space.size() * columns);
-    const std::size_t components = optimum.mixture.components.size();
-    std::vector<char> relevant(columns * components);
-    executor.open(kProbes, to_bytes(problem, optimum.x))
+    std::vector<ColumnTerms> parts(std::min<std::size_t>(kMostColumnTasks, (columns + 7) / 8));
+    const auto edge = [&](std::size_t part) { return static_cast<int>(part * columns / parts.size()); };
+    executor.open(kCurvature, to_bytes(problem, optimum.x, dense_branches))
         ->run(
-            probes + (columns + kColumnsPerTask - 1) / kColumnsPerTask,
+            points.size() + parts.size(),
             [&](std::size_t task) {
-                return task < probes ? to_bytes(kNone, plan.probes[task])
-                                     : to_bytes(static_cast<int>(task - probes) * kColumnsPerTask, Probe{});
+                if (task < points.size()) return to_bytes(points[task].x, 0, 0);
+                return to_bytes(Vector(), edge(task - points.size()), edge(task - points.size() + 1));
             },
             [&](std::size_t task, const Bytes& result) {
-                if (task < probes)
-                    return from_bytes(result, responses[task].plain, responses[task].fixed_posteriors);
-                std::vector<Vector> gradients;
-                std::vector<char> marks;
-                from_bytes(result, gradients, marks);
-                std::size_t column = (task - probes) * kColumnsPerTask;
-                std::ranges::copy(marks, &relevant[column * components]);
-                for (const Vector& gradient : gradients) {
-                    for (std::size_t i = 0; i < gradient.size(); ++i)
-                        scores[i * columns + column] = static_cast<float>(gradient[i]);
-                    ++column;
-                }
+                if (task < points.size()) return from_bytes(result, points[task]);
+                from_bytes(result, parts[task - points.size()]);
             });
-    return {responses.front().plain, assemble(plan, responses, space.branches().count()), std::move(scores),
-            std::move(relevant)};
+
+    Curvature curvature{points.front(), {}, std::vector<float>(space.size() * columns)};
+    ColumnTerms& sums = parts.front();
+    std::size_t column = 0;
+    for (const ColumnTerms& part : parts) {
+        for (const Vector& score : part.scores) {
+            for (std::size_t i = 0; i < score.size(); ++i)
+                curvature.scores[i * columns + column] = static_cast<float>(score[i]);
+            ++column;
+        }
+        std::ranges::copy(part.relevant, std::back_inserter(curvature.relevant));
+        if (&part == &sums) continue;
+        add_scaled(sums.information, 1, part.information);
+        for (std::size_t r = 0; r < sums.covariance.size(); ++r)
+            add_scaled(sums.covariance[r], 1, part.covariance[r]);
+    }
+    SparseLowRank& matrix = curvature.information;
+    matrix.factors = distant_factors(space, plan, sums);
+    add_branch_entries(space.branches(), plan.pairs, sums.information, matrix);
+    add_model_entries(points, space.branches().count(), matrix);
+    match_stretch(points.front(), points.back(), space.branches().count(), matrix);
+    return curvature;
 }
 
 }  // namespace esr

@@ -19,7 +19,9 @@ struct Curvature {
     std::vector<char> relevant;
 };
 
-/// By differences of exact gradients, each a task. Their number does not grow with the tree.
-Curvature measure_curvature(Executor& executor, const Problem& problem, const Fit& full);
+/// The branches' entries are exact, and the model's are differences of exact gradients. Up to
+/// `dense_branches` branches, every pair of them has an entry.
+Curvature measure_curvature(Executor& executor, const Problem& problem, const Fit& full,
+                            int dense_branches = 100);
 
 }  // namespace esr

@@ -108,11 +108,11 @@ Setting ParameterSpace::at(const Vector& x) const {
     return setting;
 }
 
-Vector ParameterSpace::by_branch(const Gradient& gradient) const {
+Vector ParameterSpace::by_branch(const Vector& by_length) const {
     Vector result(size());
-    for (std::size_t node = 0; node < gradient.lengths.size(); ++node) {
+    for (std::size_t node = 0; node < by_length.size(); ++node) {
         const int b = branches_.parameter[node];
-        if (b != kNone) result[b] += branches_.share[node] * gradient.lengths[node];
+        if (b != kNone) result[b] += branches_.share[node] * by_length[node];
     }
     return result;
 }
@@ -121,18 +121,11 @@ Vector ParameterSpace::gradient(Likelihood& likelihood, const Setting& setting) 
     Gradient sums = zero_gradient(static_cast<int>(across_.size()),
                                   static_cast<int>(mixture_.components.size()), free_systems_);
     likelihood.differentiate(sums);
-    Vector result = by_branch(sums);
+    Vector result = by_branch(sums.lengths);
     model_coordinates_.differentiate(std::span(setting.x).subspan(branches_.count()),
                                      model_gradient(setting.model, setting.mixture, sums.mixture),
                                      std::span(result).subspan(branches_.count()));
     return result;
-}
-
-Vector ParameterSpace::branch_gradient(Likelihood& likelihood, std::span<const double> posteriors) const {
-    Gradient sums =
-        zero_gradient(static_cast<int>(across_.size()), static_cast<int>(mixture_.components.size()), 0);
-    likelihood.differentiate(sums, posteriors);
-    return by_branch(sums);
 }
 
 void ParameterSpace::add_penalty(Point& point) const {

@@ -36,8 +36,8 @@ public:
 
     /// The pass down after `likelihood.evaluate` under `setting`, as a gradient by x, without the penalty.
     [[nodiscard]] Vector gradient(Likelihood& likelihood, const Setting& setting) const;
-    /// Only the branches' part, under posteriors that are held fixed.
-    [[nodiscard]] Vector branch_gradient(Likelihood& likelihood, std::span<const double> posteriors) const;
+    /// The chain rule from derivatives by the nodes' lengths; 0 for the model's parameters.
+    [[nodiscard]] Vector by_branch(const Vector& by_length) const;
     void add_penalty(Point& point) const;
 
     /// The size against which a change in parameter i counts as large.
@@ -49,7 +49,6 @@ public:
 
 private:
     ParameterSpace(const Problem& problem, DataSize data);
-    [[nodiscard]] Vector by_branch(const Gradient& gradient) const;
 
     std::vector<int> across_;
     Branches branches_;

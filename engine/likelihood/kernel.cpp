@@ -4,8 +4,8 @@
 #include <bit>
 #include <cmath>
 
-// Vectors without a fixed size cannot be kept in arrays, and SSSE3 adds nothing to SSE4.
-#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | HWY_SSSE3)
+#include "engine/likelihood/targets.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/likelihood/kernel.cpp"
 #include <hwy/foreach_target.h>

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "engine/likelihood/pairs.hpp"
 #include "engine/likelihood/schedule.hpp"
 #include "models/expansion.hpp"
 
@@ -55,6 +56,15 @@ void pass_up(const Buffers& buffers, std::span<const int> nodes);
 
 /// Carries the root's adjoints down through `nodes`, which are in postorder and are taken from the last.
 void pass_down(const Buffers& buffers, std::span<const int> nodes, const Sums& sums);
+
+struct PairSums {
+    double* pairs;  ///< Second derivatives of the column's likelihood, over that likelihood, are added here.
+    double* by_length;  ///< First derivatives, likewise, are put at [node * stride + component].
+    int stride;
+};
+
+/// After both passes over the separate schedule of one column.
+void pass_pairs(const Buffers& buffers, const PairPlan& plan, const PairSums& sums);
 
 /// The product of more than three messages, and its adjoints. Each state has an exponent of its own here,
 /// since one that looks hopeless after a hundred children may win after a thousand.

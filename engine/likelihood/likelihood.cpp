@@ -171,11 +171,8 @@ void Likelihood::seed(Group group, std::span<const double> factors) {
     }
 }
 
-void Likelihood::differentiate(Gradient& gradient, std::span<const double> fixed_posteriors) {
-    std::vector<double> factors = weighted_inverses();
-    for (std::size_t i = 0; i < fixed_posteriors.size(); ++i) {
-        factors[i] = scaled_[i] > 0 ? fixed_posteriors[i] / scaled_[i] : 0;
-    }
+void Likelihood::differentiate(Gradient& gradient) {
+    const std::vector<double> factors = weighted_inverses();
     MixtureGradient& by = gradient.mixture;
     const Step& root = schedule_->steps.back();
     for (const Group group : groups_) {
@@ -201,6 +198,16 @@ void Likelihood::differentiate(Gradient& gradient, std::span<const double> fixed
         }
         if (free) add_generator(*view.system, outer, diagonal, by.generators[system]);
     }
+}
+
+std::vector<double> Likelihood::second_derivatives(const PairPlan& plan, std::span<double> pairs) {
+    distribute();
+    std::vector<double> by_length(all_nodes_.size() * rates_.size());
+    for (const Group group : groups_) {
+        kernel::pass_pairs(buffers(group), plan,
+                           {pairs.data(), &by_length[group.first], static_cast<int>(rates_.size())});
+    }
+    return by_length;
 }
 
 void Likelihood::distribute(std::span<const int> path) {

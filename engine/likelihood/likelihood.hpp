@@ -29,9 +29,12 @@ public:
     /// The share of each component in each column's likelihood: [column * components + component].
     [[nodiscard]] std::vector<double> posteriors() const;
 
-    /// One pass down, added to `gradient`. With `fixed_posteriors` it is the gradient of the components'
-    /// log-likelihoods under those weights, in which distant branches hardly interact.
-    void differentiate(Gradient& gradient, std::span<const double> fixed_posteriors = {});
+    /// One pass down, added to `gradient`.
+    void differentiate(Gradient& gradient);
+
+    /// For the separate schedule of one column. Adds each planned pair's second derivative of the likelihood,
+    /// over the likelihood, and returns the first derivatives' parts: [node * components + component].
+    std::vector<double> second_derivatives(const PairPlan& plan, std::span<double> pairs);
 
     /// One pass down, after which the calls below know the nodes given, or else all nodes. A list is a path
     /// from a tip to the root. Columns must share no pattern at the nodes in question.

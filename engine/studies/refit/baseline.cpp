@@ -55,6 +55,9 @@ Baseline::Baseline(Problem whole, Curvature around_optimum)
       afresh(few_residues(counts)),
       metric(curvature_metric(*this)),
       solver(curvature.information, metric.coupled, rough_diagonal(space, optimum.x)) {
+    if (getenv("RIDGE"))
+        fprintf(stderr, "ridge %g entries %zu rank %zu\n", solver.ridge_multiple(),
+                curvature.information.entries.size(), curvature.information.factors.size());
     for (int j = 0; j < problem.alignment.columns(); ++j)
         columns.push_back(column_states(problem.alignment, j));
     for (int i = 0; i < space.size() && !curvature.scores.empty(); ++i) {

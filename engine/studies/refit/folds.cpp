@@ -78,8 +78,8 @@ public:
         source = kHidden;
         const Split split = split_components(tip, fast ? kNegligible : -1);
         if (fast) fold.gradient = training_gradient(split.live, path);
-        fold.forecast = [&](Mixture mixture, const std::vector<double>& lengths) {
-            std::erase_if(mixture.components, [&](const Component& c) { return split.live[c.index] == 0; });
+        fold.forecast = [&](const Mixture& whole, const std::vector<double>& lengths) {
+            const Mixture mixture = subset(whole, split.live);
             Likelihood& likelihood = thread_likelihood();
             likelihood.evaluate(schedule_, mixture, lengths);
             likelihood.distribute(path);
@@ -130,8 +130,7 @@ private:
             hidden_.update(changed);
         } else {
             live_ = live;
-            mixture_ = optimum.mixture;
-            std::erase_if(mixture_.components, [&](const Component& c) { return live[c.index] == 0; });
+            mixture_ = subset(optimum.mixture, live);
             hidden_.evaluate(schedule_, mixture_, optimum.lengths);
         }
         last_path_ = path;

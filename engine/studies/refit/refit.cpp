@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <optional>
 
 #include "engine/studies/refit/surrogate.hpp"
 
@@ -15,7 +16,7 @@ constexpr double kLogTolerance = 0.01;
 constexpr double kProbabilityTolerance = 0.002;
 /// A fold is done when its error estimate is under this share of the tolerance.
 const double kMargin = knob("MARGIN", 0.3);
-const double kThreshold = knob("THR", 0.15);
+const double kThreshold = knob("THR", 0.1);
 const double kGain = knob("GAIN", 1e-3);
 constexpr int kMostFastSteps = 40;
 
@@ -52,87 +53,120 @@ Vector starting_point(const Baseline& baseline, const Bounds& bounds) {
     return x;
 }
 
-/// Steps until the next one would hardly change the forecast, and then takes that one unchecked.
-/// `prepare` sees each point that is about to be tried, with the forecast's distance from the full fit's,
-/// and says whether it changed the objective.
-Refit iterate(const Baseline& baseline, const Fold& fold, const Bounds& bounds, Search search,
-              const Objective& objective, const std::function<bool(const Vector&, double)>& prepare,
-              Forecast ahead) {
-    Proposal proposal = propose(search, bounds, baseline.metric);
-    Vector target = advance(search.point.x, proposal.step, 1, bounds);
-    const auto effect = [&] {
-        return fold.before.cells.empty() ? 0 : distance(ahead, fold.before, fold.truth);
-    };
-    while (search.iterations < kMostFastSteps) {
-        if (prepare(target, effect()) && search.point.x != baseline.optimum.x) {
-            objective(search.point);
-            proposal = propose(search, bounds, baseline.metric);
-            target = advance(search.point.x, proposal.step, 1, bounds);
-            continue;
-        }
-        if (!take_step(search, proposal, objective, bounds) && proposal.gain > 1e-8) break;
-        const bool reached = search.point.x == target && !ahead.cells.empty();
-        proposal = propose(search, bounds, baseline.metric);
-        target = advance(search.point.x, proposal.step, 1, bounds);
-        if (proposal.gain > kGain) {
-            if (fold.before.cells.empty())
-                ahead = {};
-            else
-                ahead = forecast_at(baseline, fold, target);
-            continue;
-        }
-        const Forecast here = reached ? std::move(ahead) : forecast_at(baseline, fold, search.point.x);
-        ahead = forecast_at(baseline, fold, target);
-        const double estimate = distance(here, ahead, fold.truth);
-        if (estimate <= kMargin) {
-            if (!prepare(target, fold.before.cells.empty() ? 0 : effect()))
-                return {std::move(ahead), search.iterations + 1, estimate * kLogTolerance};
-            objective(search.point);
-            proposal = propose(search, bounds, baseline.metric);
-            target = advance(search.point.x, proposal.step, 1, bounds);
-            ahead = forecast_at(baseline, fold, target);
-        }
+/// A fold's search, with the step that it would take next and the forecast there.
+class Lookahead {
+public:
+    Lookahead(const Baseline& baseline, const Fold& fold, const Bounds& bounds, Point start)
+        : baseline_(baseline), fold_(fold), bounds_(bounds), search_{std::move(start)} {
+        look();
     }
-    Refit exact = refit_exact(baseline, fold);
-    exact.steps += search.iterations;
-    return exact;
+
+    [[nodiscard]] const Vector& target() const { return target_; }
+    [[nodiscard]] int steps() const { return search_.iterations + 1; }
+
+    const Forecast& ahead() {
+        if (!ahead_) ahead_ = forecast_at(baseline_, fold_, target_);
+        return *ahead_;
+    }
+
+    /// What the next step would change, in units of the tolerance. Infinite while the search is far off.
+    double remaining() {
+        if (proposal_.gain > kGain) return HUGE_VAL;
+        if (!here_) here_ = forecast_at(baseline_, fold_, search_.point.x);
+        if (getenv("DBG"))
+            std::printf("it %d gain %g dist %g p %g\n", search_.iterations, proposal_.gain,
+                        distance(*here_, ahead(), fold_.truth),
+                        probability_of(ahead().cells[0], fold_.truth[0]));
+        return distance(*here_, ahead(), fold_.truth);
+    }
+
+    /// False if no higher point was found, though the gradient promised one.
+    bool step(const Objective& objective) {
+        if (proposal_.gain < 1e-9 && search_.iterations > 0) return false;
+        if (!take_step(search_, proposal_, objective, bounds_)) return proposal_.gain < 1e-8;
+        here_ = search_.point.x == target_ ? std::move(ahead_) : std::nullopt;
+        look();
+        return true;
+    }
+
+    /// For an objective that has been made more exact.
+    void reevaluate(const Objective& objective) {
+        objective(search_.point);
+        look();
+    }
+
+private:
+    void look() {
+        proposal_ = propose(search_, bounds_, baseline_.metric);
+        target_ = advance(search_.point.x, proposal_.step, 1, bounds_);
+        ahead_.reset();
+    }
+
+    const Baseline& baseline_;
+    const Fold& fold_;
+    const Bounds& bounds_;
+    Search search_;
+    Proposal proposal_;
+    Vector target_;
+    std::optional<Forecast> here_;
+    std::optional<Forecast> ahead_;
+};
+
+Refit finish(Lookahead& search, double estimate) {
+    return {search.ahead(), search.steps(), estimate * kLogTolerance};
+}
+
+/// Every column changes, so there is no cheaper likelihood than the exact one.
+std::optional<Refit> refit_sequence(const Baseline& baseline, const Fold& fold, const Bounds& bounds) {
+    const Objective objective = training_objective(baseline, fold.holdout);
+    Point start{starting_point(baseline, bounds)};
+    objective(start);
+    Lookahead search(baseline, fold, bounds, std::move(start));
+    while (search.steps() < kMostFastSteps && search.step(objective)) {
+        const double estimate = search.remaining();
+        if (estimate <= kMargin) return finish(search, estimate);
+    }
+    return std::nullopt;
+}
+
+std::optional<Refit> refit_column(const Baseline& baseline, const Fold& fold, const Bounds& bounds) {
+    const Vector& optimum = baseline.optimum.x;
+    Point start{starting_point(baseline, bounds), 0, fold.gradient};
+    const bool recounted = start.x != optimum;
+    if (recounted)
+        add_scaled(start.gradient, -1,
+                   multiply(baseline.curvature.information, difference(start.x, optimum)));
+    Lookahead search(baseline, fold, bounds, std::move(start));
+    const auto effect = [&] { return distance(search.ahead(), fold.before, fold.truth); };
+    const double size = relative_size(baseline, difference(search.target(), optimum));
+    static const double kA = knob("KA", 1), kB = knob("KB", 0.02), kC = knob("KC", 0.2), kE = knob("KE", 10);
+    const double newton_error = (kA * size + kB) * effect();
+    if (getenv("TRACE"))
+        std::printf("T %d %d %g %g 0\n", fold.holdout.sequence, fold.holdout.column, size, effect());
+    if (newton_error <= kMargin && size < kC) return finish(search, newton_error);
+
+    Surrogate surrogate(baseline, fold.holdout);
+    const Objective objective = [&](Point& point) { surrogate.evaluate(point); };
+    const auto widen = [&] {
+        return surrogate.widen(search.target(), kThreshold / std::sqrt(std::max(1.0, effect() / kE)));
+    };
+    widen();
+    if (recounted) search.reevaluate(objective);
+    while (search.steps() < kMostFastSteps && search.step(objective)) {
+        while (widen()) search.reevaluate(objective);
+        const double estimate = search.remaining();
+        if (estimate <= kMargin) return finish(search, estimate);
+    }
+    return std::nullopt;
 }
 
 }  // namespace
 
 Refit refit_fast(const Baseline& baseline, const Fold& fold) {
     const Bounds bounds = training_bounds(baseline, fold.holdout);
-    Search search{{starting_point(baseline, bounds), 0, fold.gradient}};
-    if (fold.gradient.empty()) {
-        const Objective objective = training_objective(baseline, fold.holdout);
-        objective(search.point);
-        return iterate(baseline, fold, bounds, search, objective, [](const Vector&, double) { return false; },
-                       {});
-    }
-    const Vector& optimum = baseline.optimum.x;
-    if (search.point.x != optimum) {
-        add_scaled(search.point.gradient, -1,
-                   multiply(baseline.curvature.information, difference(search.point.x, optimum)));
-    }
-    const Proposal newton = propose(search, bounds, baseline.metric);
-    const Vector target = advance(search.point.x, newton.step, 1, bounds);
-    Forecast ahead = forecast_at(baseline, fold, target);
-    const double size = relative_size(baseline, difference(target, optimum));
-    const double effect = distance(ahead, fold.before, fold.truth);
-    static const double kA = knob("KA", 1), kB = knob("KB", 0.02), kC = knob("KC", 0.2);
-    const double estimate = (kA * size + kB) * effect;
-    if (getenv("TRACE"))
-        std::printf("T %d %d %g %g %g\n", fold.holdout.sequence, fold.holdout.column, size, effect,
-                    newton.gain);
-    if (estimate <= kMargin && size < kC) return {std::move(ahead), 1, estimate * kLogTolerance};
-
-    Surrogate surrogate(baseline, fold.holdout);
-    return iterate(
-        baseline, fold, bounds, search, [&](Point& point) { surrogate.evaluate(point); },
-        [&](const Vector& x, double change) {
-            return surrogate.widen(x, kThreshold / std::sqrt(std::max(1.0, change / 50)));
-        },
-        std::move(ahead));
+    std::optional<Refit> refit = fold.holdout.column == kNone ? refit_sequence(baseline, fold, bounds)
+                                                              : refit_column(baseline, fold, bounds);
+    return refit ? *std::move(refit) : refit_exact(baseline, fold);
 }
 
 Refit refit_exact(const Baseline& baseline, const Fold& fold) {

@@ -37,6 +37,7 @@ bool Surrogate::widen(const Vector& x, double threshold) {
     for (std::size_t j = 0; j < change.size(); ++j)
         grows = grows || needed(j, exact_[holdout_.column] != 0 ? 0.6 : 1);
     if (!grows) return false;
+    moved_ = moved_parameters(step);
     for (std::size_t j = 0; j < change.size(); ++j) exact_[j] |= static_cast<char>(needed(j, 1));
     rebuild();
     return true;
@@ -44,7 +45,7 @@ bool Surrogate::widen(const Vector& x, double threshold) {
 
 Point Surrogate::columns_at(const Schedule& schedule, const Vector& x) const {
     Setting setting = baseline_.space.at(x);
-    std::erase_if(setting.mixture.components, [&](const Component& c) { return components_[c.index] == 0; });
+    setting.mixture = subset(std::move(setting.mixture), components_);
     Point point{{}, 0, Vector(x.size())};
     add_columns(baseline_.space, setting, schedule, point);
     g_count[1] += schedule.slots * setting.mixture.components.size();
@@ -83,9 +84,8 @@ void Surrogate::rebuild() {
 }
 
 void Surrogate::add_higher_terms(const Vector& step, Point& point) const {
-    const std::vector<int> moved = moved_parameters(step);
     Vector change(exact_.size());
-    for (const int i : moved) {
+    for (const int i : moved_) {
         const std::span scores = baseline_.scores(i);
         for (std::size_t j = 0; j < change.size(); ++j) change[j] += scores[j] * step[i];
     }
@@ -95,7 +95,7 @@ void Surrogate::add_higher_terms(const Vector& step, Point& point) const {
         point.value += u * u * u * (1.0 / 3 - u / 4);
         change[j] = u * u * (1 - u);
     }
-    for (const int i : moved) {
+    for (const int i : moved_) {
         const std::span scores = baseline_.scores(i);
         for (std::size_t j = 0; j < change.size(); ++j) point.gradient[i] += scores[j] * change[j];
     }

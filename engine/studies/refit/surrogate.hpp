@@ -29,6 +29,7 @@ private:
     const Baseline& baseline_;
     Holdout holdout_;
     std::vector<char> exact_;  ///< By column.
+    std::vector<int> moved_;   ///< The parameters that the other columns' higher terms take in.
     Schedule whole_;           ///< The exact columns with nothing hidden.
     Schedule training_;
     std::vector<char> components_;  ///< Those that the exact columns need.
