@@ -12,12 +12,7 @@ Records parse_clustal(const Source& source) {
         if (marks_conservation) continue;
         std::string_view residues = line;
         Record& record = blocks.line(std::string(take_word(residues)), line);
-        // A running count of residues may end the line.
-        const std::size_t last_blank = residues.find_last_of(" \t");
-        if (last_blank != std::string_view::npos && to_count(residues.substr(last_blank + 1))) {
-            residues = residues.substr(0, last_blank);
-        }
-        append_residues(source, residues, record);
+        append_residues(source, without_count(residues), record);
     }
     return blocks.finish();
 }

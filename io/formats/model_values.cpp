@@ -30,7 +30,7 @@ void check_count(const Source& source, std::string_view at, std::size_t found, i
 }  // namespace
 
 std::vector<double> parse_numbers(const Source& source, std::string_view text, std::size_t limit) {
-    constexpr std::string_view kSeparators = ",;/ \t\n";
+    constexpr std::string_view kSeparators = ",;/\" \t\n";
     std::vector<double> values;
     while (!text.empty()) {
         const std::string_view word = text.substr(0, text.find_first_of(kSeparators));

@@ -11,7 +11,7 @@
 
 namespace esr {
 
-/// Numbers parted by blanks, commas, semicolons or slashes; at most `limit`.
+/// Numbers parted by blanks, commas, semicolons, slashes or quotes; at most `limit`.
 std::vector<double> parse_numbers(const Source& source, std::string_view text, std::size_t limit = 1024);
 
 /// Scaled to sum to 1. A zero, which is usually a small value rounded, becomes 1e-6: nothing may be

@@ -74,7 +74,7 @@ struct Reading {
     }
 
     bool append(std::string_view text, Record& record) {
-        const std::string_view left = append_while_residues(source, text, record);
+        const std::string_view left = append_while_residues(source, without_count(text), record);
         if (!left.empty()) return reject(left, not_a_residue(left, record));
         return record.residues.size() <= header.columns ||
                reject_length(text, record, record.residues.size());
@@ -100,11 +100,11 @@ struct Reading {
             const std::size_t before = record.residues.size();
             const std::string_view line = take_filled_line(rest);
             if (line.empty()) return reject_length(rest, record, before);
-            const std::string_view left = append_while_residues(source, line, record);
+            const std::string_view left = append_while_residues(source, without_count(line), record);
             // A line that overruns, or whose first word is not residues, most likely starts the next
             // sequence.
             const bool in_first_word = !left.empty() && !is_blank(line.front()) &&
-                                       line.find_first_of(" \t") > line.size() - left.size() &&
+                                       line.find_first_of(" \t") > left.data() - line.data() &&
                                        line.find_first_of(" \t") != std::string_view::npos;
             if (in_first_word || record.residues.size() > header.columns) {
                 return reject_length(line, record, before);

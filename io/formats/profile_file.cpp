@@ -107,7 +107,6 @@ ProfileRows parse_profile_rows(const Source& source) {
         }
         std::string_view numbers = line;
         if (to_number(take_field(numbers))) numbers = line;
-        if (numbers.starts_with('"')) numbers.remove_prefix(1);
         if (rows.size() == kMaxProfiles) {
             source.fail(line, fmt::format("more than the limit of {} profiles", kMaxProfiles));
         }
@@ -126,6 +125,9 @@ ProfileRows parse_profile_rows(const Source& source) {
 
     ProfileRows result{.weighted = rows.front().values.size() > kStates};
     const bool weight_first = result.weighted && misfit(rows, 1) <= misfit(rows, 0);
+    // A weight and 19 frequencies must not pass for 20 frequencies.
+    if (!result.weighted && misfit(rows, 0) > 0.02)
+        source.fail("the frequencies of a profile do not sum to 1");
     const std::vector<double> weights = result.weighted ? read_weights(source, rows, weight_first)
                                                         : std::vector<double>(rows.size(), 1.0 / rows.size());
     for (std::size_t i = 0; i < rows.size(); ++i) {

@@ -44,9 +44,18 @@ void append_residues(const Source& source, std::string_view text, Record& record
     if (!left.empty()) source.fail(left, not_a_residue(left, record));
 }
 
+std::string_view without_count(std::string_view residues) {
+    const std::size_t blank = residues.find_last_of(" \t");
+    const bool has_count = blank != std::string_view::npos && to_count(residues.substr(blank + 1));
+    return has_count && !trim(residues.substr(0, blank)).empty() ? residues.substr(0, blank) : residues;
+}
+
 Record& add_record(const Source& source, Records& records, std::string_view name, std::string_view at) {
     check_dimensions(source, at, records.size() + 1, 0);
     if (name.empty()) source.fail(at, "a sequence has no name");
+    if (name.size() > kMaxHeaderBytes) {
+        source.fail(at, fmt::format("a header is longer than the limit of {} bytes", kMaxHeaderBytes));
+    }
     return records.emplace_back(Record{std::string(name), {}, at});
 }
 

@@ -31,6 +31,9 @@ std::string not_a_residue(std::string_view text, const Record& record);
 /// Appends all of `text`, or fails.
 void append_residues(const Source& source, std::string_view text, Record& record);
 
+/// Clustal and PAML may end a line of residues with their running count.
+std::string_view without_count(std::string_view residues);
+
 Record& add_record(const Source& source, Records& records, std::string_view name, std::string_view at);
 
 /// Refuses counts that a header declares, or that reading has reached, past the limits.

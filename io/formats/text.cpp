@@ -28,12 +28,21 @@ void read_pieces(const Source& source, std::size_t limit, Take take) {
     if (!file) source.fail(fmt::format("cannot be opened: {}", std::strerror(errno)));
     std::string buffer(std::size_t{1} << 16, '\0');
     std::size_t total = 0;
+    std::size_t line = 0;
     for (int count = 0; (count = gzread(file.get(), buffer.data(), buffer.size())) > 0;) {
         total += count;
         if (total > limit) {
             source.fail(fmt::format("holds more than the limit of {} MiB of text", limit >> 20));
         }
+        const z_off_t packed = gzoffset(file.get());  // Negative for a pipe.
+        if (total > kFreelyExpandedBytes && packed > 0 && total > kMaxExpansion * packed) {
+            source.fail(fmt::format("the gzip data expand more than the limit of {} times", kMaxExpansion));
+        }
         const std::string_view piece(buffer.data(), count);
+        line = contains(piece, "\n") || contains(piece, "\r") ? 0 : line + count;
+        if (line > kMaxLineBytes) {
+            source.fail(fmt::format("a line is longer than the limit of {} MiB", kMaxLineBytes >> 20));
+        }
         if (piece.find('\0') != std::string_view::npos) {
             source.fail(
                 "is not UTF-8 text: it is UTF-16, or binary, or compressed by something other than gzip. "

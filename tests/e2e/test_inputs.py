@@ -151,4 +151,4 @@ def test_a_gzip_bomb_is_refused_in_little_memory(esr, tiny, tmp_path):
     bomb.write_bytes(gzip.compress(b">a\n") + gzip.compress(b"L" * 2**20) * 8192)
     done = esr("fit", "-s", bomb, "-t", tiny.tree, "-T", 1, status=2,
                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (128 << 20, 128 << 20)))
-    assert "limit of 256 MiB" in done.stderr
+    assert "limit of 400 times" in done.stderr

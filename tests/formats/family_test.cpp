@@ -55,10 +55,14 @@ TEST(Text, RefusesWhatIsNotWholeText) {
     const Cases cases{{packed.substr(0, packed.size() - 12), "cut off"},
                       {damaged, "damaged"},
                       {std::string("\xFF\xFE>\0a\0", 6), "UTF-16"},
-                      {gzipped(scratch, std::string(1 << 20, 'A'), 4096), "limit of 256 MiB"}};
+                      {gzipped(scratch, std::string(1 << 20, 'A'), 4096), "limit of 400 times"}};
     for (const auto& entry : cases) {
         EXPECT_TRUE(refuses([&] { read_text(scratch.file("bad", entry.first)); }, entry.second));
     }
+    EXPECT_TRUE(refuses([&] { read_text(scratch.file("big", std::string(3 << 20, '\n')), 2 << 20); },
+                        "limit of 2 MiB"));
+    EXPECT_TRUE(
+        refuses([&] { read_text(scratch.file("wide", std::string(65 << 20, '('))); }, "a line is longer"));
     EXPECT_TRUE(refuses([] { read_text("no/such/file"); }, "no/such/file: cannot be opened"));
     EXPECT_TRUE(refuses([] { read_text("."); }, "directory"));
 }
@@ -70,6 +74,7 @@ TEST(Alignments, EveryFormGivesTheSameRows) {
         "3 12\none MKV-LEFPWQHI\ntwo\tMRIBLE--WQHX\nthree MKVUZJ*OWQ?I\n",
         " 3 12\none       MKV-LE\nFPWQHI\ntwo       MRIBLE\n--WQHX\nthree     MKVUZJ\n*OWQ?I\n",
         "3 12\none\nMKV-LEFPWQHI\ntwo\nMRIBLE--WQHX\nthree\nMKVUZJ*OWQ?I\n\nRemarks, as PAML allows.\n",
+        "3 12\none\nMKV-LE 6\nFPWQHI 12\ntwo MRIBLE 6\n--WQHX\nthree\nMKVUZJ*OWQ?I\n",
         "3 12 I\none   MKV -LE\ntwo   MRI BLE\nthree MKV UZJ\n\n      FPWQHI\n      --WQHX\n      *OWQ?I\n",
         "3 12\none MKV-LE\ntwo MRIBLE\nthree MKVUZJ\nFPWQHI\n--WQHX\n*OWQ?I\n",
         "3 12\none MKV-LE\ntwo MRIBLE\nthree MKVUZJ\n\none FPWQHI\ntwo --WQHX\nthree *OWQ?I\n",
@@ -124,6 +129,7 @@ TEST(Alignments, RefusalsNameThePlaceAndTheCause) {
         {">a\nMKVL\n>b\nMK7L\n", "line 4, character 3: the character '7' in column 3 of 'b'"},
         {">a\nMK–L\n", "the character '–'"},
         {">\nMKVL\n", "no name"},
+        {">" + std::string(kMaxHeaderBytes + 1, 'a'), "a header is longer"},
         {">P1;a\ntitle\nMKVL*\n", "PIR"},
         {">a\nACGTTGCA\n>b\nacgu-nca\n", "DNA"},
         {">a\n" + repeated("ACGTR", 20) + "\n>b\n" + repeated("ACGTY", 20), "DNA"},

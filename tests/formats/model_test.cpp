@@ -160,6 +160,8 @@ TEST(ProfileFiles, EveryFormGivesTheSameMixture) {
     for (const char* text : {"LG+both", "M", "LG+FMIX{r:1:1,c:1:3}"}) {
         EXPECT_EQ(fixed_model_string(read_model(text, options).model), expected) << text;
     }
+    EXPECT_TRUE(
+        refuses([&] { parse_model("LG+" + scratch.file("sums", repeated("0.1 ", 20))); }, "sum to 1"));
     EXPECT_TRUE(refuses([&] { read_model("loop", options); }, "circle"));
     EXPECT_TRUE(refuses(
         [&] { parse_model("LG+" + scratch.file("sites", "1 " + peaked(0, " ") + "\n2 " + peaked(1, " "))); },
