@@ -26,6 +26,8 @@ add_executable(probe mpi/programs/probe.cpp)
 target_link_libraries(probe PRIVATE esr_mpi)
 add_executable(bench_dispatch benchmarks/dispatch.cpp)
 target_link_libraries(bench_dispatch PRIVATE esr_mpi esr_cli)
+add_executable(bench_store benchmarks/store.cpp)
+target_link_libraries(bench_store PRIVATE esr_store)
 
 # One CTest entry for each file of end-to-end tests, so that they run side by side.
 set(ESR_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with pytest, h5py, pandas and scipy")

@@ -14,8 +14,6 @@ namespace {
 
 /// More would only share the same cores.
 constexpr int kMostSideBySide = 8;
-/// The program, its libraries and MPI's buffers.
-constexpr double kProgramBytes = 50e6;
 
 /// For one of the host's ranks, while the costliest `count` models run together.
 double rank_bytes(const Host& host, const std::vector<MemoryNeed>& needs, int count) {
@@ -24,7 +22,7 @@ double rank_bytes(const Host& host, const std::vector<MemoryNeed>& needs, int co
     for (const MemoryNeed& need : needs)
         bytes.push_back(need.bytes_per_process + need.bytes_per_thread * host.threads / host.ranks);
     std::ranges::sort(bytes, std::greater{});
-    return std::accumulate(bytes.begin(), bytes.begin() + count, kProgramBytes);
+    return std::accumulate(bytes.begin(), bytes.begin() + count, 0.0);
 }
 
 }  // namespace
