@@ -1,6 +1,7 @@
 #include "io/store/verdict.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 

@@ -4,6 +4,7 @@
 //   bench_dispatch rates FOLDER   tasks that take no time, with a store in FOLDER
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstring>
 #include <ctime>
