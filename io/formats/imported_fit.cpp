@@ -65,9 +65,16 @@ Report find_section(const Source& source) {
 }
 
 void import_frequencies(const Report& report, Model& model) {
-    if (!report.find("pi(A) =") && model.frequency_mode == FrequencyMode::fixed) return;
-    // A mixture lists only the class with counted or optimised frequencies, which comes first.
-    if (model.classes.size() > 1 && model.frequency_mode == FrequencyMode::fixed) return;
+    if (model.frequency_mode == FrequencyMode::fixed && model.classes.size() > 1) {
+        // The heading of LG4M+F says only LG4M.
+        if (report.find("(empirical counts") || report.find("(estimated with")) {
+            report.source.fail(
+                "counted or optimised frequencies in every class of a mixture are not supported");
+        }
+        return;
+    }
+    if (model.frequency_mode == FrequencyMode::fixed && !report.find("pi(A) =")) return;
+    // A mixture lists the class with counted or optimised frequencies first.
     std::vector<double> values;
     for (const char letter : kLetters) values.push_back(report.number_after(fmt::format("pi({}) =", letter)));
     const StateVector printed = to_frequencies(report.source, report.after("pi(A) ="), values);
@@ -162,13 +169,20 @@ ImportedFit import_report(const Source& source, const ModelContext& context) {
     const Report report = find_section(source);
     if (report.find("partition model") || report.find("Topology-unlinked")) source.fail(kPartitioned);
     if (contains(source.text, " nucleotide sites")) source.fail("the report is about DNA, not proteins");
-    if (contains(source.text, "Site specific state frequencies") || report.find("+SSF")) {
+    if (report.find("+SSF")) {
         source.fail("models with a profile for each site (PMSF) are not supported");
     }
     std::string_view rest = report.after(report.find("Mixture model of") ? "Mixture model of substitution:"
                                                                          : "Model of substitution:");
     const std::string_view text = trim(take_line(rest));
     Model model = parse_model_text(source, text, context);
+    if (model.classes_tied_to_rates && !contains(text, "*")) {
+        const std::vector<double> weights = read_class_weights(report);
+        if (!weights.empty() && std::ranges::count(weights, weights.front()) < weights.size()) {
+            source.fail(text,
+                        "this mixture's classes are not tied to its rate categories, which is not supported");
+        }
+    }
     import_frequencies(report, model);
     if (model.estimate_exchangeabilities) import_exchangeabilities(report, model);
     if (model.classes.size() > 1 && !model.classes_tied_to_rates) import_class_weights(report, model);

@@ -201,6 +201,12 @@ private:
         if (is_one_of(key, {"MF", "MFP", "TEST", "TESTNEW", "AUTO"})) {
             source_.fail(name, "models are not chosen automatically: give each candidate with its own -m");
         }
+        if (is_one_of(key, {"EX2", "EX3", "EHO", "EX_EHO", "UL2", "UL3", "CF4"}) || key.starts_with("NQ.")) {
+            source_.fail(name, quote(name) + " is one of IQ-TREE's models that are not supported");
+        }
+        if (contains(key, "/") || key.ends_with(".IQTREE") || key.ends_with(".BESTMODEL")) {
+            source_.fail(name, "there is no file " + quote(name) + "." + context_.missing_matrix_advice);
+        }
         std::vector<std::string> names = matrix_names();
         names.insert(names.end(), {"GTR20", "LG4M", "LG4X", "C10", "C20", "C30", "C40", "C50", "C60"});
         source_.fail(name, fmt::format("{} is neither a known matrix nor a file; did you mean {}?{}",

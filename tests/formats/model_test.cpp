@@ -88,6 +88,8 @@ TEST(ModelStrings, RefusalsNameTheCause) {
                       {"LG+F0", "neither a known part"},
                       {"LG+C15", "did you mean +C10?"},
                       {"GTR+G", "DNA"},
+                      {"EX2", "not supported"},
+                      {"lost/run.iqtree", "there is no file"},
                       {"LG+G+R", "both give"},
                       {"LG+F+FO", "both give"},
                       {"LG+G0", "between 1 and"},
@@ -202,6 +204,19 @@ TEST(ImportedFits, AReportStartsOrHolds) {
     EXPECT_TRUE(refuses(
         [&] { parse_model(scratch.file("parts", report("Edge-linked-proportional partition model"))); },
         "partitioned"));
+}
+
+TEST(ImportedFits, AReportOfAnotherModelIsNotTakenForOneOfOurs) {
+    const test::Scratch scratch;
+    const std::string mixture = "Mixture model of substitution: ";
+    for (const std::string& section :
+         {mixture + "LG4M*G4\nState frequencies: (empirical counts from alignment)\n",
+          mixture + "LG4M+G4\nNo Component\n1 a 1 0.1\n2 b 1 0.2\n3 c 1 0.3\n4 d 1 0.4\n",
+          mixture + "MIX{LG,WAG}\nNo Component\n1 LG 0.5 0.5\n2 WAG 1.5 0.5\n",
+          std::string("Model of substitution: LG+SSF+F+G4\n")}) {
+        const std::string path = scratch.file("run", report(section + "Gamma shape alpha: 1"));
+        EXPECT_TRUE(refuses([&] { parse_model(path); }, "not supported"));
+    }
 }
 
 TEST(ImportedFits, AReportsMatrixFileIsSoughtBesideIt) {
