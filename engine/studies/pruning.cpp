@@ -38,18 +38,7 @@ struct Context {
     std::vector<int> order;
 };
 
-PruningStep run_step(const Context& context, int size) {
-    std::vector<int> rows(context.order.end() - size, context.order.end());
-    std::ranges::sort(rows);
-    Alignment kept{.alphabet = context.alignment.alphabet};
-    for (const int row : rows) {
-        kept.names.push_back(context.alignment.names[row]);
-        kept.rows.push_back(context.alignment.rows[row]);
-    }
-    const Tree tree = keep_sequences(context.tree, rows);
-    const std::vector<Reconstruction> nodes =
-        marginal_reconstructions(inline_executor(), kept, tree, context.model);
-
+PruningStep score_step(const Alignment& kept, const Tree& tree, const std::vector<Reconstruction>& nodes) {
     std::vector<double> lengths;
     std::vector<double> probabilities;
     std::vector<double> fractions;
@@ -71,7 +60,22 @@ PruningStep run_step(const Context& context, int size) {
         fractions.push_back(correct / residues);
     }
     const Line line = least_squares(probabilities, fractions);
-    return {size, mean_of(lengths), mean_of(fractions), mean_of(probabilities), line.slope, line.slope_error};
+    return {kept.sequences(),       mean_of(lengths), mean_of(fractions),
+            mean_of(probabilities), line.slope,       line.slope_error};
+}
+
+PruningStep run_step(const Context& context, int size) {
+    std::vector<int> rows(context.order.end() - size, context.order.end());
+    std::ranges::sort(rows);
+    Alignment kept{.alphabet = context.alignment.alphabet};
+    for (const int row : rows) {
+        kept.names.push_back(context.alignment.names[row]);
+        kept.rows.push_back(context.alignment.rows[row]);
+    }
+    const Tree tree = keep_sequences(context.tree, rows);
+    const std::vector<Reconstruction> nodes =
+        marginal_reconstructions(inline_executor(), kept, tree, context.model);
+    return score_step(kept, tree, nodes);
 }
 
 TaskFunction prepare(const Bytes& bytes) {
@@ -128,14 +132,15 @@ std::vector<int> pruning_order(const Alignment& alignment, const Tree& tree) {
     return order;
 }
 
-std::vector<PruningStep> pruning_series(Executor& executor, const Alignment& alignment, const Fit& full) {
+std::vector<PruningStep> pruning_series(Executor& executor, const Alignment& alignment, const Fit& full,
+                                        const std::vector<Reconstruction>& unpruned) {
     const std::vector<int> sizes = pruning_sizes(alignment.sequences());
     std::vector<PruningStep> steps(sizes.size());
-    executor
-        .open(kPruningJob, to_bytes(alignment, full.tree, full.model, pruning_order(alignment, full.tree)))
-        ->run(
-            sizes.size(), [&](std::size_t step) { return to_bytes(sizes[step]); },
-            [&](std::size_t step, const Bytes& result) { from_bytes(result, steps[step]); });
+    steps.front() = score_step(alignment, full.tree, unpruned);
+    const Bytes context = to_bytes(alignment, full.tree, full.model, pruning_order(alignment, full.tree));
+    const auto make_task = [&](std::size_t task) { return to_bytes(sizes[task + 1]); };
+    const auto reduce = [&](std::size_t task, const Bytes& result) { from_bytes(result, steps[task + 1]); };
+    executor.open(kPruningJob, context)->run(sizes.size() - 1, make_task, reduce);
     return steps;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/fit/fit.hpp"
+#include "engine/reconstruct/marginal.hpp"
 
 namespace esr {
 
@@ -25,7 +26,9 @@ std::vector<int> pruning_sizes(int sequences);
 /// counted in parsimony changes, so that every model loses the same sequences.
 std::vector<int> pruning_order(const Alignment& alignment, const Tree& tree);
 
-/// Nothing is refitted: each pruned tree keeps the full fit's values and path lengths.
-std::vector<PruningStep> pruning_series(Executor& executor, const Alignment& alignment, const Fit& full);
+/// Nothing is refitted: each pruned tree keeps the full fit's values and path lengths. `unpruned` is
+/// `marginal_reconstructions` of that fit.
+std::vector<PruningStep> pruning_series(Executor& executor, const Alignment& alignment, const Fit& full,
+                                        const std::vector<Reconstruction>& unpruned);
 
 }  // namespace esr

@@ -139,8 +139,10 @@ private:
         const FamilyOptions& family = input_.family;
         if (store_.empty() && family.alignment_path.empty())
             throw InputError("give an alignment with -s, or a store; see esr asr --help");
-        if (!store_.empty() && (!family.alignment_path.empty() || !family.tree_path.empty() ||
-                                family.tree_number || family.common_names || input_.fixed_branches)) {
+        if (!store_.empty() &&
+            (!family.alignment_path.empty() || !family.tree_path.empty() || family.tree_number ||
+             family.common_names || input_.fixed_branches || input_.model_options.hold_imported ||
+             !input_.model_options.definitions_path.empty())) {
             throw InputError(
                 "a store has its own alignment, tree and fit: give either the store, or -s and -t with their "
                 "options");

@@ -98,7 +98,7 @@ const SchemeSummary* shown_scheme(const Summary& summary, std::size_t model) {
     return scheme != nullptr || all.empty() ? scheme : &all.front();
 }
 
-Json tree_json(const StoredAncestors& ancestors) {
+Json tree_json(const Alignment& alignment, const StoredAncestors& ancestors) {
     const Tree& tree = ancestors.tree;
     std::vector<double> length(tree.size());
     std::vector<double> probability(tree.size());
@@ -109,11 +109,17 @@ Json tree_json(const StoredAncestors& ancestors) {
         probability[ancestors.nodes[ancestor]] = best.average_probability();
         mistakes[ancestors.nodes[ancestor]] = best.expected_mistakes;
     }
+    std::vector<double> per_residue(tree.size());
+    for (int node = 0; node < tree.size(); ++node) {
+        if (tree.is_tip(node)) length[node] = without_gaps(alignment.rows[tree.sequence[node]]).size();
+        per_residue[node] = ratio_or_undefined(ancestors.expected_log_probability[node], length[node]);
+    }
     return {{"parent", tree.parent},
             {"length", tree.length},
             {"label", tree.label},
             {"sequence", tree.sequence},
             {"expected_lnp", numbers(ancestors.expected_log_probability)},
+            {"per_residue", numbers(per_residue)},
             {"scaled", numbers(scaled_to_100(ancestors.expected_log_probability))},
             {"residues", numbers(length)},
             {"average_probability", numbers(probability)},
@@ -171,7 +177,7 @@ std::string report_data(const StoreReader& store, const Summary& summary, const 
         }
     }
     if (const std::optional<StoredAncestors> ancestors = read_ancestors(store, label)) {
-        data["tree"] = tree_json(*ancestors);
+        data["tree"] = tree_json(alignment, *ancestors);
         add_logos(data, alignment, *ancestors, results);
     }
 

@@ -69,7 +69,7 @@ std::string report_html(const StoreReader& store, const Summary& summary, const 
                        fmt::arg("sequences", alignment.sequences()), fmt::arg("columns", alignment.columns()),
                        fmt::arg("verdict", verdict_html(summary)),
                        fmt::arg("methods", escaped(methods(store, summary, options))),
-                       fmt::arg("command", escaped(store.attribute("/", "command_line"))),
+                       fmt::arg("command", escaped(store.attribute("/", "history"))),
                        fmt::arg("style", kPageStyle), fmt::arg("script", kPageScript),
                        fmt::arg("data", report_data(store, summary, options)));
 }

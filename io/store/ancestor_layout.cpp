@@ -112,17 +112,14 @@ void reserve_ancestors(Datasets& datasets, const std::string& label, const Align
 
 void complete_ancestors(Executor& executor, StoreWriter& writer, const std::string& label,
                         const Alignment& alignment, const Fit& fitted) {
-    const auto lacks = [&](const std::string& group) { return !writer.reader()->has_record(group); };
-    if (lacks(ancestors_group(label)) || lacks(gaps_group(label))) {
-        const Ancestors ancestors = reconstruct_ancestors(executor, alignment, fitted.tree, fitted.model);
-        writer.fill(ancestors_group(label),
-                    ancestor_datasets(ancestors_group(label), ancestors, alignment.columns()));
-        writer.fill(gaps_group(label), gap_datasets(gaps_group(label), ancestors.presence));
-    }
-    if (lacks(pruning_group(label))) {
-        writer.fill(pruning_group(label),
-                    pruning_datasets(pruning_group(label), pruning_series(executor, alignment, fitted)));
-    }
+    const auto whole = [&](const std::string& group) { return writer.reader()->has_record(group); };
+    if (whole(ancestors_group(label)) && whole(gaps_group(label)) && whole(pruning_group(label))) return;
+    const Ancestors ancestors = reconstruct_ancestors(executor, alignment, fitted.tree, fitted.model);
+    writer.fill(ancestors_group(label),
+                ancestor_datasets(ancestors_group(label), ancestors, alignment.columns()));
+    writer.fill(gaps_group(label), gap_datasets(gaps_group(label), ancestors.presence));
+    const std::vector<PruningStep> steps = pruning_series(executor, alignment, fitted, ancestors.residues);
+    writer.fill(pruning_group(label), pruning_datasets(pruning_group(label), steps));
 }
 
 std::optional<StoredAncestors> read_ancestors(const StoreReader& store, const std::string& label) {

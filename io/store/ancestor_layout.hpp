@@ -16,7 +16,7 @@ namespace esr {
 void reserve_ancestors(Datasets& datasets, const std::string& label, const Alignment& alignment,
                        const Tree& tree);
 
-/// Computes and writes whichever of them is not yet whole.
+/// Computes and writes them, unless all are whole.
 void complete_ancestors(Executor& executor, StoreWriter& writer, const std::string& label,
                         const Alignment& alignment, const Fit& fitted);
 

@@ -32,39 +32,80 @@ function svgText(x, y, text, attributes = {}) {
 function drawing(width, height, title) {
   return svg(
     "svg",
-    { viewBox: `0 0 ${width} ${height}`, width, height, role: "img", "aria-label": title, fill: INK,
-      "font-family": "Helvetica, Arial, sans-serif", "font-size": 11 },
-    svg("rect", { width, height, fill: "#fff" }));
+    {
+      viewBox: `0 0 ${width} ${height}`,
+      width,
+      height,
+      role: "img",
+      "aria-label": title,
+      fill: INK,
+      "font-family": "Helvetica, Arial, sans-serif",
+      "font-size": 11,
+    },
+    svg("rect", { width, height, fill: "#fff" }),
+  );
 }
 
 function number(value, decimals = 0) {
   if (!Number.isFinite(value)) return "n/a";
   const shown = Number(value.toFixed(decimals)) || 0;
-  return shown.toLocaleString("en-US", { minimumFractionDigits: decimals, maximumFractionDigits: decimals })
+  return shown
+    .toLocaleString("en-US", { minimumFractionDigits: decimals, maximumFractionDigits: decimals })
     .replace("-", "−");
 }
 
 const percent = (value, decimals = 1) => (value === null ? "n/a" : `${number(100 * value, decimals)}%`);
-const shorten = (text, most) => ([...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text);
+const shorten = (text, most) =>
+  [...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text;
 const largest = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
 const smallest = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
 
 // A section's fields as one object for each row.
 function rowsOf(section) {
   const names = Object.keys(section ?? {});
-  return (section?.[names[0]] ?? []).map((_, row) => Object.fromEntries(names.map((name) => [name, section[name][row]])));
+  return (section?.[names[0]] ?? []).map((_, row) =>
+    Object.fromEntries(names.map((name) => [name, section[name][row]])),
+  );
 }
 
 function table(rows, columns) {
-  return html("div", { class: "scroll" }, html("table", {},
-    html("thead", {}, html("tr", {}, columns.map(([heading]) => html("th", {}, heading)))),
-    html("tbody", {}, rows.map((row) => html("tr", {}, columns.map(([, cell]) => html("td", {}, cell(row))))))));
+  return html(
+    "div",
+    { class: "scroll" },
+    html(
+      "table",
+      {},
+      html(
+        "thead",
+        {},
+        html(
+          "tr",
+          {},
+          columns.map(([heading]) => html("th", {}, heading)),
+        ),
+      ),
+      html(
+        "tbody",
+        {},
+        rows.map((row) =>
+          html(
+            "tr",
+            {},
+            columns.map(([, cell]) => html("td", {}, cell(row))),
+          ),
+        ),
+      ),
+    ),
+  );
 }
 
 // Options are [value, text] pairs.
 function chooser(id, label, options, chosen, change) {
-  const select = html("select", { id, onchange: () => change(select.value) },
-    options.map(([value, text]) => html("option", { value }, text)));
+  const select = html(
+    "select",
+    { id, onchange: () => change(select.value) },
+    options.map(([value, text]) => html("option", { value }, text)),
+  );
   select.value = chosen;
   return html("label", {}, `${label} `, select);
 }
@@ -72,12 +113,19 @@ function chooser(id, label, options, chosen, change) {
 function figure(picture, caption, wide = false) {
   const save = () => {
     const file = new Blob([new XMLSerializer().serializeToString(picture)], { type: "image/svg+xml" });
-    const name = picture.getAttribute("aria-label").toLowerCase().replace(/[^a-z0-9]+/g, "-").slice(0, 80);
+    const name = picture
+      .getAttribute("aria-label")
+      .toLowerCase()
+      .replace(/[^a-z0-9]+/g, "-")
+      .slice(0, 80);
     html("a", { href: URL.createObjectURL(file), download: `${name}.svg` }).click();
   };
-  return html("figure", wide ? { class: "wide" } : {},
+  return html(
+    "figure",
+    wide ? { class: "wide" } : {},
     wide ? html("div", { class: "scroll" }, picture) : picture,
-    html("figcaption", {}, caption, " ", html("button", { class: "save", onclick: save }, "Save SVG")));
+    html("figcaption", {}, caption, " ", html("button", { class: "save", onclick: save }, "Save SVG")),
+  );
 }
 
 // One listener serves thousands of marks, each {x, y, tip, click}.
@@ -88,8 +136,10 @@ function pointAt(picture, marks) {
     let best = null;
     let least = Infinity;
     for (const mark of marks) {
-      const distance = Math.hypot(Math.max(0, Math.abs(mark.x - at.x) - (mark.reachX ?? 0)),
-        Math.max(0, Math.abs(mark.y - at.y) - (mark.reachY ?? 0)));
+      const distance = Math.hypot(
+        Math.max(0, Math.abs(mark.x - at.x) - (mark.reachX ?? 0)),
+        Math.max(0, Math.abs(mark.y - at.y) - (mark.reachY ?? 0)),
+      );
       if (distance < 10 && distance < least) [best, least] = [mark, distance];
     }
     return best;
@@ -103,6 +153,8 @@ function pointAt(picture, marks) {
     tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - 400))}px`;
     tooltip.style.top = `${event.clientY + 14}px`;
   });
-  picture.addEventListener("mouseleave", () => { tooltip.hidden = true; });
+  picture.addEventListener("mouseleave", () => {
+    tooltip.hidden = true;
+  });
   picture.addEventListener("click", (event) => nearest(event)?.click?.());
 }

@@ -2,7 +2,7 @@
 
 const LEAST_IN_BIN = 10;
 
-const plots = (...figures) => html("div", { class: "plots" }, figures);
+const plots = (...figures) => html("div", { class: `plots of-${figures.length}` }, figures);
 const shownLabel = () => DATA.models[DATA.shown_model].label;
 const shownSource = () => `${shownLabel()}, ${DATA.shown_scheme} scheme`;
 
@@ -15,94 +15,216 @@ function sequencePlot(models, x, y, options) {
   const slopes = models.map(({ name, results }) => `${name} ${number(results.total[`${y}_slope`], 2)}`);
   const series = models.map((model) => {
     const values = model.results.by_sequence;
-    return { ...model, x: values[x].map((value, row) => (values.residues[row] > 0 ? value : null)), y: values[y],
-      radius: 2, opacity: 0.6, tip: (row) => DATA.names[row], click: (row) => openSequence(DATA.names[row]) };
+    return {
+      ...model,
+      x: values[x].map((value, row) => (values.residues[row] > 0 ? value : null)),
+      y: values[y],
+      radius: 2,
+      opacity: 0.6,
+      tip: (row) => DATA.names[row],
+      click: (row) => openSequence(DATA.names[row]),
+    };
   });
-  return xyPlot({ ...options, series, diagonal: true, caption: `One mark for each sequence. Slopes: ${slopes.join(", ")}.` });
+  return xyPlot({
+    ...options,
+    series,
+    diagonal: true,
+    caption: `One mark for each sequence. Slopes: ${slopes.join(", ")}.`,
+  });
 }
 
 function reliabilityPlot(models, title, [count, x, y], caption) {
   const series = models.map((model) => {
     const curve = model.results.reliability;
     const filled = curve[x].map((value, bin) => (curve[count][bin] >= LEAST_IN_BIN ? value : null));
-    return { ...model, line: true, x: filled, y: curve[y], tip: (bin) => `${number(curve[count][bin])} residues` };
+    return {
+      ...model,
+      line: true,
+      x: filled,
+      y: curve[y],
+      tip: (bin) => `${number(curve[count][bin])} residues`,
+    };
   });
-  return xyPlot({ title, xLabel: "Probability", yLabel: "Fraction correct", series, diagonal: true, xRange: [0, 1], caption });
+  return xyPlot({
+    title,
+    xLabel: "Probability",
+    yLabel: "Fraction correct",
+    series,
+    diagonal: true,
+    xRange: [0, 1],
+    caption,
+  });
 }
 
 function mistakeCountPlot(model) {
   const { mistakes, observed, expected } = model.results.mistake_distribution;
-  const running = (values) => { let sum = 0; return values.map((value) => (sum += value)); };
+  const running = (values) => {
+    let sum = 0;
+    return values.map((value) => (sum += value));
+  };
   return xyPlot({
-    title: "Mistakes for each sequence", xLabel: "Mistakes", yLabel: "Sequences, cumulative", wholeX: true,
-    series: [{ name: "Expected", ...look(0), line: true, radius: 0, x: mistakes, y: running(expected) },
-      { name: "Made", ...look(3), line: true, radius: 0, x: mistakes, y: running(observed) }],
-    caption: `${model.name}. The expectation is Poisson-binomial.` });
+    title: "Mistakes for each sequence",
+    xLabel: "Mistakes",
+    yLabel: "Sequences, cumulative",
+    wholeX: true,
+    series: [
+      { name: "Expected", ...look(0), line: true, radius: 0, x: mistakes, y: running(expected) },
+      { name: "Made", ...look(3), line: true, radius: 0, x: mistakes, y: running(observed) },
+    ],
+    caption: `${model.name}. The expectation is Poisson-binomial.`,
+  });
 }
 
 function suspectTable(model) {
   const rows = rowsOf(model.results.suspects);
   if (rows.length === 0) return null;
-  return html("details", { id: "suspects" },
+  return html(
+    "details",
+    { id: "suspects" },
     html("summary", {}, `Stretches predicted far worse than expected under ${model.name} (${rows.length})`),
     table(rows, [
-      ["Sequence", (row) => html("button", { class: "link", onclick: () => openSequence(row.sequence) }, row.sequence)],
+      [
+        "Sequence",
+        (row) => html("button", { class: "link", onclick: () => openSequence(row.sequence) }, row.sequence),
+      ],
       ["Columns", (row) => `${row.first_column} to ${row.last_column}`],
       ["Residues", (row) => number(row.residues)],
       ["Mistakes", (row) => number(row.mistakes)],
       ["Expected", (row) => number(row.expected_mistakes, 1)],
       ["LnP", (row) => number(row.true_lnp, 1)],
-      ["Expected LnP", (row) => number(row.expected_lnp, 1)]]));
+      ["Expected LnP", (row) => number(row.expected_lnp, 1)],
+    ]),
+  );
 }
 
 function calibrationFigures(models) {
   const shown = models.find(({ name }) => name === shownLabel()) ?? models[0];
   return [
     plots(
-      reliabilityPlot(models, "The most probable residues", ["residues", "probability", "fraction_correct"],
-        `The first choice at each site, in bins of at least ${LEAST_IN_BIN} residues.`),
-      reliabilityPlot(models, "All 20 residues", ["states", "state_probability", "state_fraction_correct"],
-        "The alternatives too, which samples and AltAll draw on."),
-      mistakeCountPlot(shown)),
-    suspectTable(shown)];
+      reliabilityPlot(
+        models,
+        "The most probable residues",
+        ["residues", "probability", "fraction_correct"],
+        `The first choice at each site, in bins of at least ${LEAST_IN_BIN} residues.`,
+      ),
+      reliabilityPlot(
+        models,
+        "All 20 residues",
+        ["states", "state_probability", "state_fraction_correct"],
+        "The alternatives too, which samples and AltAll draw on.",
+      ),
+      mistakeCountPlot(shown),
+    ),
+    suspectTable(shown),
+  ];
 }
 
 function pruningPlot(models, field, options) {
   const series = models.map((model) => {
     const steps = rowsOf(DATA.pruning).filter((step) => step.model === model.name);
-    return { ...model, line: true, x: steps.map((step) => step.sequences), y: steps.map((step) => step[field]) };
+    return {
+      ...model,
+      line: true,
+      x: steps.map((step) => step.sequences),
+      y: steps.map((step) => step[field]),
+    };
   });
   return series.some(({ y }) => y.some(Number.isFinite))
-    ? xyPlot({ xLabel: "Sequences left in the tree", wholeX: true, series, ...options }) : null;
+    ? xyPlot({ xLabel: "Sequences left in the tree", wholeX: true, series, ...options })
+    : null;
 }
 
 function figure4(models) {
   const axes = { xLabel: "Average probability", yLabel: "Fraction correct" };
   const tempered = DATA.clouds.map((cloud, index) => ({
-    name: DATA.names[cloud.sequence], ...look([3, 1, 2, 5, 4][index % 5]), opacity: 0.75,
-    x: cloud.tempered.average_probability, y: cloud.tempered.fraction_correct }));
-  return [html("h3", {}, "Figure 4. Does average probability predict the fraction correct?"), plots(
-    sequencePlot(models, "average_probability", "fraction_correct", { title: "4a. Most probable sequences", ...axes }),
-    pruningPlot(models, "fraction_correct", { title: "4d. Accuracy in sparser trees", yLabel: "Mean fraction correct",
-      caption: "Tips on the shortest branches are removed first. Nothing is refitted." }),
-    pruningPlot(models, "slope", { title: "4e. Calibration in sparser trees", yLabel: "Slope, as in 4a", level: 1,
-      yRange: [0.8, 1.2], caption: "A slope of 1 is calibrated." }),
-    tempered.length === 0 ? null : xyPlot({ title: "4f. Less probable sequences", ...axes, series: tempered, diagonal: true,
-      caption: `Samples tempered towards lower probability (${shownSource()}).` }))];
+    name: DATA.names[cloud.sequence],
+    ...look([3, 1, 2, 5, 4][index % 5]),
+    opacity: 0.75,
+    x: cloud.tempered.average_probability,
+    y: cloud.tempered.fraction_correct,
+  }));
+  return [
+    html("h3", {}, "Figure 4. Does average probability predict the fraction correct?"),
+    plots(
+      sequencePlot(models, "average_probability", "fraction_correct", {
+        title: "4a. Most probable sequences",
+        ...axes,
+      }),
+      pruningPlot(models, "fraction_correct", {
+        title: "4d. Accuracy in sparser trees",
+        yLabel: "Mean fraction correct",
+        caption: "Tips on the shortest branches are removed first. Nothing is refitted.",
+      }),
+      pruningPlot(models, "slope", {
+        title: "4e. Calibration in sparser trees",
+        yLabel: "Slope, as in 4a",
+        level: 1,
+        yRange: [0.8, 1.2],
+        caption: "A slope of 1 is calibrated.",
+      }),
+      tempered.length === 0
+        ? null
+        : xyPlot({
+            title: "4f. Less probable sequences",
+            ...axes,
+            series: tempered,
+            diagonal: true,
+            caption: `Samples tempered towards lower probability (${shownSource()}).`,
+          }),
+    ),
+  ];
 }
 
 function figure5(models) {
-  return [html("h3", {}, "Figure 5. Is the most confident model the best one?"), plots(
-    totalPlot(models, "5a. LnP of the SMP sequences", "Total LnP", (total) => total.smp_lnp, 0, "Confidence, not accuracy."),
-    totalPlot(models, "5b. LnP of the true sequences", "Total LnP", (total) => total.true_lnp, 0, "The measure of a model: higher is better."),
-    totalPlot(models, "5c. Average probability", "Mean over all residues", (total) => total.average_probability, 4, "Confidence, not accuracy."),
-    totalPlot(models, "5d. Correct residues", "Residues", (total) => total.correct, 0, "Blind to how bad a mistake is."))];
+  return [
+    html("h3", {}, "Figure 5. Is the most confident model the best one?"),
+    plots(
+      totalPlot(
+        models,
+        "5a. LnP of the SMP sequences",
+        "Total LnP",
+        (total) => total.smp_lnp,
+        0,
+        "Confidence, not accuracy.",
+      ),
+      totalPlot(
+        models,
+        "5b. LnP of the true sequences",
+        "Total LnP",
+        (total) => total.true_lnp,
+        0,
+        "The measure of a model: higher is better.",
+      ),
+      totalPlot(
+        models,
+        "5c. Average probability",
+        "Mean over all residues",
+        (total) => total.average_probability,
+        4,
+        "Confidence, not accuracy.",
+      ),
+      totalPlot(
+        models,
+        "5d. Correct residues",
+        "Residues",
+        (total) => total.correct,
+        0,
+        "Blind to how bad a mistake is.",
+      ),
+    ),
+  ];
 }
 
 function histogramPlot(models, title, xLabel, edges, counts, caption) {
   const series = models.map((model) => {
     const bins = model.results.mistake_histograms;
-    return { ...model, line: true, radius: 2, x: bins[edges].map((edge) => edge + bins[edges][1] / 2), y: bins[counts] };
+    return {
+      ...model,
+      line: true,
+      radius: 2,
+      x: bins[edges].map((edge) => edge + bins[edges][1] / 2),
+      y: bins[counts],
+    };
   });
   return xyPlot({ title, xLabel, yLabel: "Mistakes", series, yRange: [0], caption });
 }
@@ -112,56 +234,159 @@ function ownMistakesPlot(models, scheme) {
   const [best, ...others] = rowsOf(DATA.verdict);
   if (best.scheme !== scheme) return null;
   const named = (row) => models.find(({ name }) => name === row.model);
-  const rows = others.filter((row) => Math.min(row.own_mistakes, row.best_models_own_mistakes) >= LEAST_IN_BIN)
-    .map((row) => ({ ...named(row), value: row.own_mistakes_entropy,
-      rival: { ...named(best), value: row.best_models_own_mistakes_entropy } }));
-  return dotPlot({ title: "6d. Mistakes that are not shared", label: "Median entropy (nats)", rows, decimals: 2,
-    caption: `Each model's mistakes that ${best.model} avoids; the paler mark is for the reverse.` });
+  const rows = others
+    .filter((row) => Math.min(row.own_mistakes, row.best_models_own_mistakes) >= LEAST_IN_BIN)
+    .map((row) => ({
+      ...named(row),
+      value: row.own_mistakes_entropy,
+      rival: { ...named(best), value: row.best_models_own_mistakes_entropy },
+    }));
+  return dotPlot({
+    title: "6d, paired. Unshared mistakes",
+    label: "Median entropy (nats)",
+    rows,
+    decimals: 2,
+    caption: `Each model's mistakes that ${best.model} avoids; the paler mark is for the reverse.`,
+  });
 }
 
 function figure6(models, scheme) {
-  return [html("h3", {}, "Figure 6. What kind of mistakes does each model make?"), plots(
-    histogramPlot(models, "6a. The true residue at mistakes", "Probability of the true residue", "probability_from",
-      "true_probability", "Further right is better."),
-    histogramPlot(models, "6b. The chosen residue at mistakes", "Probability of the SMP residue", "probability_from",
-      "smp_probability", "Further left is better: the model knew that it was unsure."),
-    html("div", {},
-      totalPlot(models, "6c. Chemical size of a mistake", "Grantham distance per mistake",
-        (total) => total.grantham_per_mistake, 1, "Lower is better."),
-      ownMistakesPlot(models, scheme)),
-    histogramPlot(models, "6d. Where mistakes fall", "Entropy of the column (nats)", "entropy_from", "entropy",
-      "Mistakes in conserved columns, on the left, are likelier to matter."))];
+  return [
+    html("h3", {}, "Figure 6. What kind of mistakes does each model make?"),
+    plots(
+      histogramPlot(
+        models,
+        "6a. The true residue at mistakes",
+        "Probability of the true residue",
+        "probability_from",
+        "true_probability",
+        "Further right is better.",
+      ),
+      histogramPlot(
+        models,
+        "6b. The chosen residue at mistakes",
+        "Probability of the SMP residue",
+        "probability_from",
+        "smp_probability",
+        "Further left is better: the model knew that it was unsure.",
+      ),
+      html(
+        "div",
+        {},
+        totalPlot(
+          models,
+          "6c. Chemical size of a mistake",
+          "Grantham distance per mistake",
+          (total) => total.grantham_per_mistake,
+          1,
+          "Lower is better.",
+        ),
+        ownMistakesPlot(models, scheme),
+      ),
+      histogramPlot(
+        models,
+        "6d. Where mistakes fall",
+        "Entropy of the column (nats)",
+        "entropy_from",
+        "entropy",
+        "Mistakes in conserved columns, on the left, are likelier to matter.",
+      ),
+    ),
+  ];
 }
 
 function figure7(models) {
-  return [html("h3", {}, "Figure 7. What does the whole distribution predict?"), plots(
-    totalPlot(models, "7a. Expected LnP", "Total expected LnP", (total) => total.expected_lnp, 0, "It needs no knowledge of the truth."),
-    totalPlot(models, "7b. Expected correct residues", "Residues",
-      (total) => total.expected_fraction_correct * total.residues, 0, "In sampled sequences."),
-    totalPlot(models, "7c. Expected size of a mistake", "Grantham distance per mistake",
-      (total) => total.expected_grantham_per_mistake, 1, "In sampled sequences. Lower is better."),
-    sequencePlot(models, "expected_lnp", "true_lnp", { title: "7d. True against expected LnP", xLabel: "Expected LnP", yLabel: "True LnP" }))];
+  return [
+    html("h3", {}, "Figure 7. What does the whole distribution predict?"),
+    plots(
+      totalPlot(
+        models,
+        "7a. Expected LnP",
+        "Total expected LnP",
+        (total) => total.expected_lnp,
+        0,
+        "It needs no knowledge of the truth.",
+      ),
+      totalPlot(
+        models,
+        "7b. Expected correct residues",
+        "Residues",
+        (total) => total.expected_fraction_correct * total.residues,
+        0,
+        "In sampled sequences.",
+      ),
+      totalPlot(
+        models,
+        "7c. Expected size of a mistake",
+        "Grantham distance per mistake",
+        (total) => total.expected_grantham_per_mistake,
+        1,
+        "In sampled sequences. Lower is better.",
+      ),
+      sequencePlot(models, "expected_lnp", "true_lnp", {
+        title: "7d. True against expected LnP",
+        xLabel: "Expected LnP",
+        yLabel: "True LnP",
+      }),
+    ),
+  ];
 }
 
 function cloudFigures(cloud) {
-  const cloudPlot = (title, xLabel, field) => xyPlot({
-    title, xLabel, yLabel: "LnP", wholeX: true,
-    series: [["Samples", "samples", { ...look(6), shape: 0, radius: 1.5, opacity: 0.6 }], ["SMP", "smp", look(1)],
-      ["Truth", "truth", look(2)], ["Expected", "expected", { ...look(7), shape: 3 }]]
-      .map(([name, part, style]) => ({ name, radius: 5, ...style, x: cloud[part][field], y: cloud[part].lnp })) });
-  const counts = cloud.count_probability.map((probability, k) => [cloud.first_count + k, probability])
+  const cloudPlot = (title, xLabel, field) =>
+    xyPlot({
+      title,
+      xLabel,
+      yLabel: "LnP",
+      wholeX: true,
+      series: [
+        ["Samples", "samples", { ...look(6), shape: 0, radius: 1.5, opacity: 0.6 }],
+        ["SMP", "smp", look(1)],
+        ["Truth", "truth", look(2)],
+        ["Expected", "expected", { ...look(7), shape: 3 }],
+      ].map(([name, part, style]) => ({
+        name,
+        radius: 5,
+        ...style,
+        x: cloud[part][field],
+        y: cloud[part].lnp,
+      })),
+    });
+  const counts = cloud.count_probability
+    .map((probability, k) => [cloud.first_count + k, probability])
     .filter(([, probability]) => probability > 0);
   const made = cloud.smp.mistakes[0];
   return [
-    html("p", {}, `The SMP sequence has an average probability of ${number(cloud.smp.average_probability[0], 2)} and makes ` +
-      `${made} mistakes. A sample makes ${number(cloud.expected.mistakes[0], 1)} (sd ${number(cloud.count_sd, 1)}), and ` +
-      `${percent(cloud.beat_smp)} of samples make fewer than the SMP sequence (${shownSource()}).`),
+    html(
+      "p",
+      {},
+      `The SMP sequence has an average probability of ${number(cloud.smp.average_probability[0], 2)} and makes ` +
+        `${made} mistakes. A sample makes ${number(cloud.expected.mistakes[0], 1)} (sd ${number(cloud.count_sd, 1)}), and ` +
+        `${cloud.beat_smp < 0.001 ? "under 0.1%" : percent(cloud.beat_smp)} of samples make fewer than the SMP sequence (${shownSource()}).`,
+    ),
     plots(
       cloudPlot("8a. Seen from the SMP sequence", "Differences from the SMP sequence", "differences"),
       cloudPlot("8d. Seen from the truth", "Mistakes", "mistakes"),
-      xyPlot({ title: "Mistakes in a sample", xLabel: "Mistakes", yLabel: "Probability", wholeX: true,
-        series: [{ name: "Samples (exact)", ...look(6), shape: 0, line: true, radius: 1.5, x: counts.map(([k]) => k), y: counts.map(([, p]) => p) },
-          { name: "SMP", ...look(1), radius: 5, x: [made], y: [0] }] }))];
+      xyPlot({
+        title: "Mistakes in a sample",
+        xLabel: "Mistakes",
+        yLabel: "Probability",
+        wholeX: true,
+        series: [
+          {
+            name: "Samples (exact)",
+            ...look(6),
+            shape: 0,
+            line: true,
+            radius: 1.5,
+            x: counts.map(([k]) => k),
+            y: counts.map(([, p]) => p),
+          },
+          { name: "SMP", ...look(1), radius: 5, x: [made], y: [0] },
+        ],
+      }),
+    ),
+  ];
 }
 
 function figure8() {
@@ -169,8 +394,15 @@ function figure8() {
   const first = Math.floor((DATA.clouds.length - 1) / 2);
   const body = html("div", {}, cloudFigures(DATA.clouds[first]));
   const options = DATA.clouds.map((cloud, index) => [index, DATA.names[cloud.sequence]]);
-  return [html("h3", {}, "Figure 8. Can a sampled sequence beat the most probable one?"),
-    html("div", { class: "controls" },
-      chooser("example", "Sequence", options, first, (index) => body.replaceChildren(...cloudFigures(DATA.clouds[index])))),
-    body];
+  return [
+    html("h3", {}, "Figure 8. Can a sampled sequence beat the most probable one?"),
+    html(
+      "div",
+      { class: "controls" },
+      chooser("example", "Sequence", options, first, (index) =>
+        body.replaceChildren(...cloudFigures(DATA.clouds[index])),
+      ),
+    ),
+    body,
+  ];
 }

@@ -24,7 +24,9 @@ function axis(values, from, to, { count = 4, whole = false } = {}) {
   [low, high] = [(low + high) / 2 - 0.55 * span, (low + high) / 2 + 0.55 * span];
   const rough = Math.max(whole ? 1 : 0, span / count);
   const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= 0.8 * rough);
+  const ticksAt = (size) => Math.floor(high / size) - Math.ceil(low / size) + 1;
+  const steps = (whole && power === 1 ? [1, 2, 5, 10] : [0.5, 1, 2, 5, 10]).map((factor) => factor * power);
+  const step = steps.find((size, index) => size >= 0.8 * rough || ticksAt(steps[index + 1]) < 2);
   const decimals = Math.max(0, -Math.floor(Math.log10(step) + 1e-9));
   const place = (value) => from + ((value - low) / (high - low)) * (to - from);
   const ticks = [];
@@ -42,25 +44,42 @@ function plotFrame(title, height, scale, label, bottom, middle) {
   return fill(drawing(PLOT.width, height, title), {}, [
     svgText(2, 14, title, { "font-size": 12.5, "font-weight": "bold" }),
     scale.ticks.map(({ at, text }) => [
-      rule(at, PLOT.top, at, bottom), svgText(at, bottom + 14, text, { "text-anchor": "middle", fill: GREY })]),
-    svgText(middle, bottom + 30, label, { "text-anchor": "middle" })]);
+      rule(at, PLOT.top, at, bottom),
+      svgText(at, bottom + 14, text, { "text-anchor": "middle", fill: GREY }),
+    ]),
+    svgText(middle, bottom + 30, label, { "text-anchor": "middle" }),
+  ]);
 }
 
 function legendPlaces(series) {
   let [x, row] = [12, 0];
-  return series.filter(({ name }) => name).map((entry) => {
-    const text = shorten(entry.name, 36);
-    const width = 20 + 7.4 * text.length;
-    if (x + width > PLOT.width + 10) [x, row] = [12, row + 1];
-    x += width;
-    return { entry, text, x: x - width, y: PLOT.bottom + 48 + 15 * row };
-  });
+  return series
+    .filter(({ name }) => name)
+    .map((entry) => {
+      const text = shorten(entry.name, 36);
+      const width = 20 + 7.4 * text.length;
+      if (x + width > PLOT.width + 10) [x, row] = [12, row + 1];
+      x += width;
+      return { entry, text, x: x - width, y: PLOT.bottom + 48 + 15 * row };
+    });
 }
 
 // A series is {name, colour, shape, x, y} and optionally {line, radius, opacity, tip(i), click(i)}.
-function xyPlot({ title, xLabel, yLabel, series, caption, diagonal = false, level = null, wholeX = false, xRange = [], yRange = [] }) {
-  const points = series.map((entry) => entry.x.map((x, i) => ({ i, x, y: entry.y[i] }))
-    .filter(({ x, y }) => x !== null && y !== null));
+function xyPlot({
+  title,
+  xLabel,
+  yLabel,
+  series,
+  caption,
+  diagonal = false,
+  level = null,
+  wholeX = false,
+  xRange = [],
+  yRange = [],
+}) {
+  const points = series.map((entry) =>
+    entry.x.map((x, i) => ({ i, x, y: entry.y[i] })).filter(({ x, y }) => x !== null && y !== null),
+  );
   const xs = [...points.flat().map(({ x }) => x), ...xRange];
   const ys = [...points.flat().map(({ y }) => y), ...yRange, ...(level === null ? [] : [level])];
   const across = axis(diagonal ? xs.concat(ys) : xs, PLOT.left, PLOT.right, { whole: wholeX });
@@ -71,24 +90,34 @@ function xyPlot({ title, xLabel, yLabel, series, caption, diagonal = false, leve
   const dashed = { stroke: GREY, "stroke-dasharray": "4 3" };
   fill(picture, {}, [
     up.ticks.map(({ at, text }) => [
-      rule(PLOT.left, at, PLOT.right, at), svgText(PLOT.left - 5, at + 4, text, { "text-anchor": "end", fill: GREY })]),
+      rule(PLOT.left, at, PLOT.right, at),
+      svgText(PLOT.left - 5, at + 4, text, { "text-anchor": "end", fill: GREY }),
+    ]),
     svgText(-(PLOT.top + PLOT.bottom) / 2, 11, yLabel, { transform: "rotate(-90)", "text-anchor": "middle" }),
     diagonal ? rule(PLOT.left, PLOT.bottom, PLOT.right, PLOT.top, dashed) : null,
     level === null ? null : rule(PLOT.left, up.place(level), PLOT.right, up.place(level), dashed),
-    legend.map(({ entry, text, x, y }) => [markers([{ x, y: y - 4 }], entry, 3.5), svgText(x + 8, y, text)])]);
+    legend.map(({ entry, text, x, y }) => [markers([{ x, y: y - 4 }], entry, 3.5), svgText(x + 8, y, text)]),
+  ]);
 
   const marks = series.flatMap((entry, index) => {
     const placed = points[index].map(({ i, x, y }) => ({
       x: across.place(x),
       y: up.place(y),
-      tip: () => [entry.tip?.(i), entry.name, `${xLabel}: ${+x.toFixed(3)}`, `${yLabel}: ${+y.toFixed(3)}`]
-        .filter(Boolean).join("\n"),
+      tip: () =>
+        [entry.tip?.(i), entry.name, `${xLabel}: ${+x.toFixed(3)}`, `${yLabel}: ${+y.toFixed(3)}`]
+          .filter(Boolean)
+          .join("\n"),
       click: entry.click && (() => entry.click(i)),
     }));
     if (entry.line) {
-      picture.append(svg("polyline", {
-        points: placed.map(({ x, y }) => `${x.toFixed(1)},${y.toFixed(1)}`).join(" "),
-        fill: "none", stroke: entry.colour, "stroke-width": 1.4 }));
+      picture.append(
+        svg("polyline", {
+          points: placed.map(({ x, y }) => `${x.toFixed(1)},${y.toFixed(1)}`).join(" "),
+          fill: "none",
+          stroke: entry.colour,
+          "stroke-width": 1.4,
+        }),
+      );
     }
     if (entry.radius !== 0) picture.append(markers(placed, entry, entry.radius ?? 2.5, entry.opacity));
     return placed;
@@ -105,15 +134,21 @@ function dotPlot({ title, label, rows, decimals = 0, caption }) {
   const bottom = PLOT.top + 19 * known.length + 4;
   const left = 22 + 7.2 * Math.min(16, largest(known.map(({ name }) => name.length)));
   const right = PLOT.width - 66;
-  const across = axis(known.flatMap(({ value, rival }) => [value, rival?.value ?? value]), left, right,
-    { count: 2, whole: decimals === 0 });
+  const across = axis(
+    known.flatMap(({ value, rival }) => [value, rival?.value ?? value]),
+    left,
+    right,
+    { count: 2, whole: decimals === 0 },
+  );
   const picture = plotFrame(title, bottom + 38, across, label, bottom, (left + right) / 2);
   known.forEach((row, index) => {
     const y = PLOT.top + 12 + 19 * index;
     picture.append(
-      rule(left, y, right, y), svgText(left - 12, y + 4, shorten(row.name, 16), { "text-anchor": "end" }),
+      rule(left, y, right, y),
+      svgText(left - 12, y + 4, shorten(row.name, 16), { "text-anchor": "end" }),
       markers([{ x: across.place(row.value), y }], row, 4.5),
-      svgText(PLOT.width - 8, y + 4, number(row.value, decimals), { "text-anchor": "end" }));
+      svgText(PLOT.width - 8, y + 4, number(row.value, decimals), { "text-anchor": "end" }),
+    );
     if (row.rival) picture.append(markers([{ x: across.place(row.rival.value), y }], row.rival, 3.5, 0.6));
   });
   return figure(picture, caption);
