@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/core/error.hpp"
 #include "io/cli/input_options.hpp"
@@ -66,7 +67,9 @@ struct FoldsLayout {
     bool has_header = true;
 
     FoldsLayout(std::string_view line, const SequenceNames& names) {
-        if (!contains(line, "\t")) separator = contains(line, ",") ? ',' : ' ';
+        const std::string_view separators = "\t,;";
+        const auto* used = std::ranges::find_if(separators, [&](char c) { return contains(line, {&c, 1}); });
+        separator = used == separators.end() ? ' ' : *used;
         const std::vector<std::string> fields = split_fields(line, separator);
         if (find_field(fields, "sequence") < fields.size() && find_field(fields, "column") < fields.size()) {
             sequence = find_field(fields, "sequence");
@@ -95,12 +98,13 @@ Marks read_folds(const std::string& path, const Alignment& alignment) {
         }
         const std::optional<int> row = names.find(fields[layout->sequence]);
         if (!row) source.fail(line, names.complaint(fields[layout->sequence]));
-        const int column = to_count(fields[layout->column]).value_or(0);
-        if (column < 1 || column > alignment.columns()) {
+        // pandas may write 3.0, and R writes 1e+05.
+        const double column = to_number(fields[layout->column]).value_or(0);
+        if (column < 1 || column > alignment.columns() || column != std::trunc(column)) {
             source.fail(
                 line, fmt::format("{} is not a column from 1 to {}", quote(fields[layout->column]), columns));
         }
-        wanted[row.value_or(0) * columns + column - 1] = 1;
+        wanted[row.value_or(0) * columns + static_cast<std::size_t>(column) - 1] = 1;
     }
     if (std::ranges::count(wanted, 1) == 0) source.fail("it lists no folds");
     return wanted;

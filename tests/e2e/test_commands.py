@@ -174,6 +174,7 @@ def test_export_does_not_overwrite_a_store_or_hide_a_full_disk(esr, store):
     b"sequence\tcolumn\tstratum\nd\t2\tx\n=1+1\t12\ty\n",
     b"\xef\xbb\xbf# chosen\r\nd\t2\r\n\r\n'=1+1\t12\r\nd\t2",
     b'"column","note","sequence"\n2,"a, b","d"\n12,,"=1+1"\n',
+    b"d;2.0\n=1+1;1.2e+01\n",
     b"name  site\nd  2\n=1+1 12\n"])
 def test_folds_files_as_people_save_them(esr, inputs, store, tmp_path, folds):
     (tmp_path / "folds").write_bytes(folds)
@@ -203,7 +204,8 @@ def test_the_reference_tables_are_folds_files(esr, shared, tmp_path):
     (["--alphabet", "dna"], None, "dna"), (["-T", "-1"], None, "-T"), (["--exactly"], None, "--exactly"),
     (["-m", "LQ"], None, "LQ"), ([], "d\t1\nq\t2\n", "line 2"), ([], "d\t13\n", "from 1 to 12"),
     ([], "d\t-1\ne\t1\n", "line 1"), ([], "d\tx\ne\t1\n", "line 1"), ([], "d\n", "line 1"),
-    ([], "sequence\tcolumn\n", "no folds"), (["--columns", "2"], "d\t1\n", "no cell")])
+    ([], "d\t1.5\n", "1.5"), ([], "sequence\tcolumn\n", "no folds"),
+    (["--columns", "2"], "d\t1\n", "no cell")])
 def test_bad_options_leave_no_store(esr, inputs, tmp_path, options, folds, cause):
     if folds:
         (tmp_path / "folds").write_text(folds)

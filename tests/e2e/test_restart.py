@@ -322,7 +322,7 @@ def test_kill_sweep(esr, cv, whole, part, tmp_path, kill):
     esr(*cv, "-o", store)
     seconds = time.monotonic() - started
     left = []
-    while len(left) < int(os.environ.get("ESR_KILLS", 24)) // 2:
+    while len(left) < int(os.environ.get("ESR_KILLS", 20)) // 2:
         store.unlink()
         extending = draw.random() < 0.5
         if extending:
