@@ -316,6 +316,7 @@ private:
             source_.fail(at, "give a weight to every class of the mixture, or to none");
         }
         std::vector<double> weights;
+        weights.reserve(members.size());
         for (const Member& member : members) weights.push_back(member.weight.value_or(1));
         weights = to_shares(source_, at, weights);
         model_.classes.clear();
@@ -332,6 +333,7 @@ private:
 
     void set_profiles(std::string_view at, const std::vector<Profile>& profiles, bool weighted) {
         std::vector<Member> members;
+        members.reserve(profiles.size());
         for (const Profile& profile : profiles) {
             members.push_back({{model_.classes.front().exchangeabilities, profile.frequencies},
                                FrequencyMode::fixed,
@@ -407,6 +409,7 @@ private:
             file.fail(fmt::format("must define between 1 and the limit of {} profiles", kMaxProfiles));
         }
         std::vector<Profile> profiles;
+        profiles.reserve(in_order.size());
         for (const auto& [position, profile] : in_order) profiles.push_back(profile);
         set_profiles(at, profiles, false);
     }

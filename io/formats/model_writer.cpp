@@ -32,7 +32,7 @@ bool same_process(const SubstitutionClass& a, const SubstitutionClass& b) {
 }
 
 std::string class_text(const SubstitutionClass& process) {
-    const std::string matrix = matrix_text(process.exchangeabilities);
+    std::string matrix = matrix_text(process.exchangeabilities);
     const std::optional<SubstitutionClass> published = find_matrix(matrix);
     if (published && same_process(*published, process)) return matrix;
     return matrix + "+" + frequencies_text(process.frequencies);

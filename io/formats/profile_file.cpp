@@ -53,6 +53,7 @@ std::vector<double> read_weights(const Source& source, const std::vector<Row>& r
                     "the rows have 21 numbers, but neither the first 20 nor the last 20 sum to 1");
     }
     std::vector<double> weights;
+    weights.reserve(rows.size());
     for (const Row& row : rows) weights.push_back(weight_first ? row.values.front() : row.values.back());
     if (std::abs(std::accumulate(weights.begin(), weights.end(), 0.0) - 1) > 0.02) {
         source.fail(rows[0].at,

@@ -6,11 +6,13 @@ import re
 import h5py
 import numpy as np
 import pytest
+import scipy.linalg
 
 import harness
 
 MATRICES = """Poisson Blosum62 cpREV Dayhoff DCMut FLAVI FLU HIVb HIVw JTT JTTDCMut LG mtART mtInv mtMAM mtMet
 mtREV mtVer mtZOA PMB Q.bird Q.insect Q.LG Q.mammal Q.pfam Q.pfam_gb Q.plant Q.yeast rtREV VT WAG""".split()
+LETTERS = "ARNDCQEGHILKMFPSTWYV"
 FREE_RATES = "R4{0.1,0.2,0.2,0.5,0.3,1,0.4,2}"
 SCHEMES = ["site", "sequence", "sequence-refit", "column"]
 
@@ -78,6 +80,30 @@ def test_profiles_from_a_file_give_iqtrees_likelihood(family, profiles, tmp_path
         assert found["log_likelihood"] == pytest.approx(expected, abs=0.01)
 
 
+def test_where_iqtree_is_wrong_enumeration_agrees(tmp_path):
+    """+I with fixed +R, and +F on an alignment that lacks letters."""
+    rows = ["MKVLEWA", "MRVLDWA", "MKILEFA", "MKVHEWS"]
+    (tmp_path / "a").write_text("".join(f">s{k}\n{row}\n" for k, row in enumerate(rows)))
+    (tmp_path / "t").write_text("(s0:0.1,s1:0.2,(s2:0.3,s3:0.4):0.5);")
+    found = fit("-s", tmp_path / "a", "-t", tmp_path / "t", "--fixed-branches",
+                "-m", "LG+F+I{0.2}+R2{0.25,1,0.75,5}")
+
+    pi = np.maximum(np.array(["".join(rows).count(letter) for letter in LETTERS]) / 28, 1e-6)
+    pi /= pi.sum()
+    q = np.zeros((20, 20))
+    q[np.tril_indices(20, -1)] = found["parameters"]["exchangeabilities"]
+    q = (q + q.T) * pi
+    q -= np.diag(q.sum(axis=1))
+    q /= -pi @ np.diag(q)
+    a, b, c, d = ([LETTERS.index(letter) for letter in row] for row in rows)
+    sites = 0
+    for weight, rate in [(0.2, 0), (0.8 * 0.25, 1 / 4 / 0.8), (0.8 * 0.75, 5 / 4 / 0.8)]:
+        p = [scipy.linalg.expm(q * rate * length) for length in (0.1, 0.2, 0.3, 0.4, 0.5)]
+        sites += weight * np.einsum("x,xs,xs,xy,ys,ys->s", pi, p[0][:, a], p[1][:, b], p[4], p[2][:, c],
+                                    p[3][:, d])
+    assert found["log_likelihood"] == pytest.approx(np.log(sites).sum(), abs=1e-8)
+
+
 def test_the_3di_matrix_gives_the_published_likelihood(shared):
     data = shared / "data"
     found = fit("-s", data / "3di/dah7ps/3di.fasta", "-t", data / "3di/dah7ps/3di.treefile", "--alphabet",
@@ -127,7 +153,7 @@ def test_every_scheme_meets_the_tolerance(family, profiles, tmp_path, model):
             results.append(np.array([group[scheme]["probabilities"][:2, :5] for scheme in SCHEMES], float))
             residues = file["alignment/residues"][:2, :5]
     fast, exact = results
-    is_true = residues[..., None] == np.frombuffer(b"ARNDCQEGHILKMFPSTWYV", np.uint8)
+    is_true = residues[..., None] == np.frombuffer(LETTERS.encode(), np.uint8)
     assert is_true.any()
     assert np.abs(fast.sum(axis=-1) - 1).max() < 1e-5
     assert np.abs(fast - exact).max() < 0.002

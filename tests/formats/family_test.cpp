@@ -68,6 +68,7 @@ TEST(Text, RefusesWhatIsNotWholeText) {
 }
 
 TEST(Alignments, EveryFormGivesTheSameRows) {
+    // NOLINTBEGIN(bugprone-suspicious-missing-comma): long files are split over lines.
     const Strings forms{
         ">one\nMKV-LEFPWQHI\n>two\nMRIBLE--WQHX\n>three\nMKVUZJ*OWQ?I",
         "\n; a remark\n> one \nmkv.le fpwq\n\nhi\n>two\nMRIbLE~~WQHX\n>three\nMKVUZJ\xC2\xA0*OWQ?I\n\n",
@@ -91,6 +92,7 @@ TEST(Alignments, EveryFormGivesTheSameRows) {
         "#NEXUS\nbegin taxa; dimensions ntax=3; taxlabels one two three; end;\nbegin characters;\n"
         "dimensions nchar=12; format interleave missing=?;\nmatrix\n[ 1 ]\none MKV-LE\ntwo MRIBLE\n"
         "three MKVUZJ\n\none FPWQHI\ntwo --WQHX\nthree *OWQ?I\n;\nendblock;\n"};
+    // NOLINTEND(bugprone-suspicious-missing-comma)
     for (const std::string& form : forms) {
         SCOPED_TRACE(form);
         const Alignment alignment = alignment_of(form);
