@@ -51,7 +51,7 @@ public:
         }};
         Search search{.point = {start}};
         objective(search.point);
-        maximise(search, objective, bounds, metric, {.gain = 1e-4, .iterations = 200});
+        maximise(search, objective, bounds, metric, {.gain = 1e-3, .iterations = 200});
         likelihood_.evaluate(model(search.point.x));
         return search.point;
     }

@@ -58,22 +58,24 @@ PresenceLikelihood::PresenceLikelihood(const std::vector<std::vector<Occupancy>>
             above[column] = find_or_add({kNone, above[column], messages[column]});
         }
     }
+    for (std::vector<Partial>& partials : partials_) {
+        partials = {{{1, 0}}, {{0, 1}}, {{1, 1}}};
+        partials.resize(kTipPartials + steps_.size());
+    }
 }
 
-PresenceLikelihood::Partial PresenceLikelihood::aligned(Partial partial) {
-    if (partial.exponent[0] == partial.exponent[1]) return partial;
-    const int lower = partial.exponent[0] < partial.exponent[1] ? 0 : 1;
-    partial.value[lower] =
-        std::ldexp(partial.value[lower], partial.exponent[lower] - partial.exponent[1 - lower]);
-    partial.exponent[lower] = partial.exponent[1 - lower];
-    return partial;
+inline PresenceLikelihood::Partial PresenceLikelihood::aligned(const Partial& partial) {
+    const auto [gap, residue] = partial.value;
+    const int lead = partial.exponent[0] - partial.exponent[1];
+    const int top = std::max(partial.exponent[0], partial.exponent[1]);
+    return {{lead < 0 ? std::ldexp(gap, lead) : gap, lead > 0 ? std::ldexp(residue, -lead) : residue},
+            {top, top}};
 }
 
-PresenceLikelihood::Partial PresenceLikelihood::lifted(const Partial& below, double redrawn) const {
-    Partial result = aligned(below);
-    const double fresh = frequency_[0] * result.value[0] + frequency_[1] * result.value[1];
-    for (double& value : result.value) value = (1 - redrawn) * value + redrawn * fresh;
-    return result;
+inline PresenceLikelihood::Partial PresenceLikelihood::lifted(const Partial& below, double redrawn) const {
+    const auto [value, exponent] = aligned(below);
+    const double fresh = redrawn * (frequency_[0] * value[0] + frequency_[1] * value[1]);
+    return {{(1 - redrawn) * value[0] + fresh, (1 - redrawn) * value[1] + fresh}, exponent};
 }
 
 void PresenceLikelihood::evaluate(const GapModel& model) {
@@ -88,22 +90,21 @@ void PresenceLikelihood::evaluate(const GapModel& model) {
             if (tree_.is_tip(node)) redrawn[node] += model.tip_noise * (1 - redrawn[node]);
         }
         std::vector<Partial>& partials = partials_[k];
-        partials = {{{1, 0}}, {{0, 1}}, {{1, 1}}};
-        for (const Step& step : steps_) {
+        for (std::size_t index = 0; index < steps_.size(); ++index) {
+            const Step& step = steps_[index];
+            const Partial& first = partials[step.first];
+            Partial& result = partials[kTipPartials + index];
             if (step.node != kNone) {
-                partials.push_back(lifted(partials[step.first], redrawn[step.node]));
+                result = lifted(first, redrawn[step.node]);
                 continue;
             }
-            Partial product = partials[step.first];
             for (int state = 0; state < 2; ++state) {
-                product.value[state] *= partials[step.second].value[state];
-                product.exponent[state] += partials[step.second].exponent[state];
-                while (product.value[state] < 0x1p-128 && product.value[state] > 0) {
-                    product.value[state] *= 0x1p128;
-                    product.exponent[state] -= 128;
-                }
+                double value = first.value[state] * partials[step.second].value[state];
+                int exponent = first.exponent[state] + partials[step.second].exponent[state];
+                for (; value < 0x1p-128 && value > 0; exponent -= 128) value *= 0x1p128;
+                result.value[state] = value;
+                result.exponent[state] = exponent;
             }
-            partials.push_back(product);
         }
     }
     log_observable_ = std::log(-std::expm1(class_shares(std::ssize(inside_.back()) - 1).second));

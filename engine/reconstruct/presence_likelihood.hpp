@@ -51,7 +51,7 @@ private:
         int node, first, second;
     };
 
-    static Partial aligned(Partial partial);
+    static Partial aligned(const Partial& partial);
     [[nodiscard]] Partial lifted(const Partial& below, double redrawn) const;
     /// Each class's share of a column's likelihood, and the logarithm of that likelihood.
     [[nodiscard]] std::pair<std::array<double, kGapRateClasses>, double> class_shares(int column) const;
