@@ -35,6 +35,13 @@ inline constexpr std::array<StateSet, 256> kStateSets = [] {
 /// The states that an upper-case character allows. Gaps and unknown characters allow all.
 constexpr StateSet state_set(char letter) { return kStateSets[static_cast<unsigned char>(letter)]; }
 
+/// The sum of the values of the states in a set.
+constexpr double mass(const StateVector& values, StateSet states) {
+    double sum = 0;
+    for (int a = 0; a < kStates; ++a) sum += ((states >> a) & 1U) != 0 ? values[a] : 0;
+    return sum;
+}
+
 /// The state of an unambiguous residue, or -1. Only such residues are scored.
 constexpr int single_state(StateSet states) {
     return std::has_single_bit(states) ? std::countr_zero(states) : -1;

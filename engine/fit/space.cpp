@@ -117,10 +117,20 @@ Vector ParameterSpace::by_branch(const Vector& by_length) const {
     return result;
 }
 
+Gradient ParameterSpace::zero_gradient() const {
+    const std::size_t components = mixture_.components.size();
+    return {Vector(across_.size()),
+            {Vector(components), Vector(components), std::vector<StateMatrix>(free_systems_),
+             std::vector<StateVector>(free_systems_)}};
+}
+
 Vector ParameterSpace::gradient(Likelihood& likelihood, const Setting& setting) const {
-    Gradient sums = zero_gradient(static_cast<int>(across_.size()),
-                                  static_cast<int>(mixture_.components.size()), free_systems_);
+    Gradient sums = zero_gradient();
     likelihood.differentiate(sums);
+    return chain(sums, setting);
+}
+
+Vector ParameterSpace::chain(const Gradient& sums, const Setting& setting) const {
     Vector result = by_branch(sums.lengths);
     model_coordinates_.differentiate(std::span(setting.x).subspan(branches_.count()),
                                      model_gradient(setting.model, setting.mixture, sums.mixture),

@@ -36,6 +36,9 @@ public:
 
     /// The pass down after `likelihood.evaluate` under `setting`, as a gradient by x, without the penalty.
     [[nodiscard]] Vector gradient(Likelihood& likelihood, const Setting& setting) const;
+    /// Sums for `Likelihood::differentiate`, and the chain rule from them to x.
+    [[nodiscard]] Gradient zero_gradient() const;
+    [[nodiscard]] Vector chain(const Gradient& sums, const Setting& setting) const;
     /// The chain rule from derivatives by the nodes' lengths; 0 for the model's parameters.
     [[nodiscard]] Vector by_branch(const Vector& by_length) const;
     void add_penalty(Point& point) const;

@@ -135,6 +135,17 @@ HWY_INLINE void fill_tip(const Buffers& buffers, const Step& step, int pattern, 
     }
 }
 
+/// A child's patterns are numbered as its parent first meets them, so those that the parent's patterns
+/// from `first` on are the first to need come no later than that among the child's.
+HWY_INLINE const Row* child_messages(const Buffers& buffers, const Step& step, int which, int first) {
+    if (step.degree == 0) return buffers.scratch;
+    const Step& child =
+        buffers.schedule
+            ->steps[buffers.schedule->children[step.first_child + std::min(which, step.degree - 1)]];
+    return first < child.patterns ? buffers.messages + (child.slot + first) * buffers.components
+                                  : buffers.scratch;
+}
+
 void step_up(const Buffers& buffers, int node) {
     const Step& step = buffers.schedule->steps[node];
     const int components = buffers.components;
@@ -159,13 +170,16 @@ void step_up(const Buffers& buffers, int node) {
         }
         if (root) continue;
         if (step.degree > 0)
-            multiply<false>(messages, rows, buffers.system->left_transposed, messages, coordinates);
+            multiply<Onto::zero>(messages, rows, buffers.system->left_transposed, messages, coordinates,
+                                 {child_messages(buffers, step, 0, first + patterns),
+                                  child_messages(buffers, step, 1, first + patterns)});
         for (int r = 0; r < rows; r += components) {
             for (int c = 0; c < components; ++c) {
                 store(mul(load(coordinates[r + c]), load(decay[c])), buffers.scratch[r + c]);
             }
         }
-        multiply<true>(buffers.scratch, rows, buffers.system->right_transposed, messages, messages);
+        multiply<Onto::probabilities>(buffers.scratch, rows, buffers.system->right_transposed, messages,
+                                      messages, {messages + rows, coordinates + rows});
     }
 }
 
@@ -218,15 +232,18 @@ private:
         const Row* decay = buffers_.decay + node * components;
         Row* rotated = left_ + waiting_;
         Row* decayed = rotated + rows;
-        multiply<false>(above, rows, buffers_.system->right, above, rotated);
+        const Row* coordinates = buffers_.coordinates + (step.slot + first) * components;
+        multiply<Onto::zero>(above, rows, buffers_.system->right, above, rotated,
+                             {coordinates, node > 0 ? decay - components : decay});
         for (int r = 0; r < rows; r += components) {
             for (int c = 0; c < components; ++c)
                 store(mul(load(rotated[r + c]), load(decay[c])), decayed[r + c]);
         }
         if (step.degree > 0 || sums_.tip_adjoints != nullptr) {
-            multiply<true>(decayed, rows, buffers_.system->left, above, work_);
+            multiply<Onto::row>(
+                decayed, rows, buffers_.system->left, above, work_,
+                {child_messages(buffers_, step, 0, first), child_messages(buffers_, step, 1, first)});
         }
-        const Row* coordinates = buffers_.coordinates + (step.slot + first) * components;
         if (sums_.by_length != nullptr) add_diagonal(node, rows, coordinates, rotated, decayed);
         if (sums_.outer != nullptr) queue_outer_products(node, rows, coordinates);
         return work_;

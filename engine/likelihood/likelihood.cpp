@@ -38,12 +38,6 @@ void add_generator(const Eigensystem& system, const Row* outer, const StateVecto
 
 }  // namespace
 
-Gradient zero_gradient(int nodes, int components, int free_systems) {
-    return {std::vector<double>(nodes),
-            {std::vector<double>(components), std::vector<double>(components),
-             std::vector<StateMatrix>(free_systems), std::vector<StateVector>(free_systems)}};
-}
-
 bool is_relevant(const Component& component, double posterior, double negligible) {
     return posterior * std::max(component.weight, 0.003) > negligible * component.weight;
 }
@@ -85,19 +79,16 @@ kernel::Buffers Likelihood::buffers(Group group) {
 double Likelihood::evaluate(const Schedule& schedule, const Mixture& mixture,
                             std::span<const double> lengths) {
     schedule_ = &schedule;
-    mixture_ = &mixture;
-    lengths_ = lengths;
     all_nodes_.resize(schedule.steps.size());
     std::iota(all_nodes_.begin(), all_nodes_.end(), 0);
     const std::size_t count = mixture.components.size();
     groups_.clear();
     group_of_.clear();
-    rates_.clear();
+    rates_.resize(count);
     for (int c = 0; c < static_cast<int>(count); ++c) {
         if (c == 0 || mixture.components[c].system != mixture.components[c - 1].system)
             groups_.push_back({c, 0});
         ++groups_.back().size;
-        rates_.push_back(mixture.components[c].rate);
     }
     for (const Group group : groups_) {
         group_of_.insert(group_of_.end(), group.size, group);
@@ -108,10 +99,14 @@ double Likelihood::evaluate(const Schedule& schedule, const Mixture& mixture,
     reserve_rows(messages_, count * schedule.slots);
     reserve_rows(exponents_, count * schedule.slots);
     reserve_rows(adjoints_, count * schedule.adjoint_slots);
-    return update(all_nodes_);
+    return update(all_nodes_, mixture, lengths);
 }
 
-double Likelihood::update(std::span<const int> nodes) {
+double Likelihood::update(std::span<const int> nodes, const Mixture& mixture,
+                          std::span<const double> lengths) {
+    mixture_ = &mixture;
+    lengths_ = lengths;
+    std::ranges::transform(mixture.components, rates_.begin(), &Component::rate);
     for (const Group group : groups_) kernel::pass_up(buffers(group), nodes);
     const std::vector<Component>& components = mixture_->components;
     const int count = static_cast<int>(components.size());
@@ -171,8 +166,12 @@ void Likelihood::seed(Group group, std::span<const double> factors) {
     }
 }
 
-void Likelihood::differentiate(Gradient& gradient) {
-    const std::vector<double> factors = weighted_inverses();
+void Likelihood::differentiate(Gradient& gradient, const Scope& scope) {
+    std::vector<double> factors = weighted_inverses();
+    for (std::size_t i = 0; i < factors.size(); ++i) {
+        if (!scope.posteriors.empty()) factors[i] = scaled_[i] > 0 ? scope.posteriors[i] / scaled_[i] : 0;
+        if (!scope.columns.empty()) factors[i] *= scope.columns[i / rates_.size()];
+    }
     MixtureGradient& by = gradient.mixture;
     const Step& root = schedule_->steps.back();
     for (const Group group : groups_) {
@@ -182,7 +181,8 @@ void Likelihood::differentiate(Gradient& gradient) {
         std::vector<Row> sums(group.size + (free ? 2 * kStates : 0));
         Row* outer = free ? &sums[group.size] : nullptr;
         seed(group, factors);
-        kernel::pass_down(view, all_nodes_, {gradient.lengths.data(), sums.data(), outer, nullptr});
+        kernel::pass_down(view, scope.nodes.empty() ? all_nodes_ : scope.nodes,
+                          {gradient.lengths.data(), sums.data(), outer, nullptr});
         StateVector diagonal{};
         for (int c = 0; c < group.size; ++c) {
             const Component& component = mixture_->components[group.first + c];
@@ -190,7 +190,10 @@ void Likelihood::differentiate(Gradient& gradient) {
             for (int k = 0; k < kStates; ++k) diagonal[k] += component.rate * sums[c].at[k];
             for (std::size_t j = 0; j < columns_.size(); ++j) {
                 const std::size_t i = j * rates_.size() + group.first + c;
-                by.weights[component.index] += scaled_[i] * inverse_[i];
+                if (scope.posteriors.empty()) {
+                    by.weights[component.index] +=
+                        scaled_[i] * inverse_[i] * (scope.columns.empty() ? 1 : scope.columns[j]);
+                }
                 const Row& top = view.messages[(root.slot + schedule_->root_patterns[j]) * group.size + c];
                 for (int a = 0; free && a < kStates; ++a)
                     by.root_frequencies[system][a] += factors[i] * top.at[a];
@@ -220,23 +223,30 @@ void Likelihood::distribute(std::span<const int> path) {
     }
 }
 
+void Likelihood::descend(int node) {
+    if (schedule_->steps[node].degree == 0) return;
+    for (const Group group : groups_) kernel::pass_down(buffers(group), std::array{node}, {});
+}
+
+StateVector Likelihood::parent_posterior(int node, int component, int pattern) const {
+    // A message times its adjoint is the whole likelihood, by the state of the parent.
+    const Step& step = schedule_->steps[node];
+    StateVector result = messages_[row(step.slot + pattern, schedule_->slots, component)].at;
+    const Row& adjoint = adjoints_[row(step.adjoint_slot + pattern, schedule_->adjoint_slots, component)];
+    for (int a = 0; a < kStates; ++a) result[a] *= adjoint.at[a];
+    return result;
+}
+
 const StateVector& Likelihood::tip_ratios(int tip, int pattern, int component) const {
     return tip_adjoints_[row(schedule_->steps[tip].slot + pattern, schedule_->slots, component)].at;
 }
 
 StateVector Likelihood::distribution(int node, int pattern) const {
-    const Step& step = schedule_->steps[node];
+    const bool tip = schedule_->steps[node].degree == 0;
     StateVector result{};
     for (int c = 0; c < static_cast<int>(rates_.size()); ++c) {
-        if (step.degree == 0) {
-            for (int a = 0; a < kStates; ++a) result[a] += tip_ratios(node, pattern, c)[a];
-            continue;
-        }
-        // A child's message times its adjoint is the whole likelihood, by the state of the parent.
-        const Step& child = schedule_->steps[schedule_->children[step.first_child]];
-        const Row& message = messages_[row(child.slot + pattern, schedule_->slots, c)];
-        const Row& adjoint = adjoints_[row(child.adjoint_slot + pattern, schedule_->adjoint_slots, c)];
-        for (int a = 0; a < kStates; ++a) result[a] += message.at[a] * adjoint.at[a];
+        const StateVector part = tip ? tip_ratios(node, pattern, c) : parent_posterior(node - 1, c, pattern);
+        for (int a = 0; a < kStates; ++a) result[a] += std::max(part[a], 0.0);
     }
     const double total = std::accumulate(result.begin(), result.end(), 0.0);
     for (double& probability : result) probability /= total;

@@ -12,8 +12,14 @@ struct Gradient {
     MixtureGradient mixture;
 };
 
-/// All zeros, for all of a model's components and for the matrices of its first `free_systems`.
-Gradient zero_gradient(int nodes, int components, int free_systems);
+/// The part of a log-likelihood that is differentiated. By default, all of it.
+struct Scope {
+    std::span<const int> nodes;       ///< Only the branches of these, which are listed as for `update`.
+    std::span<const double> columns;  ///< A weight for each.
+    /// Weights on the components' own log-likelihoods, in place of their mixture: [column * components +
+    /// component].
+    std::span<const double> posteriors;
+};
 
 /// The one mutable workspace. Everything after `evaluate` refers to its arguments, which must still live.
 class Likelihood {
@@ -21,8 +27,9 @@ public:
     /// One pass up. The mixture may hold any subset of a model's components.
     double evaluate(const Schedule& schedule, const Mixture& mixture, std::span<const double> lengths);
 
-    /// Redoes the pass up at `nodes`, in postorder, after a change to the schedule's tip states there.
-    double update(std::span<const int> nodes);
+    /// Redoes the pass up at `nodes` alone, under new values for the same components, or after a change to
+    /// the schedule's tip states. The nodes are in postorder, and include all their ancestors.
+    double update(std::span<const int> nodes, const Mixture& mixture, std::span<const double> lengths);
 
     [[nodiscard]] const std::vector<double>& column_log_likelihoods() const { return columns_; }
 
@@ -30,7 +37,7 @@ public:
     [[nodiscard]] std::vector<double> posteriors() const;
 
     /// One pass down, added to `gradient`.
-    void differentiate(Gradient& gradient);
+    void differentiate(Gradient& gradient, const Scope& scope = {});
 
     /// For the separate schedule of one column. Adds each planned pair's second derivative of the likelihood,
     /// over the likelihood, and returns the first derivatives' parts: [node * components + component].
@@ -39,6 +46,12 @@ public:
     /// One pass down, after which the calls below know the nodes given, or else all nodes. A list is a path
     /// from a tip to the root. Columns must share no pattern at the nodes in question.
     void distribute(std::span<const int> path = {});
+
+    /// Carries that pass on through a node whose parent it has reached. Needs a separate schedule.
+    void descend(int node);
+
+    /// One component's part of the posterior at the top of a node's branch, after a pass down to its parent.
+    [[nodiscard]] StateVector parent_posterior(int node, int component, int pattern = 0) const;
 
     /// For each state of a tip, one component's likelihood with the tip in that state, over the column's.
     [[nodiscard]] const StateVector& tip_ratios(int tip, int pattern, int component) const;

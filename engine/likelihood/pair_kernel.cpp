@@ -82,7 +82,7 @@ private:
     Row* tangent(int index) { return &tangents_[static_cast<std::size_t>(index) * count_]; }
 
     void rotate(const Row* in, const StateMatrix& matrix, Row* out) const {
-        multiply<false>(in, count_, matrix, in, out);
+        multiply<Onto::zero>(in, count_, matrix, in, out, {in, out});
     }
 
     void multiply_rows(const Row* a, const Row* b, Row* out) const {

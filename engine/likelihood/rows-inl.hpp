@@ -120,27 +120,50 @@ HWY_INLINE double sum(const Pack& a) {
 
 #undef ESR_EACH_PART
 
-/// out[r] = start[r] + in[r] * matrix for `Count` rows; without `Add`, from 0.
-template <int Count, bool Add>
+/// What a product is added to: nothing, a row, or a row of probabilities that rounding must not make
+/// negative.
+enum class Onto : std::uint8_t { zero, row, probabilities };
+
+/// out[r] = start[r] + in[r] * matrix for `Count` rows.
+template <int Count, Onto Start>
 HWY_INLINE void multiply_some(const Row* in, const StateMatrix& matrix, const Row* start, Row* out) {
     Pack sums[Count];
-    for (int r = 0; r < Count; ++r) sums[r] = Add ? load(start[r]) : all(0);
+    for (int r = 0; r < Count; ++r) sums[r] = Start == Onto::zero ? all(0) : load(start[r]);
 #pragma GCC unroll 4
     for (int k = 0; k < kStates; ++k) {
         const Pack row = load(&matrix[k * kStates]);
         for (int r = 0; r < Count; ++r) sums[r] = mul_add(all(in[r].at[k]), row, sums[r]);
     }
-    // These are probabilities, which rounding must not make negative.
-    for (int r = 0; r < Count; ++r) store(Add ? at_least(sums[r], 0) : sums[r], out[r]);
+    for (int r = 0; r < Count; ++r)
+        store(Start == Onto::probabilities ? at_least(sums[r], 0) : sums[r], out[r]);
 }
 
-template <bool Add>
-HWY_NOINLINE void multiply(const Row* in, int rows, const StateMatrix& matrix, const Row* start, Row* out) {
+/// Rows that will soon be needed, one beside each row of a product. The multipliers leave the memory idle,
+/// while the steps between the products would do little but wait for it.
+struct Upcoming {
+    const Row* first;
+    const Row* second;
+
+    HWY_INLINE void fetch(int row, int rows) const {
+        for (int byte = 0; byte < rows * static_cast<int>(sizeof(Row)); byte += 64) {
+            __builtin_prefetch(reinterpret_cast<const char*>(first + row) + byte);
+            __builtin_prefetch(reinterpret_cast<const char*>(second + row) + byte);
+        }
+    }
+};
+
+template <Onto Start>
+HWY_NOINLINE void multiply(const Row* in, int rows, const StateMatrix& matrix, const Row* start, Row* out,
+                           Upcoming upcoming) {
     int r = 0;
     for (; r + kRowsAtOnce <= rows; r += kRowsAtOnce) {
-        multiply_some<kRowsAtOnce, Add>(in + r, matrix, start + r, out + r);
+        upcoming.fetch(r, kRowsAtOnce);
+        multiply_some<kRowsAtOnce, Start>(in + r, matrix, start + r, out + r);
     }
-    for (; r < rows; ++r) multiply_some<1, Add>(in + r, matrix, start + r, out + r);
+    for (; r < rows; ++r) {
+        upcoming.fetch(r, 1);
+        multiply_some<1, Start>(in + r, matrix, start + r, out + r);
+    }
 }
 
 /// out += left^T right, where `out` has 20 rows.

@@ -69,7 +69,7 @@ double variability(const Alignment& alignment, int column) {
 
 /// The folds of a column share work, so they go together, but in tasks short enough to lose little to a kill.
 std::vector<Task> make_tasks(const Alignment& alignment, const std::vector<Request>& requests, bool exact) {
-    const int folds_per_task = exact ? 1 : 64;
+    const int folds_per_task = exact ? 1 : std::max(128, alignment.sequences() / 4);
     std::vector<Task> tasks;
     for (const auto& [scheme, cells] : requests) {
         std::map<int, std::vector<Cell>> groups;

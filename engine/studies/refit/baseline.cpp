@@ -61,7 +61,12 @@ Baseline::Baseline(Problem whole, Curvature around_optimum)
     for (int j = 0; j < problem.alignment.columns(); ++j)
         columns.push_back(column_states(problem.alignment, j));
     for (int i = 0; i < space.size() && !curvature.scores.empty(); ++i) {
-        for (const float score : scores(i)) leverage[i] = std::max<double>(leverage[i], std::abs(score));
+        // A column with n substitutions of one kind has n times the score of one, but is no less linear.
+        const auto most = static_cast<float>(std::max(leverage[i], 1 / std::max(optimum.x[i], 1e-12)));
+        for (float& score : std::span(curvature.scores).subspan(i * columns.size(), columns.size())) {
+            score = std::clamp(score, -most, most);
+            leverage[i] = std::max<double>(leverage[i], std::abs(score));
+        }
     }
 }
 

@@ -21,9 +21,7 @@ const double kGain = knob("GAIN", 1e-3);
 constexpr int kMostFastSteps = 40;
 
 double probability_of(const StateVector& distribution, StateSet states) {
-    double sum = 0;
-    for (int a = 0; a < kStates; ++a) sum += ((states >> a) & 1U) != 0 ? distribution[a] : 0;
-    return std::max(sum, 1e-300);
+    return std::max(mass(distribution, states), 1e-300);
 }
 
 /// The largest difference between two forecasts, in units of the tolerance.
@@ -137,22 +135,24 @@ std::optional<Refit> refit_column(const Baseline& baseline, const Fold& fold, co
         add_scaled(start.gradient, -1,
                    multiply(baseline.curvature.information, difference(start.x, optimum)));
     Lookahead search(baseline, fold, bounds, std::move(start));
-    const auto effect = [&] { return distance(search.ahead(), fold.before, fold.truth); };
+    const Forecast newton = fold.glance ? fold.glance(baseline.space.at(search.target())) : search.ahead();
     const double size = relative_size(baseline, difference(search.target(), optimum));
-    static const double kA = knob("KA", 1), kB = knob("KB", 0.02), kC = knob("KC", 0.2), kE = knob("KE", 10);
-    const double newton_error = (kA * size + kB) * effect();
+    static const double kA = knob("KA", 1), kB = knob("KB", 0.02), kC = knob("KC", 20), kE = knob("KE", 10);
+    double effect = distance(newton, fold.before, fold.truth);
+    const double newton_error = (kA * size + kB) * effect + kC * size * size;
     if (getenv("TRACE"))
-        std::printf("T %d %d %g %g 0\n", fold.holdout.sequence, fold.holdout.column, size, effect());
-    if (newton_error <= kMargin && size < kC) return finish(search, newton_error);
+        std::printf("T %d %d %g %g 0\n", fold.holdout.sequence, fold.holdout.column, size, effect);
+    if (newton_error <= kMargin) return Refit{newton, 1, newton_error * kLogTolerance};
 
-    Surrogate surrogate(baseline, fold.holdout);
+    Surrogate surrogate(baseline, fold);
     const Objective objective = [&](Point& point) { surrogate.evaluate(point); };
     const auto widen = [&] {
-        return surrogate.widen(search.target(), kThreshold / std::sqrt(std::max(1.0, effect() / kE)));
+        return surrogate.widen(search.target(), kThreshold / std::sqrt(std::max(1.0, effect / kE)));
     };
     widen();
     if (recounted) search.reevaluate(objective);
     while (search.steps() < kMostFastSteps && search.step(objective)) {
+        effect = distance(search.ahead(), fold.before, fold.truth);
         while (widen()) search.reevaluate(objective);
         const double estimate = search.remaining();
         if (estimate <= kMargin) return finish(search, estimate);

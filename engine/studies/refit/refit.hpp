@@ -16,9 +16,13 @@ struct Fold {
     std::vector<StateSet>
         truth;  ///< Of each cell that is forecast. It sets the accuracy needed, never the result.
     std::function<Forecast(const Mixture& mixture, const std::vector<double>& lengths)> forecast;
-    /// The next two are known cheaply when one column changes, and are left empty otherwise.
+    /// The rest is known cheaply when one column changes, and is left empty otherwise.
     Forecast before;  ///< At the full fit.
     Vector gradient;  ///< Of the training likelihood, at the full fit.
+    /// A site fold's: the nodes that feel the hidden residue, and a cheap forecast that is right to first
+    /// order.
+    std::vector<int> window;
+    std::function<Forecast(const Setting& setting)> glance;
 };
 
 struct Refit {

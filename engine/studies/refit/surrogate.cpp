@@ -2,128 +2,187 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace esr {
 extern double g_count[16];
 double g_count[16];
+namespace {
 
-Surrogate::Surrogate(const Baseline& baseline, Holdout holdout)
-    : baseline_(baseline), holdout_(holdout), exact_(baseline.columns.size()) {}
+/// Its messages outlast the forecasts between two evaluations, so it cannot be the thread's usual one.
+Likelihood& surrogate_likelihood() {
+    thread_local Likelihood likelihood;
+    return likelihood;
+}
 
-std::vector<int> Surrogate::moved_parameters(const Vector& step) const {
-    std::vector<int> moved;
-    for (int i = 0; i < static_cast<int>(step.size()); ++i) {
-        if (std::abs(step[i]) * baseline_.leverage[i] > 0.003) moved.push_back(i);
+/// Adds the marks of `more` to `marks`.
+void include(std::vector<char>& marks, std::span<const char> more) {
+    for (std::size_t i = 0; i < marks.size(); ++i)
+        marks[i] = static_cast<char>(marks[i] != 0 || more[i] != 0);
+}
+
+bool adds_to(const std::vector<char>& marks, const std::vector<char>& more) {
+    return !std::ranges::equal(marks, more, [](char had, char wanted) { return had != 0 || wanted == 0; });
+}
+
+}  // namespace
+
+Surrogate::Surrogate(const Baseline& baseline, const Fold& fold)
+    : baseline_(baseline),
+      fold_(fold),
+      exact_(baseline.columns.size()),
+      in_window_(baseline.problem.tree.size(), fold.window.empty() ? 1 : 0),
+      likelihood_(surrogate_likelihood()) {
+    for (const int node : fold.window) in_window_[node] = 1;
+}
+
+Vector Surrogate::column_changes(const Vector& step, bool absolute) const {
+    Vector changes(exact_.size());
+    for (const int i : moved_) {
+        const std::span scores = baseline_.scores(i);
+        for (std::size_t j = 0; j < changes.size(); ++j) {
+            const double change = scores[j] * step[i];
+            changes[j] += absolute ? std::abs(change) : change;
+        }
     }
-    return moved;
+    return changes;
+}
+
+std::vector<char> Surrogate::moved_nodes(const Vector& step, double threshold) const {
+    const Tree& tree = baseline_.problem.tree;
+    const Branches& branches = baseline_.space.branches();
+    const auto moves = [&](int i) { return std::abs(step[i]) * baseline_.leverage[i] > threshold; };
+    bool everywhere = false;
+    for (int i = branches.count(); i < baseline_.space.size(); ++i) everywhere = everywhere || moves(i);
+    std::vector<char> nodes(tree.size(), static_cast<char>(everywhere));
+    for (int node = 0; node < tree.root(); ++node) {
+        if (branches.parameter[node] != kNone && moves(branches.parameter[node])) nodes[node] = 1;
+        if (nodes[node] != 0) nodes[tree.parent[node]] = 1;
+    }
+    return nodes;
 }
 
 bool Surrogate::widen(const Vector& x, double threshold) {
     if (all_columns_) return false;
+    static const double kLong = getenv("LONG") ? atof(getenv("LONG")) : 0.5,
+                        kWin = getenv("WIN") ? atof(getenv("WIN")) : 0.4;
     const Vector step = difference(x, baseline_.optimum.x);
-    Vector change(exact_.size());
+    std::vector<int> moved_before = std::exchange(moved_, {});
     double longest = 0;
-    for (const int i : moved_parameters(step)) {
+    for (int i = 0; i < baseline_.space.size(); ++i) {
+        if (std::abs(step[i]) * baseline_.leverage[i] > 0.003) moved_.push_back(i);
         longest = std::max(longest, std::abs(step[i]));
-        const std::span scores = baseline_.scores(i);
-        for (std::size_t j = 0; j < change.size(); ++j) change[j] += std::abs(scores[j] * step[i]);
     }
-    // The margin spares a rebuild each time that a step goes a little further.
-    const auto needed = [&](std::size_t j, double margin) {
-        return exact_[j] == 0 &&
-               (static_cast<int>(j) == holdout_.column || margin * std::max(change[j], longest) > threshold);
+    const Vector changes = column_changes(step, true);
+    const auto moved_columns = [&](double least) {
+        std::vector<char> columns;
+        for (const double change : changes)
+            columns.push_back(static_cast<char>(std::max(change, kLong * longest) > least));
+        return columns;
     };
-    bool grows = false;
-    for (std::size_t j = 0; j < change.size(); ++j)
-        grows = grows || needed(j, exact_[holdout_.column] != 0 ? 0.6 : 1);
-    if (!grows) return false;
-    moved_ = moved_parameters(step);
-    for (std::size_t j = 0; j < change.size(); ++j) exact_[j] |= static_cast<char>(needed(j, 1));
+    // The slack spares a rebuild each time that a step goes a little further.
+    const double slack = 1.7 * threshold;
+    if (!window_.empty() && !adds_to(exact_, moved_columns(slack)) &&
+        !adds_to(in_window_, moved_nodes(step, kWin * slack))) {
+        moved_ = std::move(moved_before);
+        return false;
+    }
+    include(exact_, moved_columns(threshold));
+    include(in_window_, moved_nodes(step, kWin * threshold));
+    exact_[fold_.holdout.column] = 1;
     rebuild();
     return true;
 }
 
-Point Surrogate::columns_at(const Schedule& schedule, const Vector& x) const {
-    Setting setting = baseline_.space.at(x);
-    setting.mixture = subset(std::move(setting.mixture), components_);
-    Point point{{}, 0, Vector(x.size())};
-    add_columns(baseline_.space, setting, schedule, point);
-    g_count[1] += schedule.slots * setting.mixture.components.size();
-    return point;
-}
-
 void Surrogate::rebuild() {
-    const Baseline& baseline = baseline_;
-    std::vector<Column> whole;
-    std::vector<Column> training;
-    for (int j = 0; j < static_cast<int>(exact_.size()); ++j) {
-        if (exact_[j] == 0) continue;
-        whole.push_back(baseline.columns[j]);
-        training.push_back(training_column(baseline, holdout_, j));
+    const Setting& optimum = baseline_.optimum;
+    const Tree& tree = baseline_.problem.tree;
+    const int column = fold_.holdout.column;
+    window_.clear();
+    for (int node = 0; node < tree.size(); ++node) {
+        if (in_window_[node] != 0) window_.push_back(node);
     }
-    const Column hidden = training_column(baseline, holdout_, holdout_.column);
-    const Schedule alone =
-        shared_schedule(baseline.problem.tree, std::array{hidden, baseline.columns[holdout_.column]});
-    Likelihood& likelihood = thread_likelihood();
-    likelihood.evaluate(alone, baseline.optimum.mixture, baseline.optimum.lengths);
-    origin_ = likelihood.column_log_likelihoods()[0] - likelihood.column_log_likelihoods()[1];
-    if (3 * whole.size() > exact_.size() ||
-        static_cast<int>(whole.size()) > 2 * tile_width(baseline.problem)) {
-        all_columns_ = training_objective(baseline, holdout_);
+    const Column hidden = training_column(baseline_, fold_.holdout, column);
+    const Schedule both = shared_schedule(tree, std::array{hidden, baseline_.columns[column]});
+    likelihood_.evaluate(both, optimum.mixture, optimum.lengths);
+    const auto count = static_cast<std::size_t>(std::ranges::count(exact_, 1));
+    // Each of its evaluations takes two passes over the exact columns, which also share fewer patterns.
+    if (3 * count * window_.size() > exact_.size() * tree.size() ||
+        count > 4 * tile_width(baseline_.problem)) {
+        origin_ = baseline_.curvature.optimum.value + likelihood_.column_log_likelihoods()[0] -
+                  likelihood_.column_log_likelihoods()[1];
+        all_columns_ = training_objective(baseline_, fold_.holdout);
         return;
     }
-    components_.assign(baseline.optimum.mixture.components.size(), 0);
-    mark_relevant(likelihood, baseline.optimum.mixture, components_);
+    components_.assign(optimum.mixture.components.size(), 0);
+    if (fold_.holdout.sequence != kNone) mark_relevant(likelihood_, optimum.mixture, components_);
+    std::vector<Column> columns;
+    training_.clear();
     for (int j = 0; j < static_cast<int>(exact_.size()); ++j) {
-        for (std::size_t c = 0; exact_[j] != 0 && c < components_.size(); ++c)
-            components_[c] |= baseline.curvature.relevant[j * components_.size() + c];
+        if (exact_[j] == 0) continue;
+        columns.push_back(baseline_.columns[j]);
+        training_.push_back(j == column ? 0 : 1);
+        include(components_, std::span(baseline_.curvature.relevant).subspan(j * components_.size()));
     }
-    whole_ = shared_schedule(baseline.problem.tree, whole);
-    training_ = shared_schedule(baseline.problem.tree, training);
-    whole_at_optimum_ = columns_at(whole_, baseline.optimum.x);
+    whole_.assign(columns.size(), 1);
+    columns.push_back(hidden);
+    whole_.push_back(0);
+    training_.push_back(fold_.holdout.sequence == kNone ? 0 : 1);
+    schedule_ = shared_schedule(tree, columns);
+    mixture_ = subset(optimum.mixture, components_);
+    likelihood_.evaluate(schedule_, mixture_, optimum.lengths);
+    g_count[1] += schedule_.slots * mixture_.components.size();
+    whole_at_optimum_ = differentiate(whole_, optimum);
+    training_at_optimum_ = differentiate(training_, optimum);
+}
+
+Point Surrogate::differentiate(const Vector& weights, const Setting& setting) {
+    Gradient sums = baseline_.space.zero_gradient();
+    likelihood_.differentiate(sums, {.nodes = window_, .columns = weights});
+    for (int n : window_) g_count[2] += schedule_.steps[n].patterns * mixture_.components.size();
+    return {{}, dot(weights, likelihood_.column_log_likelihoods()), baseline_.space.chain(sums, setting)};
+}
+
+Point Surrogate::windowed(const Vector& weights, const Setting& setting) {
+    mixture_ = subset(setting.mixture, components_);
+    likelihood_.update(window_, mixture_, setting.lengths);
+    return differentiate(weights, setting);
 }
 
 void Surrogate::add_higher_terms(const Vector& step, Point& point) const {
-    Vector change(exact_.size());
-    for (const int i : moved_) {
-        const std::span scores = baseline_.scores(i);
-        for (std::size_t j = 0; j < change.size(); ++j) change[j] += scores[j] * step[i];
-    }
     // The third and fourth terms of ln(1 + u), and in place of u their derivative.
-    for (std::size_t j = 0; j < change.size(); ++j) {
-        const double u = exact_[j] != 0 ? 0 : change[j];
+    Vector changes = column_changes(step, false);
+    for (std::size_t j = 0; j < changes.size(); ++j) {
+        const double u = exact_[j] != 0 ? 0 : changes[j];
         point.value += u * u * u * (1.0 / 3 - u / 4);
-        change[j] = u * u * (1 - u);
+        changes[j] = u * u * (1 - u);
     }
     for (const int i : moved_) {
         const std::span scores = baseline_.scores(i);
-        for (std::size_t j = 0; j < change.size(); ++j) point.gradient[i] += scores[j] * change[j];
+        for (std::size_t j = 0; j < changes.size(); ++j) point.gradient[i] += scores[j] * changes[j];
     }
 }
 
 void Surrogate::evaluate(Point& point) {
-    const Point& optimum = baseline_.curvature.optimum;
     if (all_columns_) {
         all_columns_(point);
         g_count[0]++;
-        point.value -= origin_ + optimum.value;
+        point.value -= origin_;
         return;
     }
-    const Vector step = difference(point.x, optimum.x);
-    // The gradient at x of the quadratic of the columns that are not exact, as slope + bend.
-    const Vector slope = difference(optimum.gradient, whole_at_optimum_.gradient);
+    const Vector& optimum = baseline_.optimum.x;
+    const Vector step = difference(point.x, optimum);
+    // The quadratic without the exact columns has the gradient slope + bend at x.
+    const Vector slope = difference(fold_.gradient, training_at_optimum_.gradient);
     Vector bend(step.size());
     add_scaled(bend, -1, multiply(baseline_.curvature.information, step));
-    const double size = relative_size(baseline_, step);
-    if (size > 0) {
-        const double fraction = 1e-5 / std::max(size, 1e-5);
-        Vector near = optimum.x;
-        add_scaled(near, fraction, step);
-        add_scaled(bend, -1 / fraction,
-                   difference(columns_at(whole_, near).gradient, whole_at_optimum_.gradient));
-    }
-    const Point exact = columns_at(training_, point.x);
-    point.value = exact.value - whole_at_optimum_.value - origin_ + dot(slope, step) + dot(bend, step) / 2;
+    const double fraction = 1e-5 / std::max(relative_size(baseline_, step), 1e-5);
+    Vector near = optimum;
+    add_scaled(near, fraction, step);
+    add_scaled(bend, -1 / fraction,
+               difference(windowed(whole_, baseline_.space.at(near)).gradient, whole_at_optimum_.gradient));
+    const Point exact = windowed(training_, baseline_.space.at(point.x));
+    point.value = exact.value - training_at_optimum_.value + dot(slope, step) + dot(bend, step) / 2;
     point.gradient = exact.gradient;
     add_scaled(point.gradient, 1, slope);
     add_scaled(point.gradient, 1, bend);

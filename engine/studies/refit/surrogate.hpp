@@ -1,17 +1,17 @@
 #pragma once
 
-#include "engine/studies/refit/holdout.hpp"
+#include "engine/studies/refit/refit.hpp"
 
 namespace esr {
 
-/// The training likelihood of a site or column fold, at the cost of a few columns.
+/// The training likelihood of a site or column fold, at the cost of a few columns on a few branches.
 ///
 /// A parameter moves far only when few substitutions support it, and only the columns that hold them then
-/// leave the full fit's quadratic. Those columns are computed exactly. The others keep the quadratic, with
-/// the next terms that they would have if their likelihoods were linear in the parameters.
+/// leave the full fit's quadratic. What those add to it is computed exactly, on the branches that move. The
+/// other columns get the next terms that they would have if their likelihoods were linear in the parameters.
 class Surrogate {
 public:
-    Surrogate(const Baseline& baseline, Holdout holdout);
+    Surrogate(const Baseline& baseline, const Fold& fold);
 
     /// Makes exact every column whose likelihood changes by more than the fraction `threshold` on the way
     /// to x. True if that changed the function, which it never does at the full fit's optimum.
@@ -21,21 +21,31 @@ public:
     void evaluate(Point& point);
 
 private:
-    [[nodiscard]] std::vector<int> moved_parameters(const Vector& step) const;
-    [[nodiscard]] Point columns_at(const Schedule& schedule, const Vector& x) const;
+    [[nodiscard]] Vector column_changes(const Vector& step, bool absolute) const;
+    [[nodiscard]] std::vector<char> moved_nodes(const Vector& step, double threshold) const;
     void rebuild();
+    Point windowed(const Vector& weights, const Setting& setting);
+    Point differentiate(const Vector& weights, const Setting& setting);
     void add_higher_terms(const Vector& step, Point& point) const;
 
     const Baseline& baseline_;
-    Holdout holdout_;
-    std::vector<char> exact_;  ///< By column.
-    std::vector<int> moved_;   ///< The parameters that the other columns' higher terms take in.
-    Schedule whole_;           ///< The exact columns with nothing hidden.
-    Schedule training_;
+    const Fold& fold_;
+    std::vector<char> exact_;      ///< By column.
+    std::vector<char> in_window_;  ///< By node.
+    std::vector<int> window_;
+    std::vector<int> moved_;  ///< The parameters that the higher terms take in.
+    /// The exact columns, then the fold's column as the training data have it; and which of these make up
+    /// the whole data and the training data.
+    Schedule schedule_;
+    Vector whole_;
+    Vector training_;
     std::vector<char> components_;  ///< Those that the exact columns need.
+    Mixture mixture_;
+    Likelihood& likelihood_;
     Point whole_at_optimum_;
-    double origin_ = 0;
+    Point training_at_optimum_;
     Objective all_columns_;  ///< Takes over once that is cheaper.
+    double origin_ = 0;      ///< Its value at the optimum.
 };
 
 }  // namespace esr

@@ -1,0 +1,195 @@
+#include "engine/studies/refit/site_column.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace esr {
+namespace {
+
+/// A component keeps its full-fit part of the distributions if no fold gives it this share of the column.
+const double kNegligibleShare = getenv("NEG") ? atof(getenv("NEG")) : 1e-4;
+/// A branch is in the window if hiding the residue moves the posterior at its top by this much.
+const double kFelt = getenv("FELT") ? atof(getenv("FELT")) : 0.01;
+
+double total(const StateVector& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
+
+StateVector normalised(StateVector values) {
+    const double sum = total(values);
+    for (double& value : values) value = sum > 0 ? value / sum : 0;
+    return values;
+}
+
+}  // namespace
+
+SiteColumn::SiteColumn(const Baseline& baseline, int column)
+    : baseline_(baseline),
+      column_(column),
+      whole_schedule_(separate_schedule(baseline.problem.tree, std::array{baseline.columns[column]})),
+      hidden_schedule_(whole_schedule_),
+      blank_(baseline.problem.tree.size(), 1) {
+    const Tree& tree = baseline.problem.tree;
+    for (int node = 0; node < tree.root(); ++node) {
+        if (tree.is_tip(node) && baseline.columns[column][tree.sequence[node]] != kAnyState) blank_[node] = 0;
+        if (blank_[node] == 0) blank_[tree.parent[node]] = 0;
+    }
+    choose_components();
+}
+
+void SiteColumn::choose_components() {
+    const Setting& optimum = baseline_.optimum;
+    Likelihood& likelihood = thread_likelihood();
+    likelihood.evaluate(whole_schedule_, optimum.mixture, optimum.lengths);
+    likelihood.distribute();
+    const std::vector<Component>& components = optimum.mixture.components;
+    Vector largest = likelihood.posteriors();
+    Vector sums;
+    for (const int tip : baseline_.tips) {
+        Vector shares;
+        for (const Component& c : components) shares.push_back(total(likelihood.tip_ratios(tip, 0, c.index)));
+        sums.push_back(std::accumulate(shares.begin(), shares.end(), 0.0));
+        for (const Component& c : components)
+            largest[c.index] = std::max(largest[c.index], shares[c.index] / sums.back());
+    }
+    for (const Component& c : components)
+        live_.push_back(static_cast<char>(is_relevant(c, largest[c.index], kNegligibleShare)));
+    for (std::size_t sequence = 0; sequence < sums.size(); ++sequence) {
+        const int tip = baseline_.tips[sequence];
+        unrefitted_.push_back({likelihood.distribution(tip, 0)});
+        for (const Component& c : components) {
+            for (int a = 0; live_[c.index] == 0 && a < kStates; ++a) {
+                unrefitted_.back().held[a] += likelihood.tip_ratios(tip, 0, c.index)[a] / sums[sequence];
+            }
+        }
+    }
+    mixture_ = subset(optimum.mixture, live_);
+}
+
+void SiteColumn::score_components() {
+    const Setting& optimum = baseline_.optimum;
+    const ParameterSpace& space = baseline_.space;
+    const Schedule compact = shared_schedule(baseline_.problem.tree, std::array{baseline_.columns[column_]});
+    for (const Component& component : mixture_.components) {
+        const Mixture alone{mixture_.systems, {component}};
+        Gradient sums = space.zero_gradient();
+        thread_likelihood().evaluate(compact, alone, optimum.lengths);
+        thread_likelihood().differentiate(sums, {.posteriors = std::array{1.0}});
+        scores_.push_back(space.chain(sums, optimum));
+    }
+    log_likelihood_ = whole_.evaluate(whole_schedule_, mixture_, optimum.lengths);
+    posteriors_ = whole_.posteriors();
+    other_columns_ = difference(baseline_.curvature.optimum.gradient, space.gradient(whole_, optimum));
+    for (int node = 0; node < baseline_.problem.tree.root(); ++node) {
+        for (int c = 0; c < static_cast<int>(scores_.size()); ++c)
+            conditionals_.push_back(normalised(whole_.parent_posterior(node, c)));
+    }
+    hidden_.evaluate(hidden_schedule_, mixture_, optimum.lengths);
+}
+
+void SiteColumn::find_window() {
+    const int components = static_cast<int>(scores_.size());
+    const Vector shares = hidden_.posteriors();
+    const auto felt = [&](int node) {
+        double change = 0;
+        for (int c = 0; c < components; ++c) {
+            if (mixture_.components[c].rate == 0) continue;
+            const StateVector now = hidden_.parent_posterior(node, c);
+            for (int a = 0; a < kStates; ++a)
+                change += std::abs(now[a] - shares[c] * conditionals_[node * components + c][a]);
+        }
+        return change > 2 * kFelt;
+    };
+    hidden_.distribute(path_);
+    window_ = path_;
+    for (std::size_t i = 1; i < window_.size(); ++i) {
+        const Step& step = hidden_schedule_.steps[window_[i]];
+        for (int k = 0; k < step.degree; ++k) {
+            const int child = hidden_schedule_.children[step.first_child + k];
+            if ((i < path_.size() && child == path_[i - 1]) || blank_[child] != 0 || !felt(child)) continue;
+            window_.push_back(child);
+            hidden_.descend(child);
+        }
+    }
+    std::ranges::sort(window_);
+}
+
+Vector SiteColumn::training_gradient() {
+    // Every branch as in the whole column, under the training data's shares; then the window's put right.
+    Vector shares = hidden_.posteriors();
+    Vector gradient = other_columns_;
+    for (std::size_t c = 0; c < shares.size(); ++c) {
+        add_scaled(gradient, shares[c], scores_[c]);
+        shares[c] = -shares[c];
+    }
+    Gradient sums = baseline_.space.zero_gradient();
+    whole_.differentiate(sums, {.nodes = window_, .posteriors = shares});
+    hidden_.differentiate(sums, {.nodes = window_});
+    add_scaled(gradient, 1, baseline_.space.chain(sums, baseline_.optimum));
+    return gradient;
+}
+
+StateVector SiteColumn::with_held(int sequence, StateVector live) const {
+    const StateVector& held = unrefitted_[sequence].held;
+    const double share = (1 - total(held)) / total(live);
+    for (int a = 0; a < kStates; ++a) live[a] = std::max(live[a], 0.0) * share + held[a];
+    return live;
+}
+
+StateVector SiteColumn::glance(int sequence, const Setting& setting) {
+    const Mixture mixture = subset(setting.mixture, live_);
+    const double hidden_over_whole =
+        std::exp(hidden_.update(window_, mixture, setting.lengths) - log_likelihood_);
+    hidden_.distribute(path_);
+    const Vector step = difference(setting.x, baseline_.optimum.x);
+    StateVector result{};
+    for (int c = 0; c < static_cast<int>(scores_.size()); ++c) {
+        // The window gives the states' odds within a component, and the scores its likelihood with the
+        // residue in place. A component without substitutions feels nothing outside the window.
+        const StateVector& ratios = hidden_.tip_ratios(path_.front(), 0, c);
+        const double truth = mass(ratios, baseline_.columns[column_][sequence]);
+        const double factor = mixture.components[c].rate == 0 || posteriors_[c] == 0 || truth <= 0
+                                  ? hidden_over_whole
+                                  : posteriors_[c] * mixture.components[c].weight /
+                                        mixture_.components[c].weight *
+                                        std::exp(std::min(dot(scores_[c], step), 50.0)) / truth;
+        for (int a = 0; a < kStates; ++a) result[a] += factor * ratios[a];
+    }
+    return with_held(sequence, result);
+}
+
+Fold SiteColumn::fold(int sequence, bool fast) {
+    const Tree& tree = baseline_.problem.tree;
+    const int tip = baseline_.tips[sequence];
+    Column hidden = baseline_.columns[column_];
+    Fold fold{{sequence, column_}, {hidden[sequence]}};
+    hidden[sequence] = kHidden;
+    fold.forecast = [this, &tree, tip, sequence, fast, hidden = std::move(hidden)](const Mixture& whole,
+                                                                                   const Vector& lengths) {
+        const Schedule schedule = shared_schedule(tree, std::array{hidden});
+        const Mixture mixture = fast ? subset(whole, live_) : whole;
+        Likelihood& likelihood = thread_likelihood();
+        likelihood.evaluate(schedule, mixture, lengths);
+        likelihood.distribute(path_to_root(tree, tip));
+        return Forecast{
+            {fast ? with_held(sequence, likelihood.distribution(tip, 0)) : likelihood.distribution(tip, 0)}};
+    };
+    if (!fast) return fold;
+
+    if (scores_.empty()) score_components();
+    const auto source = [&](int node) { return hidden_schedule_.steps[node].first_source; };
+    if (!path_.empty())
+        hidden_schedule_.sources[source(path_.front())] = whole_schedule_.sources[source(path_.front())];
+    hidden_schedule_.sources[source(tip)] = kHidden;
+    path_ = path_to_root(tree, tip);
+    std::vector<int> stale;
+    std::ranges::set_union(path_, window_, std::back_inserter(stale));
+    hidden_.update(stale, mixture_, baseline_.optimum.lengths);
+    find_window();
+    fold.window = window_;
+    fold.before = {{unrefitted(sequence)}};
+    fold.gradient = training_gradient();
+    fold.glance = [this, sequence](const Setting& setting) { return Forecast{{glance(sequence, setting)}}; };
+    return fold;
+}
+
+}  // namespace esr

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "engine/studies/refit/refit.hpp"
+
+namespace esr {
+
+/// One column at the full fit, from which each of its site folds differs only near one tip.
+///
+/// Within one component, hiding a residue changes the posterior of the nodes around its tip and soon
+/// fades. So a fold passes over that window and the path to the root alone. The rest of the tree is felt
+/// only through the components' shares, and to first order that is a sum of gradients known beforehand.
+class SiteColumn {
+public:
+    SiteColumn(const Baseline& baseline, int column);
+
+    /// The tip's distribution at the full fit.
+    [[nodiscard]] StateVector unrefitted(int sequence) const { return unrefitted_[sequence].distribution; }
+
+    /// Valid until the next call. A fold that is not `fast` gets only its exact forecast.
+    Fold fold(int sequence, bool fast);
+
+private:
+    struct Tip {
+        StateVector distribution{};
+        StateVector held{};  ///< The part from components too unlikely to follow.
+    };
+
+    void choose_components();
+    void score_components();
+    void find_window();
+    [[nodiscard]] Vector training_gradient();
+    [[nodiscard]] StateVector glance(int sequence, const Setting& setting);
+    [[nodiscard]] StateVector with_held(int sequence, StateVector live) const;
+
+    const Baseline& baseline_;
+    int column_;
+    Schedule whole_schedule_;
+    Schedule hidden_schedule_;
+    std::vector<char> blank_;  ///< By node: no residue below.
+    std::vector<Tip> unrefitted_;
+    std::vector<char> live_;  ///< By component; all that follows is by live component.
+    Mixture mixture_;
+    Likelihood whole_;
+    Likelihood hidden_;
+    double log_likelihood_ = 0;
+    Vector posteriors_;
+    std::vector<Vector> scores_;             ///< Of each component's own log-likelihood.
+    std::vector<StateVector> conditionals_;  ///< By node and component: the posterior of the parent's state.
+    Vector other_columns_;                   ///< Their gradient.
+    std::vector<int> path_;
+    std::vector<int> window_;
+};
+
+}  // namespace esr
