@@ -73,7 +73,7 @@ Tree name_nodes(Tree tree) {
     const std::vector<std::vector<int>> around = neighbours(tree);
     std::vector<int> order = canonical_order(tree, around);
     // Rooting adds and removes nodes of two branches, which must not shift the numbers of the rest.
-    std::ranges::stable_partition(order, [&](int node) { return around[node].size() > 2; });
+    std::stable_partition(order.begin(), order.end(), [&](int node) { return around[node].size() > 2; });
 
     std::unordered_map<std::string, int> uses;
     for (const std::string& label : tree.label) ++uses[label];
