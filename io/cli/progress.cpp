@@ -19,7 +19,9 @@ using namespace std::chrono_literals;
 constexpr auto kRedraw = 250ms;
 constexpr auto kFirstLogLine = 10s;
 constexpr auto kLongestSilence = 5min;
-constexpr const char* kWipeLine = "\r\033[K";
+
+/// Replaces the cursor's line. Open MPI 5 passes on only whole lines, so this goes up one and ends that.
+void redraw(const std::string& line) { std::fputs(("\r\033[K" + line + "\033[A\n").c_str(), stderr); }
 
 std::size_t terminal_width() {
     winsize size{};
@@ -58,7 +60,7 @@ Progress::Progress(std::string what, std::size_t total, std::size_t done, std::s
 }
 
 Progress::~Progress() {
-    if (drawn_) std::fputs(kWipeLine, stderr);
+    if (drawn_) redraw("");
 }
 
 void Progress::advance(std::size_t count) {
@@ -99,7 +101,7 @@ void Progress::show(const std::string& text) {
     // A line that wraps cannot be redrawn. The heading gives way to the figures.
     const std::size_t width = terminal_width() - 1;
     const std::string heading = what_.substr(0, width - std::min(width, text.size() + 2));
-    std::fputs((kWipeLine + fmt::format("{}: {}", heading, text).substr(0, width)).c_str(), stderr);
+    redraw(fmt::format("{}: {}", heading, text).substr(0, width));
     drawn_ = true;
 }
 
