@@ -20,6 +20,11 @@ namespace {
 /// What HDF5 takes to describe one dataset, roughly.
 constexpr double kBytesPerDataset = 700;
 
+/// Roughly what the statistics of one model and scheme add at the end.
+double statistics_bytes(const Alignment& alignment) {
+    return 100 * kBytesPerDataset + 300.0 * alignment.sequences();
+}
+
 /// The room for whatever the store lacks of one model. `store` is null before its creation.
 void reserve_model(Restructuring& change, const StoreReader* store, const ModelPlan& model,
                    const std::vector<Scheme>& schemes) {
@@ -133,7 +138,7 @@ CvPlan prepare_store(StoreWriter& store, std::vector<Problem> problems, const Cv
     }
 
     const double present = reader ? static_cast<double>(std::filesystem::file_size(settings.store)) : 0;
-    double size = present;
+    double size = present + statistics_bytes(asked.alignment) * plan.models.size() * settings.schemes.size();
     for (const Dataset& dataset : change.add) size += dataset.bytes() + kBytesPerDataset;
     note(fmt::format("to do: {} full fit{}, {} folds, {} of {} cells; memory up to {} a rank; store about {}",
                      fits, fits == 1 ? "" : "s", folds, plan.cells_left, plan.cells, format_bytes(memory),
