@@ -304,8 +304,8 @@ def kill_after_a_while(command, _store, draw, seconds):
 
 def kill_at_a_system_call(command, store, draw, _seconds):
     """Before one of the writes to the store itself, or a write, sync or rename of any file."""
-    call, most, paths = draw.choice([("pwrite64", 40, ["-P", store]), ("pwrite64", 16, ["-P", store]),
-                                     ("pwrite64", 300, []), ("fdatasync", 8, []), ("/^rename", 2, [])])
+    call, most, paths = draw.choice([("pwrite64", 64, ["-P", store]), ("pwrite64", 16, ["-P", store]),
+                                     ("pwrite64", 520, []), ("fdatasync", 12, []), ("/^rename", 2, [])])
     inject = f"inject={call}:signal=KILL:when={draw.randint(1, most)}"
     return harness.run(["strace", "-f", "-o", os.devnull, *paths, "-e", f"trace={call}", "-e", inject,
                         *command], status=None).returncode
