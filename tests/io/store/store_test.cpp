@@ -14,6 +14,7 @@
 #include "io/store/checkpoint.hpp"
 #include "io/store/fit_layout.hpp"
 #include "io/store/resume.hpp"
+#include "io/store/task_rows.hpp"
 
 namespace esr {
 namespace {
@@ -54,6 +55,37 @@ Model random_model(Random& random) {
     model.site_rates = {RateKind::free_rate,       2,    draw_uniform(random), {0.3, 0.7},
                         {draw_uniform(random), 2}, true, draw_uniform(random), true};
     return model;
+}
+
+TEST_F(Store, TaskRowsResumeGrowAndDropWhatIsDamaged) {
+    using Tasks = std::vector<std::size_t>;
+    TaskLayout layout{"trial/LG", "seed 1", 4, 2, "Two numbers"};
+    TaskRows first(store.get(), layout, "esr trial");
+    const auto fail_midway = [&] {
+        for (const int task : {3, 0, 2}) first.put(task, {task + 0.5, -1});
+        throw InputError("a task failed");
+    };
+    EXPECT_THROW(first.saving(fail_midway), InputError);
+    EXPECT_EQ(TaskRows(store.get(), layout, "esr trial").missing(), Tasks{1});
+
+    overwrite("/studies/trial/LG/rows", 2 * 2 * sizeof(double), 1);
+    layout.count = 5;
+    const TaskRows grown(store.get(), layout, "esr trial");
+    EXPECT_EQ(grown.missing(), (Tasks{1, 2, 4}));
+    layout.count = 1;
+    EXPECT_EQ(TaskRows(store.get(), layout, "esr trial").missing(), Tasks{});
+    EXPECT_EQ(read_task_rows(*store->reader(), "trial/LG").at(3), (std::vector{3.5, -1.0}));
+    layout.settings = "seed 2";
+    EXPECT_THROW(TaskRows(store.get(), layout, "esr trial"), InputError);
+}
+
+TEST_F(Store, TaskRowsMakeAStoreWithoutAnAlignment) {
+    StoreWriter fresh(folder / "fresh.h5");
+    TaskRows rows(&fresh, {"trial", "", 2, 1, "One number"}, "esr trial");
+    rows.saving([&] { rows.put(1, {7}); });
+    const StoreReader reader(folder / "fresh.h5");
+    EXPECT_EQ(read_task_rows(reader, "trial"), (std::vector<std::vector<double>>{{}, {7}}));
+    EXPECT_EQ(reader.attribute("/", "command_line"), "esr trial");
 }
 
 TEST_F(Store, AFitFillsItsPlaceholdersAndReadsBackToTheBit) {

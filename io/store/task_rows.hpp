@@ -1,0 +1,58 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "io/store/writer.hpp"
+
+namespace esr {
+
+/// What a study's tasks are. Task k must give the same row whatever `count` is.
+struct TaskLayout {
+    std::string name;         ///< The rows lie in "/studies/NAME". It may hold slashes.
+    std::string settings;     ///< All that the rows depend on, as a user could read it.
+    std::size_t count = 0;    ///< Tasks wanted. A store with fewer is extended, and one with more keeps them.
+    std::size_t width = 0;    ///< Numbers in a row.
+    std::string description;  ///< What the numbers of a row are.
+};
+
+/// "/studies/NAME".
+std::string study_group(const std::string& name);
+
+/// A study's rows, by task. Those that are not done, or fail their checksum, are empty.
+std::vector<std::vector<double>> read_task_rows(const StoreReader& store, const std::string& name);
+
+/// The results of a study's indexed tasks, one row of numbers each, kept safe from kills as they arrive.
+/// One thread uses it at a time.
+class TaskRows {
+public:
+    /// Makes room, and the store itself if there is none. `command` goes into the store's history. Throws
+    /// `InputError` if the store holds this study with other settings. With a null store nothing is saved.
+    TaskRows(StoreWriter* store, TaskLayout layout, const std::string& command);
+
+    /// The tasks that have no row yet, ascending.
+    [[nodiscard]] std::vector<std::size_t> missing() const;
+    /// One for each task wanted; empty where it is missing.
+    [[nodiscard]] const std::vector<std::vector<double>>& rows() const { return rows_; }
+
+    /// Keeps a row. It reaches the disk at once, unless rows come so fast that this would slow the run.
+    void put(std::size_t task, std::vector<double> row);
+    /// Returns once every row that was put is on the disk.
+    void flush();
+    /// Calls `work`, which puts rows, and flushes however that ends.
+    void saving(const std::function<void()>& work);
+
+private:
+    StoreWriter* store_;
+    TaskLayout layout_;
+    std::vector<std::vector<double>> rows_;
+    std::vector<std::size_t> unsaved_;
+    std::chrono::steady_clock::time_point due_;
+};
+
+}  // namespace esr
