@@ -26,7 +26,7 @@ protected:
     void SetUp() override {
         fs::create_directories(folder);
         store = std::make_unique<StoreWriter>(path);
-        store->restructure({{}, input_datasets({alignment, tree})});
+        store->restructure({{}, input_datasets({alignment, tree}), {{"/", "history", ""}}});
     }
     void TearDown() override {
         store.reset();
