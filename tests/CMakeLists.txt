@@ -11,6 +11,7 @@ function(esr_test folder)
     add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
+esr_test(engine esr_studies esr_formats hwy::hwy)
 esr_test(io/store esr_store)
 esr_test(io/cli esr_cli)
 esr_test(ancestors esr_report)

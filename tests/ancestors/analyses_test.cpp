@@ -11,7 +11,7 @@
 #include "engine/studies/suspects.hpp"
 #include "io/formats/newick.hpp"
 #include "io/report/logos.hpp"
-#include "tests/ancestors/small_cases.hpp"
+#include "tests/support/small_cases.hpp"
 
 namespace esr {
 namespace {

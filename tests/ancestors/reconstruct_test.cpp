@@ -11,7 +11,7 @@
 #include "io/formats/newick.hpp"
 #include "models/expansion.hpp"
 #include "models/gamma.hpp"
-#include "tests/ancestors/small_cases.hpp"
+#include "tests/support/small_cases.hpp"
 
 namespace esr {
 namespace {

@@ -8,7 +8,7 @@
 #include "engine/core/error.hpp"
 #include "engine/core/node_names.hpp"
 #include "io/formats/newick.hpp"
-#include "tests/ancestors/small_cases.hpp"
+#include "tests/support/small_cases.hpp"
 
 namespace esr {
 namespace {

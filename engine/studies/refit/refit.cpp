@@ -16,7 +16,7 @@ constexpr double kLogTolerance = 0.01;
 constexpr double kProbabilityTolerance = 0.002;
 /// A fold is done when its error estimate is under this share of the tolerance.
 const double kMargin = knob("MARGIN", 0.3);
-const double kThreshold = knob("THR", 0.1);
+const double kThreshold = knob("THR", 0.07);
 const double kGain = knob("GAIN", 1e-3);
 constexpr int kMostFastSteps = 40;
 

@@ -36,13 +36,13 @@ Surrogate::Surrogate(const Baseline& baseline, const Fold& fold)
     for (const int node : fold.window) in_window_[node] = 1;
 }
 
-Vector Surrogate::column_changes(const Vector& step, bool absolute) const {
+Vector Surrogate::column_changes(const Vector& step, bool squared) const {
     Vector changes(exact_.size());
     for (const int i : moved_) {
         const std::span scores = baseline_.scores(i);
         for (std::size_t j = 0; j < changes.size(); ++j) {
             const double change = scores[j] * step[i];
-            changes[j] += absolute ? std::abs(change) : change;
+            changes[j] += squared ? change * change : change;
         }
     }
     return changes;
@@ -51,7 +51,10 @@ Vector Surrogate::column_changes(const Vector& step, bool absolute) const {
 std::vector<char> Surrogate::moved_nodes(const Vector& step, double threshold) const {
     const Tree& tree = baseline_.problem.tree;
     const Branches& branches = baseline_.space.branches();
-    const auto moves = [&](int i) { return std::abs(step[i]) * baseline_.leverage[i] > threshold; };
+    static const double kMod = getenv("MOD") ? atof(getenv("MOD")) : 4;
+    const auto moves = [&](int i) {
+        return std::abs(step[i]) * baseline_.leverage[i] > threshold * (i < branches.count() ? 1 : kMod);
+    };
     bool everywhere = false;
     for (int i = branches.count(); i < baseline_.space.size(); ++i) everywhere = everywhere || moves(i);
     std::vector<char> nodes(tree.size(), static_cast<char>(everywhere));
@@ -65,7 +68,7 @@ std::vector<char> Surrogate::moved_nodes(const Vector& step, double threshold) c
 bool Surrogate::widen(const Vector& x, double threshold) {
     if (all_columns_) return false;
     static const double kLong = getenv("LONG") ? atof(getenv("LONG")) : 0.5,
-                        kWin = getenv("WIN") ? atof(getenv("WIN")) : 0.4;
+                        kWin = getenv("WIN") ? atof(getenv("WIN")) : 0.1;
     const Vector step = difference(x, baseline_.optimum.x);
     std::vector<int> moved_before = std::exchange(moved_, {});
     double longest = 0;
@@ -77,7 +80,7 @@ bool Surrogate::widen(const Vector& x, double threshold) {
     const auto moved_columns = [&](double least) {
         std::vector<char> columns;
         for (const double change : changes)
-            columns.push_back(static_cast<char>(std::max(change, kLong * longest) > least));
+            columns.push_back(static_cast<char>(std::max(std::sqrt(change), kLong * longest) > least));
         return columns;
     };
     // The slack spares a rebuild each time that a step goes a little further.
@@ -91,6 +94,11 @@ bool Surrogate::widen(const Vector& x, double threshold) {
     include(in_window_, moved_nodes(step, kWin * threshold));
     exact_[fold_.holdout.column] = 1;
     rebuild();
+    if (getenv("DBG2"))
+        printf("W %d %d thr %.3f size %.3f longest %.3f moved %zu count %ld window %zu all %d\n",
+               fold_.holdout.sequence, fold_.holdout.column, threshold, relative_size(baseline_, step),
+               longest, moved_.size(), std::ranges::count(exact_, 1), window_.size(),
+               (int)(bool)all_columns_);
     return true;
 }
 

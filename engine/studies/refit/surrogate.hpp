@@ -21,7 +21,7 @@ public:
     void evaluate(Point& point);
 
 private:
-    [[nodiscard]] Vector column_changes(const Vector& step, bool absolute) const;
+    [[nodiscard]] Vector column_changes(const Vector& step, bool squared) const;
     [[nodiscard]] std::vector<char> moved_nodes(const Vector& step, double threshold) const;
     void rebuild();
     Point windowed(const Vector& weights, const Setting& setting);

@@ -1,0 +1,188 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/core/error.hpp"
+#include "engine/core/thread_executor.hpp"
+#include "engine/fit/curvature.hpp"
+#include "engine/fit/tiles.hpp"
+#include "engine/studies/cross_validation.hpp"
+#include "io/formats/family.hpp"
+#include "io/formats/model_string.hpp"
+#include "io/formats/newick.hpp"
+#include "tests/support/shared_data.hpp"
+#include "tests/support/small_cases.hpp"
+
+namespace esr::test {
+namespace {
+
+Problem demo(const std::string& model) {
+    Family family =
+        read_family({ESR_SOURCE_DIR "/examples/demo.fasta", ESR_SOURCE_DIR "/examples/demo.treefile"});
+    return {std::move(family.alignment), std::move(family.tree), parse_model(model)};
+}
+
+/// Minus the Hessian times a direction, by central differences of the gradient.
+Vector information_times(const Problem& problem, const Vector& x, const Vector& direction) {
+    const ParameterSpace space(problem);
+    Vector result(x.size());
+    for (const double step : {-1e-5, 1e-5}) {
+        Point point{x, 0, Vector(x.size())};
+        add_scaled(point.x, step, direction);
+        for (const Tile& tile : make_tiles(problem))
+            add_columns(space, space.at(point.x), tile.schedule, point);
+        space.add_penalty(point);
+        add_scaled(result, -0.5 / step, point.gradient);
+    }
+    return result;
+}
+
+const Metric kIdentity{[](const Point&, Vector&) {}};
+
+void rosenbrock(Point& point) {
+    const double x = point.x[0];
+    const double valley = point.x[1] - x * x;
+    point.value = -100 * valley * valley - (1 - x) * (1 - x);
+    point.gradient = {400 * valley * x + 2 * (1 - x), -200 * valley};
+}
+
+TEST(Optimiser, FindsOptimaInsideAndOnTheBoundsAndNeverLoses) {
+    for (const double limit : {2.0, 0.5}) {
+        Search search{{{-1.2, 1}}};
+        rosenbrock(search.point);
+        double last = search.point.value;
+        const Outcome outcome = maximise(search, rosenbrock, {{-2, -2}, {limit, 2}}, kIdentity,
+                                         {.gain = 1e-14}, [&](const Search& now, double) {
+                                             EXPECT_GE(now.point.value, last - 1e-12);
+                                             last = now.point.value;
+                                         });
+        EXPECT_TRUE(outcome.converged);
+        EXPECT_NEAR(search.point.x[0], std::min(limit, 1.0), 1e-6);
+        EXPECT_NEAR(search.point.x[1], std::pow(std::min(limit, 1.0), 2), 1e-6);
+    }
+}
+
+TEST(Optimiser, SaysWhenItHasNotConverged) {
+    Search search{{{-1.2, 1}}};
+    rosenbrock(search.point);
+    const Bounds bounds{{-2, -2}, {2, 2}};
+    EXPECT_FALSE(maximise(search, rosenbrock, bounds, kIdentity, {.iterations = 3}).converged);
+    const Objective false_gradient = [](Point& point) {
+        point.value = -point.x[0];
+        point.gradient = {1, 0};
+    };
+    search = {{{0, 0}, 0, {1, 0}}};
+    EXPECT_FALSE(maximise(search, false_gradient, bounds, kIdentity, {.iterations = 50}).converged);
+}
+
+TEST(Fit, ReachesOneOptimumFromLengthsInAnyUnitOrNone) {
+    const Fit expected = fit(inline_executor(), demo("LG+FO+G4"));
+    ASSERT_TRUE(expected.convergence.converged);
+    for (const double factor : {1e9, 1e-7, 0.0, -1.0, double(NAN)}) {
+        Problem problem = demo("LG+FO+G4");
+        for (double& length : problem.tree.length) length *= factor;
+        EXPECT_NEAR(fit(inline_executor(), problem).log_likelihood, expected.log_likelihood, 1e-6) << factor;
+    }
+}
+
+TEST(Fit, ResumesToTheSameBitsOnAnyExecutor) {
+    const Problem problem = demo("WAG+FO+G4+I");
+    std::vector<Bytes> states;
+    const Fit whole = fit(inline_executor(), problem,
+                          {{}, [&](const Bytes& state, const Convergence&) { states.push_back(state); }});
+    for (const Bytes& state : {states.front(), states[states.size() / 2], states.back()}) {
+        const Fit resumed = fit(*thread_executor(3), problem, {state});
+        EXPECT_EQ(resumed.log_likelihood, whole.log_likelihood);
+        EXPECT_EQ(format_newick(resumed.tree), format_newick(whole.tree));
+        EXPECT_EQ(resumed.convergence.iterations, whole.convergence.iterations);
+    }
+}
+
+TEST(Fit, CountsAndSplitsWhatTheDataCannotTellApart) {
+    // Nodes: a, b, (ab), c, (c), d, empty, (d empty), (cd), root.
+    Problem problem{{{"a", "b", "c", "d", "empty"},
+                     {"ARNDCQEGHILK", "ARNDCQEGHIMR", "AKNECQDGHLLK", "SKNECQDGYLLK", "------------"}},
+                    parse_newick("((a:1,b:1):1,((c:1):3,(d:1,empty:7):1):4);"),
+                    parse_model("LG")};
+    problem.tree.sequence = {0, 1, kNone, 2, kNone, 3, 4, kNone, kNone, kNone};
+    const Fit fitted = fit(inline_executor(), problem);
+    const std::vector<double>& length = fitted.tree.length;
+    EXPECT_EQ(fitted.free_parameters, 5);
+    EXPECT_NEAR(length[8] / length[2], 4, 1e-9);
+    EXPECT_NEAR(length[4] / length[3], 3, 1e-9);
+    EXPECT_NEAR(length[7] / length[5], 1, 1e-9);
+    EXPECT_EQ(length[6], kUninformedTipLength);
+    problem.fixed_branches = true;
+    problem.tree.length[0] = NAN;
+    EXPECT_THROW(fit(inline_executor(), problem), InputError);
+}
+
+TEST(Curvature, EqualsDifferencesOfTheGradient) {
+    Random random = random_stream(5);
+    for (const char* model : {"LG+FO+G4+I", "LG4X"}) {
+        Problem problem = demo(model);
+        problem.tree = random_tree(random, problem.alignment.sequences(), true);
+        const Curvature curvature =
+            measure_curvature(inline_executor(), problem, fit(inline_executor(), problem));
+        const ParameterSpace space(problem);
+        const Vector& x = curvature.optimum.x;
+        for (int i = 0; i < space.size(); ++i) {
+            Vector direction(x.size());
+            direction[i] = 1 / std::sqrt(space.rough_curvature(i, x[i]));
+            const Vector expected = information_times(problem, x, direction);
+            const Vector found = multiply(curvature.information, direction);
+            for (int k = 0; k < space.size(); ++k) {
+                ASSERT_NEAR(found[k], expected[k], 1e-3 * std::sqrt(space.rough_curvature(k, x[k])))
+                    << model << ' ' << i << ' ' << k;
+            }
+        }
+    }
+}
+
+TEST(Curvature, SparseFormGivesNearlyTheDenseStep) {
+    ESR_REQUIRE_SHARED();
+    const Family family = read_family(
+        {shared_path("data/esr-paper/kinase.fasta"), shared_path("data/esr-paper/kinase.treefile")});
+    const Problem problem{family.alignment, family.tree, parse_model("LG+G4")};
+    const Fit full = fit(inline_executor(), problem);
+    const Curvature sparse = measure_curvature(inline_executor(), problem, full);
+    const Curvature dense = measure_curvature(inline_executor(), problem, full, 1000);
+    ASSERT_LT(sparse.information.entries.size(), dense.information.entries.size() / 2);
+    const std::size_t size = dense.optimum.x.size();
+    std::vector<char> coupled;
+    for (const double x : dense.optimum.x) coupled.push_back(static_cast<char>(x > kMinLength));
+    const SparseSolver solver(sparse.information, coupled, Vector(size, 1));
+    for (std::size_t i = 0; i < size; ++i) {
+        if (coupled[i] == 0) continue;
+        Vector step(size);
+        step[i] = 1;
+        solver.solve(step);
+        EXPECT_NEAR(dot(step, multiply(dense.information, step)) / step[i], 1, 0.005) << i;
+    }
+}
+
+TEST(CrossValidation, CellsDoNotDependOnWhichOthersAreAskedFor) {
+    const Problem problem = demo("LG+F+G4+I");
+    const Fit full = fit(inline_executor(), problem);
+    const auto predict = [&](Scheme scheme, const std::vector<Cell>& cells) {
+        std::vector<Prediction> all;
+        cross_validate(inline_executor(), problem, full, {{scheme, cells}}, false,
+                       [&](Scheme, const std::vector<Prediction>& some) {
+                           all.insert(all.end(), some.begin(), some.end());
+                       });
+        return all;
+    };
+    std::vector<Cell> cells;
+    for (int i = 0; i < problem.alignment.sequences() * 10; ++i) cells.push_back({i / 10, i % 10});
+    for (const Scheme scheme : {Scheme::site, Scheme::sequence, Scheme::sequence_refit, Scheme::column}) {
+        const std::vector<Prediction> together = predict(scheme, cells);
+        ASSERT_EQ(together.size(), cells.size());
+        for (std::size_t k = 0; k < together.size(); k += 7) {
+            EXPECT_EQ(predict(scheme, {together[k].cell}).at(0).probabilities, together[k].probabilities);
+        }
+    }
+}
+
+}  // namespace
+}  // namespace esr::test
