@@ -44,6 +44,8 @@ std::unique_ptr<Channel> connect() {
         return nullptr;
     // On one host, Open MPI's search for a fast network is time lost.
     if (!ranks.empty() && ranks == variable("OMPI_COMM_WORLD_LOCAL_SIZE")) setenv("OMPI_MCA_pml", "ob1", 0);
+    // Idle ranks sleep. Where ranks share cores, Open MPI would give the master's away at every poll.
+    setenv("OMPI_MCA_mpi_yield_when_idle", "0", 0);
     auto channel = std::make_unique<Channel>();
     return channel->size() > 1 ? std::move(channel) : nullptr;
 }
