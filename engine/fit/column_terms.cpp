@@ -8,7 +8,7 @@ namespace {
 
 /// Connected parts of the tree of like size, after the whole.
 std::vector<Vector> region_stretches(const Tree& tree, const Vector& lengths) {
-    static const int kRegions = getenv("REGIONS") ? atoi(getenv("REGIONS")) : 8;
+    constexpr int kRegions = 8;
     std::vector<int> open(tree.size(), 1);
     for (int node = 0; node < tree.root(); ++node) {
         if (open[node] * kRegions < tree.size()) open[tree.parent[node]] += open[node];
@@ -45,7 +45,8 @@ void add_covariance(const BranchPlan& plan, const Vector& posteriors, const Vect
 
 BranchPlan plan_branches(const Tree& tree, const ParameterSpace& space, const Setting& optimum,
                          int dense_branches) {
-    static const double kReach = getenv("REACH") ? atof(getenv("REACH")) : 5;
+    // Deep in a tree, where ancestors are uncertain, branches seven apart still interact.
+    constexpr double kReach = 8;
     const Branches& branches = space.branches();
     if (branches.count() == 0) return {};
     // A branch with few substitutions hardly separates its two ends.

@@ -20,7 +20,8 @@ namespace {
 
 /// The size of a difference, in rough standard errors.
 constexpr double kProbeSize = 1e-5;
-constexpr int kMostColumnTasks = 64;
+constexpr std::size_t kMostColumnTasks = 256;
+constexpr double kLeastCorrelation = 3e-4;
 
 /// A task is a point whose gradient is wanted, or else a run of columns.
 TaskFunction prepare_curvature(const Bytes& context) {
@@ -66,6 +67,19 @@ Vector scaled(Vector vector, double factor) {
     return vector;
 }
 
+void add_part(const ColumnTerms& part, std::size_t column, std::size_t columns, ColumnTerms& sums,
+              Curvature& curvature) {
+    for (const Vector& score : part.scores) {
+        for (std::size_t i = 0; i < score.size(); ++i)
+            curvature.scores[i * columns + column] = static_cast<float>(score[i]);
+        ++column;
+    }
+    std::ranges::copy(part.relevant, std::back_inserter(curvature.relevant));
+    add_scaled(sums.information, 1, part.information);
+    for (std::size_t r = 0; r < sums.covariance.size(); ++r)
+        add_scaled(sums.covariance[r], 1, part.covariance[r]);
+}
+
 std::vector<Vector> distant_factors(const ParameterSpace& space, const BranchPlan& plan,
                                     const ColumnTerms& sums) {
     std::vector<Vector> factors = low_rank_factors(plan.stretches, sums.covariance);
@@ -74,8 +88,9 @@ std::vector<Vector> distant_factors(const ParameterSpace& space, const BranchPla
 }
 
 /// The entries for pairs of branches, with the part of low rank added back so that they end up exact.
+/// Most of those measured turn out too small to be worth their place in every fold's solve.
 void add_branch_entries(const Branches& branches, const PairPlan& plan, const Vector& information,
-                        SparseLowRank& matrix) {
+                        double least, SparseLowRank& matrix) {
     std::map<std::pair<int, int>, double> sums;
     for (std::size_t p = 0; p < plan.pairs.size(); ++p) {
         const auto [u, v] = plan.pairs[p];
@@ -84,8 +99,11 @@ void add_branch_entries(const Branches& branches, const PairPlan& plan, const Ve
         sums[{high, low}] +=
             (low == high && u != v ? 2 : 1) * branches.share[u] * branches.share[v] * information[p];
     }
+    Vector diagonal(branches.count());
+    for (int b = 0; b < branches.count(); ++b) diagonal[b] = std::abs(sums[{b, b}]);
     for (auto [place, value] : sums) {
         for (const Vector& factor : matrix.factors) value += factor[place.first] * factor[place.second];
+        if (std::abs(value) < least * std::sqrt(diagonal[place.first] * diagonal[place.second])) continue;
         matrix.entries.push_back({place.first, place.second, value});
     }
 }
@@ -121,44 +139,40 @@ void match_stretch(const Point& base, const Point& stretched, int branches, Spar
 }  // namespace
 
 Curvature measure_curvature(Executor& executor, const Problem& problem, const Fit& full, int dense_branches) {
-    if (getenv("DENSE")) dense_branches = atoi(getenv("DENSE"));
     const ParameterSpace space(problem);
     const Setting optimum = space.at(space.read(full.tree.length, full.model));
     const BranchPlan plan = plan_branches(problem.tree, space, optimum, dense_branches);
     std::vector<Point> points = probe_points(space, optimum.x, !plan.stretches.empty());
     const std::size_t columns = problem.alignment.columns();
-    std::vector<ColumnTerms> parts(std::min<std::size_t>(kMostColumnTasks, (columns + 7) / 8));
-    const auto edge = [&](std::size_t part) { return static_cast<int>(part * columns / parts.size()); };
+    const std::size_t parts = std::min(kMostColumnTasks, (columns + 7) / 8);
+    const auto edge = [&](std::size_t part) { return static_cast<int>(part * columns / parts); };
+    Curvature curvature{{}, {}, std::vector<float>(space.size() * columns)};
+    ColumnTerms sums{{},
+                     {},
+                     Vector(plan.pairs.pairs.size()),
+                     std::vector(plan.stretches.size(), Vector(problem.tree.size()))};
+    // Parts are large, and are added in their own order as soon as that allows, so that the bits never vary.
+    std::map<std::size_t, ColumnTerms> early;
+    std::size_t added = 0;
     executor.open(kCurvature, to_bytes(problem, optimum.x, dense_branches))
         ->run(
-            points.size() + parts.size(),
+            points.size() + parts,
             [&](std::size_t task) {
                 if (task < points.size()) return to_bytes(points[task].x, 0, 0);
                 return to_bytes(Vector(), edge(task - points.size()), edge(task - points.size() + 1));
             },
             [&](std::size_t task, const Bytes& result) {
                 if (task < points.size()) return from_bytes(result, points[task]);
-                from_bytes(result, parts[task - points.size()]);
+                from_bytes(result, early[task - points.size()]);
+                for (; early.contains(added); early.erase(added++))
+                    add_part(early[added], edge(added), columns, sums, curvature);
             });
 
-    Curvature curvature{points.front(), {}, std::vector<float>(space.size() * columns)};
-    ColumnTerms& sums = parts.front();
-    std::size_t column = 0;
-    for (const ColumnTerms& part : parts) {
-        for (const Vector& score : part.scores) {
-            for (std::size_t i = 0; i < score.size(); ++i)
-                curvature.scores[i * columns + column] = static_cast<float>(score[i]);
-            ++column;
-        }
-        std::ranges::copy(part.relevant, std::back_inserter(curvature.relevant));
-        if (&part == &sums) continue;
-        add_scaled(sums.information, 1, part.information);
-        for (std::size_t r = 0; r < sums.covariance.size(); ++r)
-            add_scaled(sums.covariance[r], 1, part.covariance[r]);
-    }
+    curvature.optimum = points.front();
     SparseLowRank& matrix = curvature.information;
     matrix.factors = distant_factors(space, plan, sums);
-    add_branch_entries(space.branches(), plan.pairs, sums.information, matrix);
+    add_branch_entries(space.branches(), plan.pairs, sums.information,
+                       plan.stretches.empty() ? 0 : kLeastCorrelation, matrix);
     add_model_entries(points, space.branches().count(), matrix);
     match_stretch(points.front(), points.back(), space.branches().count(), matrix);
     return curvature;

@@ -36,7 +36,7 @@ int tile_count(const Problem& problem) {
     return count == 1 ? 1 : std::min(count + count % 2, columns);
 }
 
-std::vector<Tile> make_tiles(const Problem& problem) {
+std::vector<Tile> make_tiles(const Problem& problem, std::vector<double> keys) {
     const int width = problem.alignment.columns();
     std::vector<Column> columns;
     std::vector<int> commonest;
@@ -44,10 +44,11 @@ std::vector<Tile> make_tiles(const Problem& problem) {
         columns.push_back(column_states(problem.alignment, j));
         commonest.push_back(commonest_state(columns.back()));
     }
+    keys.resize(width);
     std::vector<int> order(width);
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, [&](int a, int b) {
-        return std::tie(commonest[a], columns[a]) < std::tie(commonest[b], columns[b]);
+        return std::tie(keys[a], commonest[a], columns[a]) < std::tie(keys[b], commonest[b], columns[b]);
     });
     const int count = tile_count(problem);
     std::vector<Tile> tiles(count);

@@ -21,7 +21,8 @@ int tile_count(const Problem& problem);
 double column_bytes(const Problem& problem);
 
 /// Like columns share a tile, since they share subtree patterns. The costliest tile comes first.
-std::vector<Tile> make_tiles(const Problem& problem);
+/// Given a key for each column, columns are first sorted by that.
+std::vector<Tile> make_tiles(const Problem& problem, std::vector<double> keys = {});
 
 /// Adds the columns' log-likelihood and its gradient to a point.
 void add_columns(const ParameterSpace& space, const Setting& setting, const Schedule& schedule, Point& point);

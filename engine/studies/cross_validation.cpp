@@ -128,10 +128,10 @@ MemoryNeed memory_need(const Problem& problem) {
     const double model_parameters = free_parameter_count(problem.model) + 5;
     const double scores = sizeof(float) * (nodes + model_parameters) * columns;
     // While it is assembled, an entry of the curvature sits in a map.
-    const double curvature = 100 * (nodes + model_parameters) * (64 + model_parameters);
+    const double curvature = 100 * (nodes + model_parameters) * (std::min(nodes, 300.0) + model_parameters);
     const double schedules = 16 * nodes * columns;
     // The context exists as an object, as a message and as the workers' copy.
-    return {1e8 + 4 * scores + curvature + 3 * schedules,
+    return {1e7 + 4 * scores + curvature + 3 * schedules,
             (std::min<double>(tile_width(problem), columns) + 4) * column_bytes(problem) + 2 * schedules};
 }
 

@@ -111,10 +111,12 @@ def test_sequence_refit_equals_a_fresh_fit_with_the_tip_put_back(esr, tmp_path, 
     folds.assert_close(found, {cell: fresh[cell] for cell in found}, exact=True)
 
 
-@pytest.mark.parametrize("model", ["Poisson+FO", "LG+F+G4", "WAG+FO+I+G4"])
+@pytest.mark.parametrize("model, fragment", [("Poisson+FO", True), ("LG+F+G4", False), ("WAG+FO+I+G4", False)])
 @pytest.mark.parametrize("scheme", ["site", "sequence-refit", "column"])
-def test_every_fold_of_a_small_family_is_within_tolerance(tmp_path, medium, scheme, model):
-    family = folds.write_family(tmp_path, *medium[:2])
+def test_every_fold_of_a_small_family_is_within_tolerance(tmp_path, medium, scheme, model, fragment):
+    rows, newick, _ = medium
+    # Folds near a fragment are refitted exactly. A sequence of gaps leaves them to the fast refit.
+    family = folds.write_family(tmp_path, rows if fragment else with_letter(rows, "fragment", 11, "-"), newick)
     exact = folds.cross_validate(tmp_path / "exact.h5", family, model, scheme, "--exact")
     errors = folds.assert_close(folds.cross_validate(tmp_path / "fast.h5", family, model, scheme), exact)
     assert np.mean(list(errors.values())) <= 0.0005

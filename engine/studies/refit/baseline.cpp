@@ -12,6 +12,33 @@ bool few_residues(const StateCounts& counts) {
     return residues <= 200;
 }
 
+/// By column. Tiles of like rate can do without the same components.
+std::vector<double> slowest_relevant(const std::vector<char>& relevant, const Mixture& mixture) {
+    const std::size_t components = mixture.components.size();
+    std::vector<double> slowest(relevant.size() / components, HUGE_VAL);
+    for (std::size_t i = 0; i < relevant.size(); ++i) {
+        if (relevant[i] != 0)
+            slowest[i / components] =
+                std::min(slowest[i / components], mixture.components[i % components].rate);
+    }
+    return slowest;
+}
+
+std::vector<int> delicate_branches(const Tree& tree, const ParameterSpace& space) {
+    constexpr int kFewColumns = 25;
+    std::vector<char> loose(tree.size());
+    for (int node = 0; node < tree.root(); ++node) {
+        if (space.across()[node] > 0 && space.across()[node] <= kFewColumns)
+            loose[node] = loose[tree.parent[node]] = 1;
+    }
+    std::vector<int> branches;
+    for (int node = 0; node < tree.root(); ++node) {
+        const int b = space.branches().parameter[node];
+        if (b != kNone && (loose[node] != 0 || loose[tree.parent[node]] != 0)) branches.push_back(b);
+    }
+    return branches;
+}
+
 Vector rough_diagonal(const ParameterSpace& space, const Vector& x) {
     Vector diagonal(x.size());
     for (int i = 0; i < space.size(); ++i) diagonal[i] = space.rough_curvature(i, x[i]);
@@ -47,26 +74,30 @@ Baseline::Baseline(Problem whole, Curvature around_optimum)
       space(problem),
       curvature(std::move(around_optimum)),
       optimum(space.at(curvature.optimum.x)),
-      tiles(make_tiles(problem)),
+      tiles(make_tiles(problem, slowest_relevant(curvature.relevant, optimum.mixture))),
       counts(count_states(problem.alignment)),
       tips(tips_by_sequence(problem.tree)),
-      // Where no column has a large score, saturation still bends the likelihood within a unit or so.
-      leverage(space.size(), 2),
+      leverage(space.size()),
       afresh(few_residues(counts)),
+      delicate(delicate_branches(problem.tree, space)),
       metric(curvature_metric(*this)),
       solver(curvature.information, metric.coupled, rough_diagonal(space, optimum.x)) {
-    if (getenv("RIDGE"))
-        fprintf(stderr, "ridge %g entries %zu rank %zu\n", solver.ridge_multiple(),
-                curvature.information.entries.size(), curvature.information.factors.size());
     for (int j = 0; j < problem.alignment.columns(); ++j)
         columns.push_back(column_states(problem.alignment, j));
     for (int i = 0; i < space.size() && !curvature.scores.empty(); ++i) {
+        leverage[i] = saturation(optimum.x[i]);
         // A column with n substitutions of one kind has n times the score of one, but is no less linear.
         const auto most = static_cast<float>(std::max(leverage[i], 1 / std::max(optimum.x[i], 1e-12)));
         for (float& score : std::span(curvature.scores).subspan(i * columns.size(), columns.size())) {
             score = std::clamp(score, -most, most);
             leverage[i] = std::max<double>(leverage[i], std::abs(score));
         }
+    }
+}
+
+void Baseline::mark_relevant(int column, std::vector<char>& components) const {
+    for (std::size_t c = 0; c < components.size(); ++c) {
+        if (curvature.relevant[column * components.size() + c] != 0) components[c] = 1;
     }
 }
 

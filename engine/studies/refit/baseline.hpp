@@ -17,6 +17,9 @@ struct Baseline {
         return std::span(curvature.scores).subspan(parameter * columns.size(), columns.size());
     }
 
+    /// Marks the components that matter to a column of the full data.
+    void mark_relevant(int column, std::vector<char>& components) const;
+
     Problem problem;
     ParameterSpace space;
     Curvature curvature;
@@ -30,9 +33,17 @@ struct Baseline {
     /// Whether the data are so few that each fold is fitted afresh. Their likelihood is often flat or has
     /// several peaks, and a start at the full fit could then carry a hidden residue into its own prediction.
     bool afresh;
+    /// The branches at either end of one that few columns span, as beside a fragment. The data barely place
+    /// that junction, and a fold can leave its likelihood too flat for the full fit's curvature to be a
+    /// guide.
+    std::vector<int> delicate;
     Metric metric;
     SparseSolver solver;
 };
+
+/// The least leverage of a parameter: where no column has a large score, saturation still bends the
+/// likelihood.
+constexpr double saturation(double x) { return 2 / (1 + x / 2); }
 
 /// How far a step from the full fit is from being linear: the largest relative change that one of its
 /// parameters makes to one column's likelihood.

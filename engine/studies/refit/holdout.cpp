@@ -20,6 +20,20 @@ StateVector training_frequencies(const Baseline& baseline, Holdout holdout) {
     return counted_frequencies(counts);
 }
 
+/// Marks the components that become relevant where the hidden residue was the only one of its kind.
+void mark_freed(const Baseline& baseline, Holdout holdout, const Tile& tile, std::vector<char>& components) {
+    std::vector<Column> columns;
+    for (const int j : tile.columns) {
+        const Column& column = baseline.columns[j];
+        if (holdout.touches(j) && std::ranges::count(column, column[holdout.sequence]) == 1)
+            columns.push_back(training_column(baseline, holdout, j));
+    }
+    if (columns.empty()) return;
+    const Schedule schedule = shared_schedule(baseline.problem.tree, columns);
+    thread_likelihood().evaluate(schedule, baseline.optimum.mixture, baseline.optimum.lengths);
+    mark_relevant(thread_likelihood(), baseline.optimum.mixture, components);
+}
+
 }  // namespace
 
 Column training_column(const Baseline& baseline, Holdout holdout, int j) {
@@ -59,22 +73,39 @@ std::vector<int> training_across(const Baseline& baseline, Holdout holdout) {
     return across;
 }
 
-Objective training_objective(const Baseline& baseline, Holdout holdout) {
-    std::vector<std::optional<Schedule>> changed;
+Objective training_objective(const Baseline& baseline, Holdout holdout, Components components) {
+    struct Part {
+        const Tile* tile;
+        std::optional<Schedule> changed;
+        std::vector<char> components;
+    };
+    const Setting& optimum = baseline.optimum;
+    std::vector<Part> parts;
     for (const Tile& tile : baseline.tiles) {
-        changed.emplace_back();
-        if (std::ranges::none_of(tile.columns, [&](int j) { return holdout.touches(j); })) continue;
-        std::vector<Column> columns;
-        for (const int j : tile.columns) columns.push_back(training_column(baseline, holdout, j));
-        changed.back() = shared_schedule(baseline.problem.tree, columns);
+        Part part{&tile,
+                  {},
+                  std::vector<char>(optimum.mixture.components.size(),
+                                    static_cast<char>(components == Components::all))};
+        for (const int j : tile.columns) baseline.mark_relevant(j, part.components);
+        if (std::ranges::any_of(tile.columns, [&](int j) { return holdout.touches(j); })) {
+            std::vector<Column> columns;
+            for (const int j : tile.columns) columns.push_back(training_column(baseline, holdout, j));
+            part.changed = shared_schedule(baseline.problem.tree, columns);
+            // A hidden residue may be all that ruled a slow component out.
+            if (components == Components::relevant && holdout.sequence != kNone) {
+                mark_freed(baseline, holdout, tile, part.components);
+            }
+        }
+        parts.push_back(std::move(part));
     }
-    return [&baseline, changed = std::move(changed)](Point& point) {
-        const Setting setting = baseline.space.at(point.x);
+    return [&baseline, parts = std::move(parts)](Point& point) {
+        Setting setting = baseline.space.at(point.x);
+        const Mixture whole = setting.mixture;
         point.value = 0;
         point.gradient.assign(point.x.size(), 0);
-        for (std::size_t t = 0; t < changed.size(); ++t) {
-            add_columns(baseline.space, setting, changed[t] ? *changed[t] : baseline.tiles[t].schedule,
-                        point);
+        for (const Part& part : parts) {
+            setting.mixture = subset(whole, part.components);
+            add_columns(baseline.space, setting, part.changed ? *part.changed : part.tile->schedule, point);
         }
         baseline.space.add_penalty(point);
     };

@@ -24,7 +24,10 @@ Problem training_problem(const Baseline& baseline, Holdout holdout);
 /// `ParameterSpace::across` for the training data.
 std::vector<int> training_across(const Baseline& baseline, Holdout holdout);
 
-/// The training data's exact log-likelihood.
-Objective training_objective(const Baseline& baseline, Holdout holdout);
+/// `relevant` leaves out of each tile the components that none of its columns can use.
+enum class Components : std::uint8_t { all, relevant };
+
+/// The training data's log-likelihood.
+Objective training_objective(const Baseline& baseline, Holdout holdout, Components components);
 
 }  // namespace esr

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
+
 #include <optional>
 
 #include "engine/studies/refit/surrogate.hpp"
@@ -10,14 +10,10 @@
 namespace esr {
 namespace {
 
-double knob(const char* name, double value) { return getenv(name) ? atof(getenv(name)) : value; }
-
 constexpr double kLogTolerance = 0.01;
 constexpr double kProbabilityTolerance = 0.002;
 /// A fold is done when its error estimate is under this share of the tolerance.
-const double kMargin = knob("MARGIN", 0.3);
-const double kThreshold = knob("THR", 0.07);
-const double kGain = knob("GAIN", 1e-3);
+constexpr double kMargin = 0.3;
 constexpr int kMostFastSteps = 40;
 
 double probability_of(const StateVector& distribution, StateSet states) {
@@ -60,7 +56,7 @@ public:
     }
 
     [[nodiscard]] const Vector& target() const { return target_; }
-    [[nodiscard]] int steps() const { return search_.iterations + 1; }
+    [[nodiscard]] int steps() const { return steps_; }
 
     const Forecast& ahead() {
         if (!ahead_) ahead_ = forecast_at(baseline_, fold_, target_);
@@ -69,19 +65,39 @@ public:
 
     /// What the next step would change, in units of the tolerance. Infinite while the search is far off.
     double remaining() {
-        if (proposal_.gain > kGain) return HUGE_VAL;
+        if (std::abs(proposal_.gain) > 1e-3) return HUGE_VAL;
         if (!here_) here_ = forecast_at(baseline_, fold_, search_.point.x);
-        if (getenv("DBG"))
-            std::printf("it %d gain %g dist %g p %g\n", search_.iterations, proposal_.gain,
-                        distance(*here_, ahead(), fold_.truth),
-                        probability_of(ahead().cells[0], fold_.truth[0]));
-        return distance(*here_, ahead(), fold_.truth);
+        // Steps that shrink slowly have a long tail still to come.
+        const double ratio = std::min(std::sqrt(std::abs(proposal_.gain / last_gain_)), 0.45);
+        return distance(*here_, ahead(), fold_.truth) / (1 - 2 * ratio);
+    }
+
+    /// From the full fit to the target, but for delicate branches far from a site fold's tip. Those drift
+    /// with every fold, just because nothing depends on them.
+    [[nodiscard]] Vector telling_step() const {
+        Vector step = difference(target_, baseline_.optimum.x);
+        const auto is_felt = [&](int b) {
+            return std::ranges::any_of(
+                fold_.felt, [&](int node) { return baseline_.space.branches().parameter[node] == b; });
+        };
+        for (const int b : baseline_.delicate) {
+            if (!fold_.felt.empty() && !is_felt(b)) step[b] = 0;
+        }
+        return step;
+    }
+
+    /// Whether the next step moves a branch whose fold only the exact refit can be trusted with.
+    [[nodiscard]] bool is_delicate() const {
+        const Vector step = telling_step();
+        return std::ranges::any_of(baseline_.delicate,
+                                   [&](int b) { return std::abs(step[b]) * baseline_.leverage[b] > 0.005; });
     }
 
     /// False if no higher point was found, though the gradient promised one.
     bool step(const Objective& objective) {
-        if (proposal_.gain < 1e-9 && search_.iterations > 0) return false;
-        if (!take_step(search_, proposal_, objective, bounds_)) return proposal_.gain < 1e-8;
+        ++steps_;
+        last_gain_ = std::max(proposal_.gain, 1e-30);
+        if (!take_step(search_, proposal_, objective, bounds_)) return std::abs(proposal_.gain) < 1e-8;
         here_ = search_.point.x == target_ ? std::move(ahead_) : std::nullopt;
         look();
         return true;
@@ -106,6 +122,8 @@ private:
     Search search_;
     Proposal proposal_;
     Vector target_;
+    int steps_ = 1;
+    double last_gain_ = 1;
     std::optional<Forecast> here_;
     std::optional<Forecast> ahead_;
 };
@@ -116,15 +134,29 @@ Refit finish(Lookahead& search, double estimate) {
 
 /// Every column changes, so there is no cheaper likelihood than the exact one.
 std::optional<Refit> refit_sequence(const Baseline& baseline, const Fold& fold, const Bounds& bounds) {
-    const Objective objective = training_objective(baseline, fold.holdout);
+    const Objective objective = training_objective(baseline, fold.holdout, Components::relevant);
     Point start{starting_point(baseline, bounds)};
     objective(start);
     Lookahead search(baseline, fold, bounds, std::move(start));
-    while (search.steps() < kMostFastSteps && search.step(objective)) {
+    while (search.steps() < kMostFastSteps && !search.is_delicate() && search.step(objective)) {
         const double estimate = search.remaining();
         if (estimate <= kMargin) return finish(search, estimate);
     }
     return std::nullopt;
+}
+
+/// The error of Newton's step is of second order: the step's relative size times its effect. To that come
+/// the errors of the sparse curvature and of any ridge, and the second-order terms that a glance leaves out.
+double newton_estimate(const Baseline& baseline, double size, double effect) {
+    return (size + 0.02 + 100 * baseline.solver.ridge_multiple()) * effect + 20 * size * size;
+}
+
+/// A column left to the quadratic errs by about its change squared times the effect, so the threshold falls
+/// as the root of the effect. In a small alignment many columns lie just under any threshold, and exact ones
+/// are cheap. docs/method.md says how the constants here were checked.
+double exact_threshold(const Alignment& alignment, double effect) {
+    const double fewness = 20000.0 / alignment.sequences() / alignment.columns();
+    return 0.07 / std::sqrt(std::max(1.0, effect / 10) * std::max(1.0, fewness));
 }
 
 std::optional<Refit> refit_column(const Baseline& baseline, const Fold& fold, const Bounds& bounds) {
@@ -135,23 +167,21 @@ std::optional<Refit> refit_column(const Baseline& baseline, const Fold& fold, co
         add_scaled(start.gradient, -1,
                    multiply(baseline.curvature.information, difference(start.x, optimum)));
     Lookahead search(baseline, fold, bounds, std::move(start));
+    if (search.is_delicate()) return std::nullopt;
     const Forecast newton = fold.glance ? fold.glance(baseline.space.at(search.target())) : search.ahead();
-    const double size = relative_size(baseline, difference(search.target(), optimum));
-    static const double kA = knob("KA", 1), kB = knob("KB", 0.02), kC = knob("KC", 20), kE = knob("KE", 10);
+    const double size = relative_size(baseline, search.telling_step());
     double effect = distance(newton, fold.before, fold.truth);
-    const double newton_error = (kA * size + kB) * effect + kC * size * size;
-    if (getenv("TRACE"))
-        std::printf("T %d %d %g %g 0\n", fold.holdout.sequence, fold.holdout.column, size, effect);
+    const double newton_error = newton_estimate(baseline, size, effect);
     if (newton_error <= kMargin) return Refit{newton, 1, newton_error * kLogTolerance};
 
     Surrogate surrogate(baseline, fold);
     const Objective objective = [&](Point& point) { surrogate.evaluate(point); };
     const auto widen = [&] {
-        return surrogate.widen(search.target(), kThreshold / std::sqrt(std::max(1.0, effect / kE)));
+        return surrogate.widen(search.telling_step(), exact_threshold(baseline.problem.alignment, effect));
     };
     widen();
     if (recounted) search.reevaluate(objective);
-    while (search.steps() < kMostFastSteps && search.step(objective)) {
+    while (search.steps() < kMostFastSteps && !search.is_delicate() && search.step(objective)) {
         effect = distance(search.ahead(), fold.before, fold.truth);
         while (widen()) search.reevaluate(objective);
         const double estimate = search.remaining();
@@ -171,7 +201,7 @@ Refit refit_fast(const Baseline& baseline, const Fold& fold) {
 
 Refit refit_exact(const Baseline& baseline, const Fold& fold) {
     const Bounds bounds = training_bounds(baseline, fold.holdout);
-    const Objective objective = training_objective(baseline, fold.holdout);
+    const Objective objective = training_objective(baseline, fold.holdout, Components::all);
     Search search{{starting_point(baseline, bounds)}};
     objective(search.point);
     if (!maximise(search, objective, bounds, baseline.metric, {.gain = 1e-11, .iterations = 300}).converged) {

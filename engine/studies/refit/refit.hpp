@@ -19,9 +19,9 @@ struct Fold {
     /// The rest is known cheaply when one column changes, and is left empty otherwise.
     Forecast before;  ///< At the full fit.
     Vector gradient;  ///< Of the training likelihood, at the full fit.
-    /// A site fold's: the nodes that feel the hidden residue, and a cheap forecast that is right to first
-    /// order.
-    std::vector<int> window;
+    /// A site fold's: the nodes whose branches feel the hidden residue, and a cheap forecast that is right to
+    /// first order.
+    std::vector<int> felt;
     std::function<Forecast(const Setting& setting)> glance;
 };
 

@@ -7,10 +7,10 @@
 namespace esr {
 namespace {
 
-/// A component keeps its full-fit part of the distributions if no fold gives it this share of the column.
-const double kNegligibleShare = getenv("NEG") ? atof(getenv("NEG")) : 1e-4;
+/// In a glance, a component keeps its full-fit part if no fold gives it this share of the column.
+constexpr double kNegligibleShare = 1e-4;
 /// A branch is in the window if hiding the residue moves the posterior at its top by this much.
-const double kFelt = getenv("FELT") ? atof(getenv("FELT")) : 0.01;
+constexpr double kFelt = 0.01;
 
 double total(const StateVector& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
 
@@ -86,7 +86,7 @@ void SiteColumn::score_components() {
     hidden_.evaluate(hidden_schedule_, mixture_, optimum.lengths);
 }
 
-void SiteColumn::find_window() {
+std::vector<int> SiteColumn::find_window() {
     const int components = static_cast<int>(scores_.size());
     const Vector shares = hidden_.posteriors();
     const auto felt = [&](int node) {
@@ -110,7 +110,11 @@ void SiteColumn::find_window() {
             hidden_.descend(child);
         }
     }
+    std::vector<int> nodes(window_.begin() + std::ssize(path_), window_.end());
+    nodes.push_back(path_.front());
+    std::copy_if(path_.begin() + 1, path_.end() - 1, std::back_inserter(nodes), felt);
     std::ranges::sort(window_);
+    return nodes;
 }
 
 Vector SiteColumn::training_gradient() {
@@ -126,13 +130,6 @@ Vector SiteColumn::training_gradient() {
     hidden_.differentiate(sums, {.nodes = window_});
     add_scaled(gradient, 1, baseline_.space.chain(sums, baseline_.optimum));
     return gradient;
-}
-
-StateVector SiteColumn::with_held(int sequence, StateVector live) const {
-    const StateVector& held = unrefitted_[sequence].held;
-    const double share = (1 - total(held)) / total(live);
-    for (int a = 0; a < kStates; ++a) live[a] = std::max(live[a], 0.0) * share + held[a];
-    return live;
 }
 
 StateVector SiteColumn::glance(int sequence, const Setting& setting) {
@@ -154,7 +151,10 @@ StateVector SiteColumn::glance(int sequence, const Setting& setting) {
                                         std::exp(std::min(dot(scores_[c], step), 50.0)) / truth;
         for (int a = 0; a < kStates; ++a) result[a] += factor * ratios[a];
     }
-    return with_held(sequence, result);
+    const StateVector& held = unrefitted_[sequence].held;
+    const double share = (1 - total(held)) / total(result);
+    for (int a = 0; a < kStates; ++a) result[a] = std::max(result[a], 0.0) * share + held[a];
+    return result;
 }
 
 Fold SiteColumn::fold(int sequence, bool fast) {
@@ -163,15 +163,12 @@ Fold SiteColumn::fold(int sequence, bool fast) {
     Column hidden = baseline_.columns[column_];
     Fold fold{{sequence, column_}, {hidden[sequence]}};
     hidden[sequence] = kHidden;
-    fold.forecast = [this, &tree, tip, sequence, fast, hidden = std::move(hidden)](const Mixture& whole,
-                                                                                   const Vector& lengths) {
+    fold.forecast = [&tree, tip, hidden = std::move(hidden)](const Mixture& mixture, const Vector& lengths) {
         const Schedule schedule = shared_schedule(tree, std::array{hidden});
-        const Mixture mixture = fast ? subset(whole, live_) : whole;
         Likelihood& likelihood = thread_likelihood();
         likelihood.evaluate(schedule, mixture, lengths);
         likelihood.distribute(path_to_root(tree, tip));
-        return Forecast{
-            {fast ? with_held(sequence, likelihood.distribution(tip, 0)) : likelihood.distribution(tip, 0)}};
+        return Forecast{{likelihood.distribution(tip, 0)}};
     };
     if (!fast) return fold;
 
@@ -184,8 +181,7 @@ Fold SiteColumn::fold(int sequence, bool fast) {
     std::vector<int> stale;
     std::ranges::set_union(path_, window_, std::back_inserter(stale));
     hidden_.update(stale, mixture_, baseline_.optimum.lengths);
-    find_window();
-    fold.window = window_;
+    fold.felt = find_window();
     fold.before = {{unrefitted(sequence)}};
     fold.gradient = training_gradient();
     fold.glance = [this, sequence](const Setting& setting) { return Forecast{{glance(sequence, setting)}}; };

@@ -27,10 +27,10 @@ private:
 
     void choose_components();
     void score_components();
-    void find_window();
+    /// Returns the part of it that feels the hidden residue.
+    std::vector<int> find_window();
     [[nodiscard]] Vector training_gradient();
     [[nodiscard]] StateVector glance(int sequence, const Setting& setting);
-    [[nodiscard]] StateVector with_held(int sequence, StateVector live) const;
 
     const Baseline& baseline_;
     int column_;

@@ -5,8 +5,7 @@
 #include <utility>
 
 namespace esr {
-extern double g_count[16];
-double g_count[16];
+
 namespace {
 
 /// Its messages outlast the forecasts between two evaluations, so it cannot be the thread's usual one.
@@ -31,9 +30,12 @@ Surrogate::Surrogate(const Baseline& baseline, const Fold& fold)
     : baseline_(baseline),
       fold_(fold),
       exact_(baseline.columns.size()),
-      in_window_(baseline.problem.tree.size(), fold.window.empty() ? 1 : 0),
+      in_window_(baseline.problem.tree.size(), fold.felt.empty() ? 1 : 0),
       likelihood_(surrogate_likelihood()) {
-    for (const int node : fold.window) in_window_[node] = 1;
+    const Tree& tree = baseline.problem.tree;
+    for (int node : fold.felt) {
+        for (; node != kNone && in_window_[node] == 0; node = tree.parent[node]) in_window_[node] = 1;
+    }
 }
 
 Vector Surrogate::column_changes(const Vector& step, bool squared) const {
@@ -51,9 +53,9 @@ Vector Surrogate::column_changes(const Vector& step, bool squared) const {
 std::vector<char> Surrogate::moved_nodes(const Vector& step, double threshold) const {
     const Tree& tree = baseline_.problem.tree;
     const Branches& branches = baseline_.space.branches();
-    static const double kMod = getenv("MOD") ? atof(getenv("MOD")) : 4;
+    // A branch's small move counts through its neighbour's large one, so it enters early.
     const auto moves = [&](int i) {
-        return std::abs(step[i]) * baseline_.leverage[i] > threshold * (i < branches.count() ? 1 : kMod);
+        return std::abs(step[i]) * baseline_.leverage[i] > threshold * (i < branches.count() ? 0.1 : 0.4);
     };
     bool everywhere = false;
     for (int i = branches.count(); i < baseline_.space.size(); ++i) everywhere = everywhere || moves(i);
@@ -65,40 +67,34 @@ std::vector<char> Surrogate::moved_nodes(const Vector& step, double threshold) c
     return nodes;
 }
 
-bool Surrogate::widen(const Vector& x, double threshold) {
+bool Surrogate::widen(const Vector& step, double threshold) {
     if (all_columns_) return false;
-    static const double kLong = getenv("LONG") ? atof(getenv("LONG")) : 0.5,
-                        kWin = getenv("WIN") ? atof(getenv("WIN")) : 0.1;
-    const Vector step = difference(x, baseline_.optimum.x);
+
     std::vector<int> moved_before = std::exchange(moved_, {});
     double longest = 0;
     for (int i = 0; i < baseline_.space.size(); ++i) {
         if (std::abs(step[i]) * baseline_.leverage[i] > 0.003) moved_.push_back(i);
-        longest = std::max(longest, std::abs(step[i]));
+        longest = std::max(longest, std::abs(step[i]) * saturation(baseline_.optimum.x[i]));
     }
     const Vector changes = column_changes(step, true);
+    // A long branch that moves far saturates, which bends every column a little.
     const auto moved_columns = [&](double least) {
         std::vector<char> columns;
         for (const double change : changes)
-            columns.push_back(static_cast<char>(std::max(std::sqrt(change), kLong * longest) > least));
+            columns.push_back(static_cast<char>(std::max(std::sqrt(change), longest / 4) > least));
         return columns;
     };
     // The slack spares a rebuild each time that a step goes a little further.
     const double slack = 1.7 * threshold;
     if (!window_.empty() && !adds_to(exact_, moved_columns(slack)) &&
-        !adds_to(in_window_, moved_nodes(step, kWin * slack))) {
+        !adds_to(in_window_, moved_nodes(step, slack))) {
         moved_ = std::move(moved_before);
         return false;
     }
     include(exact_, moved_columns(threshold));
-    include(in_window_, moved_nodes(step, kWin * threshold));
+    include(in_window_, moved_nodes(step, threshold));
     exact_[fold_.holdout.column] = 1;
     rebuild();
-    if (getenv("DBG2"))
-        printf("W %d %d thr %.3f size %.3f longest %.3f moved %zu count %ld window %zu all %d\n",
-               fold_.holdout.sequence, fold_.holdout.column, threshold, relative_size(baseline_, step),
-               longest, moved_.size(), std::ranges::count(exact_, 1), window_.size(),
-               (int)(bool)all_columns_);
     return true;
 }
 
@@ -119,7 +115,7 @@ void Surrogate::rebuild() {
         count > 4 * tile_width(baseline_.problem)) {
         origin_ = baseline_.curvature.optimum.value + likelihood_.column_log_likelihoods()[0] -
                   likelihood_.column_log_likelihoods()[1];
-        all_columns_ = training_objective(baseline_, fold_.holdout);
+        all_columns_ = training_objective(baseline_, fold_.holdout, Components::relevant);
         return;
     }
     components_.assign(optimum.mixture.components.size(), 0);
@@ -130,7 +126,7 @@ void Surrogate::rebuild() {
         if (exact_[j] == 0) continue;
         columns.push_back(baseline_.columns[j]);
         training_.push_back(j == column ? 0 : 1);
-        include(components_, std::span(baseline_.curvature.relevant).subspan(j * components_.size()));
+        baseline_.mark_relevant(j, components_);
     }
     whole_.assign(columns.size(), 1);
     columns.push_back(hidden);
@@ -139,7 +135,7 @@ void Surrogate::rebuild() {
     schedule_ = shared_schedule(tree, columns);
     mixture_ = subset(optimum.mixture, components_);
     likelihood_.evaluate(schedule_, mixture_, optimum.lengths);
-    g_count[1] += schedule_.slots * mixture_.components.size();
+
     whole_at_optimum_ = differentiate(whole_, optimum);
     training_at_optimum_ = differentiate(training_, optimum);
 }
@@ -147,7 +143,7 @@ void Surrogate::rebuild() {
 Point Surrogate::differentiate(const Vector& weights, const Setting& setting) {
     Gradient sums = baseline_.space.zero_gradient();
     likelihood_.differentiate(sums, {.nodes = window_, .columns = weights});
-    for (int n : window_) g_count[2] += schedule_.steps[n].patterns * mixture_.components.size();
+
     return {{}, dot(weights, likelihood_.column_log_likelihoods()), baseline_.space.chain(sums, setting)};
 }
 
@@ -174,7 +170,7 @@ void Surrogate::add_higher_terms(const Vector& step, Point& point) const {
 void Surrogate::evaluate(Point& point) {
     if (all_columns_) {
         all_columns_(point);
-        g_count[0]++;
+
         point.value -= origin_;
         return;
     }

@@ -13,9 +13,9 @@ class Surrogate {
 public:
     Surrogate(const Baseline& baseline, const Fold& fold);
 
-    /// Makes exact every column whose likelihood changes by more than the fraction `threshold` on the way
-    /// to x. True if that changed the function, which it never does at the full fit's optimum.
-    bool widen(const Vector& x, double threshold);
+    /// Makes exact every column whose likelihood changes by more than the fraction `threshold` over a step
+    /// from the full fit. True if that changed the function, which it never does at the full fit's optimum.
+    bool widen(const Vector& step, double threshold);
 
     /// Relative to the value at the full fit's optimum.
     void evaluate(Point& point);

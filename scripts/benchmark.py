@@ -1,0 +1,184 @@
+#!/usr/bin/env python3
+"""Measures esr beside IQ-TREE 2 in one run, and prints the ratios of docs/performance.md.
+
+DATA holds esr-paper/{kinase,ldh,terpene}.{fasta,treefile}, and for the part `kari`, families/kari.
+"""
+
+import argparse
+import dataclasses
+import functools
+import json
+import os
+import pathlib
+import random
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+ROOT = pathlib.Path(__file__).resolve().parents[1]
+LG, GTR = "LG+FO+G12", "GTR20+FO+G12"
+Words = list[str | pathlib.Path]
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    output: str
+    cpu: float
+    wall: float
+    megabytes: float  # Of the largest process.
+
+    @property
+    def json(self) -> Any:
+        return json.loads(self.output)
+
+    @property
+    def total(self) -> Any:
+        """The totals of a cross-validation under one model and one scheme."""
+        return next(iter(self.json["models"][0]["schemes"].values()))["total"]
+
+
+def run(words: Words) -> Run:
+    start = time.monotonic()
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode != 0:
+            sys.exit(f"{' '.join(map(str, words))} failed:\n{errors.read()}")
+        return Run(output.read(), usage.ru_utime + usage.ru_stime, time.monotonic() - start, usage.ru_maxrss / 1e3)
+
+
+def row(work: str, figures: str) -> None:
+    print(f"| {work} | {figures} |", flush=True)
+
+
+class Benchmark:
+    def __init__(self, data: pathlib.Path, build: pathlib.Path, scratch: pathlib.Path) -> None:
+        self.data, self.build, self.scratch = data, build, scratch
+        self.families = {name: (data / f"esr-paper/{name}.fasta", data / f"esr-paper/{name}.treefile")
+                         for name in ("kinase", "ldh", "terpene")}
+
+    def esr(self, command: str, family: str, model: str) -> Words:
+        alignment, tree = self.families[family]
+        return [self.build / "esr", command, "-s", alignment, "-t", tree, "-m", model, "--json"]
+
+    @functools.cache
+    def fitted(self, family: str, model: str) -> Run:
+        return run([*self.esr("fit", family, model), "-T", "1"])
+
+    @functools.cache
+    def validated(self, family: str, model: str = LG, scheme: str = "site", threads: int = 1, ranks: int = 0,
+                  columns: str = "") -> Run:
+        store = pathlib.Path(tempfile.mkdtemp(dir=self.scratch)) / "run.h5"
+        return run([*(["mpirun", "-n", str(ranks)] if ranks else []), *self.esr("cv", family, model), "--scheme", scheme,
+                    "-T", str(threads), *(["--columns", columns] if columns else []), "-o", store])
+
+    def peer(self, alignment: pathlib.Path, tree: pathlib.Path, model: str, *options: str) -> tuple[float, float]:
+        """CPU seconds and lnL."""
+        prefix = self.scratch / "peer"
+        done = run(["iqtree2", "-s", alignment, "-te", tree, "-m", model, "-keep-ident", "-nt", "1", "-redo", "-pre", prefix,
+                    *options])
+        return done.cpu, float(re.findall(r"Log-likelihood of the tree: (\S+)", prefix.with_suffix(".iqtree").read_text())[0])
+
+    def fold(self) -> None:
+        fit = self.fitted("ldh", LG).json
+        values = fit["parameters"]
+        model = f"LG+F{{{','.join(map(str, values['frequencies']))}}}+G12{{{values['alpha']}}}"
+        tree, alignment = self.scratch / "fold.treefile", self.scratch / "fold.fasta"
+        tree.write_text(fit["tree"])
+        records = [record.split() for record in self.families["ldh"][0].read_text().split(">")[1:]]
+        rows = {record[0]: "".join(record[1:]) for record in records}
+        cells = [(name, j) for name, text in rows.items() for j, letter in enumerate(text) if letter != "-"]
+        seconds = []
+        for hidden, j in random.Random(1).sample(cells, 7):
+            training = {**rows, hidden: f"{rows[hidden][:j]}-{rows[hidden][j + 1:]}"}
+            alignment.write_text("".join(f">{name}\n{text}\n" for name, text in training.items()))
+            seconds.append(self.peer(alignment, tree, model, "-optfromgiven")[0])
+        ours = self.validated("ldh")
+        each, peer = ours.cpu / ours.total["residues"], statistics.median(seconds)
+        row("One L/MDH site-wise fold", f"{1000 * each:.2f} ms ({ours.cpu:.1f} s in all, {ours.megabytes:.0f} MB); IQ-TREE "
+            f"{peer:.2f} s ({min(seconds):.2f} to {max(seconds):.2f}): {peer / each:,.0f} times as fast")
+
+    def fits(self) -> None:
+        for family in ("kinase", "ldh"):
+            ours, (seconds, log_likelihood) = self.fitted(family, LG), self.peer(*self.families[family], LG)
+            row(f"Full fit of {family}", f"{ours.cpu:.2f} s, lnL {ours.json['log_likelihood']:.3f}; IQ-TREE {seconds:.0f} s, "
+                f"lnL {log_likelihood:.3f}: {seconds / ours.cpu:.0f} times as fast")
+
+    def gtr(self) -> None:
+        fit = self.fitted("kinase", GTR)
+        row("Full fit of kinase, GTR20", f"{fit.cpu:.2f} s, converged: {fit.json['converged']}; "
+            f"{fit.cpu / self.fitted('kinase', LG).cpu:.1f} times LG")
+        gtr, lg = self.validated("kinase", GTR).cpu, self.validated("kinase").cpu
+        row("Site-wise kinase, GTR20", f"{gtr:.1f} s, and LG {lg:.1f} s: {gtr / lg:.1f} times LG")
+
+    def schemes(self) -> None:
+        for scheme in ("sequence-refit", "column"):
+            seconds = self.validated("ldh", scheme=scheme).cpu
+            row(f"L/MDH {scheme}", f"{seconds:.1f} s: {seconds / self.validated('ldh').cpu:.2f} times site")
+
+    def kernel(self) -> None:
+        for family in ("kinase", "ldh"):
+            rates = run([self.build / "tests" / "bench_kernel", *self.families[family], LG]).json
+            row(f"Kernel on {family}", f"{rates['kernel'] / 1e9:.1f} of {rates['peak'] / 1e9:.1f} G multiply-adds a second: "
+                f"{rates['kernel'] / rates['peak']:.0%} of peak")
+
+    def parallel(self) -> None:
+        alone = self.validated("ldh").wall
+        for name, both in ("threads", self.validated("ldh", threads=2)), ("ranks", self.validated("ldh", ranks=2)):
+            row(f"L/MDH site-wise on two {name}", f"{both.wall:.1f} s, and on one {alone:.1f} s: "
+                f"{alone / both.wall / 2:.0%} efficiency; {both.megabytes:.0f} MB")
+
+    def whole_family(self, family: str) -> None:
+        done = self.validated(family, ranks=2)
+        folds = done.total["residues"]
+        row(f"Site-wise {family} on two ranks", f"{folds:,} folds, {done.total['unconverged_folds']} unconverged; "
+            f"{done.wall:.0f} s by the clock, {done.cpu:.0f} CPU s ({1000 * done.cpu / folds:.2f} ms a fold); {done.megabytes:.0f} MB a rank")
+
+    def terpene(self) -> None:
+        self.whole_family("terpene")
+
+    def kari(self) -> None:
+        folder = self.data / "families" / "kari"
+        self.families["kari"] = (folder / "bkari1_rr99_sub0.aln", folder / "bkari1_rr99_sub0r.nwk")
+        self.whole_family("kari")
+
+    def scale(self) -> None:
+        """A run of one column gives the part that all folds share, and a longer one the cost of a fold."""
+        for sequences, columns in (124, 380), (1240, 380), (124, 3800):
+            name = f"{sequences}x{columns}"
+            prefix = self.scratch / name
+            run([sys.executable, ROOT / "scripts" / "simulate_family.py", "--sequences", str(sequences), "--columns", str(columns), prefix])
+            self.families[name] = (prefix.with_suffix(".fasta"), prefix.with_suffix(".treefile"))
+            one, many = self.validated(name, columns="1"), self.validated(name, columns=f"1-{47120 // sequences}")
+            each = (many.cpu - one.cpu) / (many.total["residues"] - one.total["residues"])
+            row(f"Simulated {name}", f"fit and curvature {one.cpu:.1f} s; {1000 * each:.2f} ms a fold; {many.megabytes:.0f} MB")
+
+
+PARTS: dict[str, Callable[[Benchmark], None]] = {part.__name__: part for part in (
+    Benchmark.fold, Benchmark.fits, Benchmark.gtr, Benchmark.schemes, Benchmark.kernel, Benchmark.parallel,
+    Benchmark.terpene, Benchmark.kari, Benchmark.scale)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=pathlib.Path, metavar="DATA")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--build", type=pathlib.Path, default=ROOT / "build")
+    options = parser.parse_args()
+    os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
+    with tempfile.TemporaryDirectory() as scratch:
+        benchmark = Benchmark(options.data, options.build, pathlib.Path(scratch))
+        for part in options.parts:
+            PARTS[part](benchmark)
+
+
+if __name__ == "__main__":
+    main()
