@@ -77,8 +77,10 @@ std::string choice_sentence(const Entries& entries, int columns) {
             best, listed(tied), tied.size() == 1 ? "either" : "any of them");
     }
     return fmt::format(
-        "Use {}. It predicts the true residues best, ahead of {} by {:.1f} in log-probability (standard "
-        "error {:.1f}).",
+        "{} {}. It predicts the true residues best, ahead of {} by {:.1f} in log-probability (standard error "
+        "{:.1f}).",
+        entries.front().scheme->scheme == Scheme::sequence ? "Until a held-out run says otherwise, use"
+                                                           : "Use",
         best, entries[1].label, -entries[1].difference, entries[1].standard_error);
 }
 
@@ -116,19 +118,20 @@ std::string criteria_sentence(const Entries& entries, int columns) {
                       surest);
 }
 
+/// It is judged by its mistakes: in a conserved family, one point of accuracy can be half of them.
 std::string calibration_sentence(const Entry& best) {
-    const double residues = best.total("residues");
-    const double excess = best.total("mistakes") - best.total("expected_mistakes");
-    const char* judgement = "The two agree within one percentage point.";
-    if (std::abs(excess) > 0.01 * residues) {
-        judgement = std::abs(excess) < 2 * best.total("expected_mistakes_sd")
-                        ? "With so few residues, that difference may be chance."
-                    : excess > 0 ? "It is overconfident: expect more mistakes than it says."
-                                 : "It is underconfident on these sequences.";
+    const double made = best.total("mistakes");
+    const double expected = best.total("expected_mistakes");
+    const double apart = std::abs(made - expected);
+    std::string judgement = "That difference may be chance.";
+    if (apart > std::max(1.0, 2 * best.total("expected_mistakes_sd"))) {
+        judgement = fmt::format("It is {}{}confident.", apart < 0.1 * expected ? "slightly " : "",
+                                made > expected ? "over" : "under");
     }
-    return fmt::format("{} got {:.1f}% of {:.0f} residues right, and expected {:.1f}%. {}", best.label,
-                       100 * best.total("fraction_correct"), residues,
-                       100 * best.total("average_probability"), judgement);
+    return fmt::format(
+        "{} got {:.1f}% of {:.0f} residues right, and expected {:.1f}%: {:.0f} mistakes against {:.0f}. {}",
+        best.label, 100 * best.total("fraction_correct"), best.total("residues"),
+        100 * best.total("average_probability"), made, expected, judgement);
 }
 
 std::string suspects_sentence(const Entry& best) {

@@ -2,6 +2,7 @@
 
 import json
 import pathlib
+import re
 import sys
 
 import h5py
@@ -144,6 +145,14 @@ def test_the_verdict_admits_what_it_cannot_say(esr, family, tmp_path):
     verdict = summary_of(esr, store)["verdict"]
     assert {row["model"] for row in verdict["rows"]} == {"LG", "WAG"}
     assert "provisional" in " ".join(verdict["text"]) and "Not ranked" in " ".join(verdict["text"])
+
+
+def test_branches_held_too_short_are_called_overconfident(esr, family, tmp_path):
+    (tmp_path / "short.nwk").write_text(
+        re.sub(r":[^,)]+", ":0.001", family.tree.read_text().replace(";", "")) + ";"
+    )
+    options = ["-t", tmp_path / "short.nwk", "--fixed-branches", "-m", "LG", "-o", tmp_path / "run.h5"]
+    assert "It is overconfident." in esr("cv", "-s", family.alignment, *options).stdout
 
 
 def test_one_option_runs_the_six_models(esr, tiny, tmp_path):

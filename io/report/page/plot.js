@@ -6,6 +6,9 @@ const SHAPES = [
   (r) => `m0,${-1.3 * r}l${-1.2 * r},${2.1 * r}h${2.4 * r}z`,
   (r) => `m0,${-1.4 * r}l${-1.3 * r},${1.4 * r}l${1.3 * r},${1.4 * r}l${1.3 * r},${-1.4 * r}z`,
   (r) => `m0,${1.3 * r}l${1.2 * r},${-2.1 * r}h${-2.4 * r}z`,
+  (r) =>
+    `m${-0.45 * r},${-1.35 * r}v${0.9 * r}h${-0.9 * r}v${0.9 * r}h${0.9 * r}v${0.9 * r}h${0.9 * r}` +
+    `v${-0.9 * r}h${0.9 * r}v${-0.9 * r}h${-0.9 * r}v${-0.9 * r}z`,
 ];
 const PLOT = { width: 320, left: 58, right: 306, top: 26, bottom: 226 };
 
@@ -41,11 +44,16 @@ function rule(x1, y1, x2, y2, attributes = {}) {
 }
 
 function plotFrame(title, height, scale, label, bottom, middle) {
+  const [first, second] = scale.ticks;
+  const crowded = second && second.at - first.at < 7 * largest(scale.ticks.map(({ text }) => text.length));
   return fill(drawing(PLOT.width, height, title), {}, [
     svgText(2, 14, title, { "font-size": 12.5, "font-weight": "bold" }),
-    scale.ticks.map(({ at, text }) => [
+    scale.ticks.map(({ at, text }, index) => [
       rule(at, PLOT.top, at, bottom),
-      svgText(at, bottom + 14, text, { "text-anchor": "middle", fill: GREY }),
+      svgText(at, bottom + 14, crowded && index % 2 === 1 ? "" : text, {
+        "text-anchor": "middle",
+        fill: GREY,
+      }),
     ]),
     svgText(middle, bottom + 30, label, { "text-anchor": "middle" }),
   ]);
