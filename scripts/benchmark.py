@@ -52,7 +52,9 @@ def run(words: Words) -> Run:
         errors.seek(0)
         if process.returncode != 0:
             sys.exit(f"{' '.join(map(str, words))} failed:\n{errors.read()}")
-        return Run(output.read(), usage.ru_utime + usage.ru_stime, time.monotonic() - start, usage.ru_maxrss / 1e3)
+        return Run(
+            output.read(), usage.ru_utime + usage.ru_stime, time.monotonic() - start, usage.ru_maxrss / 1e3
+        )
 
 
 def row(work: str, figures: str) -> None:
@@ -62,8 +64,10 @@ def row(work: str, figures: str) -> None:
 class Benchmark:
     def __init__(self, data: pathlib.Path, build: pathlib.Path, scratch: pathlib.Path) -> None:
         self.data, self.build, self.scratch = data, build, scratch
-        self.families = {name: (data / f"esr-paper/{name}.fasta", data / f"esr-paper/{name}.treefile")
-                         for name in ("kinase", "ldh", "terpene")}
+        self.families = {
+            name: (data / f"esr-paper/{name}.fasta", data / f"esr-paper/{name}.treefile")
+            for name in ("kinase", "ldh", "terpene")
+        }
 
     def esr(self, command: str, family: str, model: str) -> Words:
         alignment, tree = self.families[family]
@@ -74,18 +78,56 @@ class Benchmark:
         return run([*self.esr("fit", family, model), "-T", "1"])
 
     @functools.cache
-    def validated(self, family: str, model: str = LG, scheme: str = "site", threads: int = 1, ranks: int = 0,
-                  columns: str = "") -> Run:
+    def validated(
+        self,
+        family: str,
+        model: str = LG,
+        scheme: str = "site",
+        threads: int = 1,
+        ranks: int = 0,
+        columns: str = "",
+    ) -> Run:
         store = pathlib.Path(tempfile.mkdtemp(dir=self.scratch)) / "run.h5"
-        return run([*(["mpirun", "-n", str(ranks)] if ranks else []), *self.esr("cv", family, model), "--scheme", scheme,
-                    "-T", str(threads), *(["--columns", columns] if columns else []), "-o", store])
+        return run(
+            [
+                *(["mpirun", "-n", str(ranks)] if ranks else []),
+                *self.esr("cv", family, model),
+                "--scheme",
+                scheme,
+                "-T",
+                str(threads),
+                *(["--columns", columns] if columns else []),
+                "-o",
+                store,
+            ]
+        )
 
-    def peer(self, alignment: pathlib.Path, tree: pathlib.Path, model: str, *options: str) -> tuple[float, float]:
+    def peer(
+        self, alignment: pathlib.Path, tree: pathlib.Path, model: str, *options: str
+    ) -> tuple[float, float]:
         """CPU seconds and lnL."""
         prefix = self.scratch / "peer"
-        done = run(["iqtree2", "-s", alignment, "-te", tree, "-m", model, "-keep-ident", "-nt", "1", "-redo", "-pre", prefix,
-                    *options])
-        return done.cpu, float(re.findall(r"Log-likelihood of the tree: (\S+)", prefix.with_suffix(".iqtree").read_text())[0])
+        done = run(
+            [
+                "iqtree2",
+                "-s",
+                alignment,
+                "-te",
+                tree,
+                "-m",
+                model,
+                "-keep-ident",
+                "-nt",
+                "1",
+                "-redo",
+                "-pre",
+                prefix,
+                *options,
+            ]
+        )
+        return done.cpu, float(
+            re.findall(r"Log-likelihood of the tree: (\S+)", prefix.with_suffix(".iqtree").read_text())[0]
+        )
 
     def fold(self) -> None:
         fit = self.fitted("ldh", LG).json
@@ -103,19 +145,28 @@ class Benchmark:
             seconds.append(self.peer(alignment, tree, model, "-optfromgiven")[0])
         ours = self.validated("ldh")
         each, peer = ours.cpu / ours.total["residues"], statistics.median(seconds)
-        row("One L/MDH site-wise fold", f"{1000 * each:.2f} ms ({ours.cpu:.1f} s in all, {ours.megabytes:.0f} MB); IQ-TREE "
-            f"{peer:.2f} s ({min(seconds):.2f} to {max(seconds):.2f}): {peer / each:,.0f} times as fast")
+        row(
+            "One L/MDH site-wise fold",
+            f"{1000 * each:.2f} ms ({ours.cpu:.1f} s in all, {ours.megabytes:.0f} MB); IQ-TREE "
+            f"{peer:.2f} s ({min(seconds):.2f} to {max(seconds):.2f}): {peer / each:,.0f} times as fast",
+        )
 
     def fits(self) -> None:
         for family in ("kinase", "ldh"):
             ours, (seconds, log_likelihood) = self.fitted(family, LG), self.peer(*self.families[family], LG)
-            row(f"Full fit of {family}", f"{ours.cpu:.2f} s, lnL {ours.json['log_likelihood']:.3f}; IQ-TREE {seconds:.0f} s, "
-                f"lnL {log_likelihood:.3f}: {seconds / ours.cpu:.0f} times as fast")
+            row(
+                f"Full fit of {family}",
+                f"{ours.cpu:.2f} s, lnL {ours.json['log_likelihood']:.3f}; IQ-TREE {seconds:.0f} s, "
+                f"lnL {log_likelihood:.3f}: {seconds / ours.cpu:.0f} times as fast",
+            )
 
     def gtr(self) -> None:
         fit = self.fitted("kinase", GTR)
-        row("Full fit of kinase, GTR20", f"{fit.cpu:.2f} s, converged: {fit.json['converged']}; "
-            f"{fit.cpu / self.fitted('kinase', LG).cpu:.1f} times LG")
+        row(
+            "Full fit of kinase, GTR20",
+            f"{fit.cpu:.2f} s, converged: {fit.json['converged']}; "
+            f"{fit.cpu / self.fitted('kinase', LG).cpu:.1f} times LG",
+        )
         gtr, lg = self.validated("kinase", GTR).cpu, self.validated("kinase").cpu
         row("Site-wise kinase, GTR20", f"{gtr:.1f} s, and LG {lg:.1f} s: {gtr / lg:.1f} times LG")
 
@@ -127,20 +178,32 @@ class Benchmark:
     def kernel(self) -> None:
         for family in ("kinase", "ldh"):
             rates = run([self.build / "tests" / "bench_kernel", *self.families[family], LG]).json
-            row(f"Kernel on {family}", f"{rates['kernel'] / 1e9:.1f} of {rates['peak'] / 1e9:.1f} G multiply-adds a second: "
-                f"{rates['kernel'] / rates['peak']:.0%} of peak")
+            row(
+                f"Kernel on {family}",
+                f"{rates['kernel'] / 1e9:.1f} of {rates['peak'] / 1e9:.1f} G multiply-adds a second: "
+                f"{rates['kernel'] / rates['peak']:.0%} of peak",
+            )
 
     def parallel(self) -> None:
         alone = self.validated("ldh").wall
-        for name, both in ("threads", self.validated("ldh", threads=2)), ("ranks", self.validated("ldh", ranks=2)):
-            row(f"L/MDH site-wise on two {name}", f"{both.wall:.1f} s, and on one {alone:.1f} s: "
-                f"{alone / both.wall / 2:.0%} efficiency; {both.megabytes:.0f} MB")
+        for name, both in ("threads", self.validated("ldh", threads=2)), (
+            "ranks",
+            self.validated("ldh", ranks=2),
+        ):
+            row(
+                f"L/MDH site-wise on two {name}",
+                f"{both.wall:.1f} s, and on one {alone:.1f} s: "
+                f"{alone / both.wall / 2:.0%} efficiency; {both.megabytes:.0f} MB",
+            )
 
     def whole_family(self, family: str) -> None:
         done = self.validated(family, ranks=2)
         folds = done.total["residues"]
-        row(f"Site-wise {family} on two ranks", f"{folds:,} folds, {done.total['unconverged_folds']} unconverged; "
-            f"{done.wall:.0f} s by the clock, {done.cpu:.0f} CPU s ({1000 * done.cpu / folds:.2f} ms a fold); {done.megabytes:.0f} MB a rank")
+        row(
+            f"Site-wise {family} on two ranks",
+            f"{folds:,} folds, {done.total['unconverged_folds']} unconverged; "
+            f"{done.wall:.0f} s by the clock, {done.cpu:.0f} CPU s ({1000 * done.cpu / folds:.2f} ms a fold); {done.megabytes:.0f} MB a rank",
+        )
 
     def terpene(self) -> None:
         self.whole_family("terpene")
@@ -155,16 +218,42 @@ class Benchmark:
         for sequences, columns in (124, 380), (1240, 380), (124, 3800):
             name = f"{sequences}x{columns}"
             prefix = self.scratch / name
-            run([sys.executable, ROOT / "scripts" / "simulate_family.py", "--sequences", str(sequences), "--columns", str(columns), prefix])
+            run(
+                [
+                    sys.executable,
+                    ROOT / "scripts" / "simulate_family.py",
+                    "--sequences",
+                    str(sequences),
+                    "--columns",
+                    str(columns),
+                    prefix,
+                ]
+            )
             self.families[name] = (prefix.with_suffix(".fasta"), prefix.with_suffix(".treefile"))
-            one, many = self.validated(name, columns="1"), self.validated(name, columns=f"1-{47120 // sequences}")
+            one, many = self.validated(name, columns="1"), self.validated(
+                name, columns=f"1-{47120 // sequences}"
+            )
             each = (many.cpu - one.cpu) / (many.total["residues"] - one.total["residues"])
-            row(f"Simulated {name}", f"fit and curvature {one.cpu:.1f} s; {1000 * each:.2f} ms a fold; {many.megabytes:.0f} MB")
+            row(
+                f"Simulated {name}",
+                f"fit and curvature {one.cpu:.1f} s; {1000 * each:.2f} ms a fold; {many.megabytes:.0f} MB",
+            )
 
 
-PARTS: dict[str, Callable[[Benchmark], None]] = {part.__name__: part for part in (
-    Benchmark.fold, Benchmark.fits, Benchmark.gtr, Benchmark.schemes, Benchmark.kernel, Benchmark.parallel,
-    Benchmark.terpene, Benchmark.kari, Benchmark.scale)}
+PARTS: dict[str, Callable[[Benchmark], None]] = {
+    part.__name__: part
+    for part in (
+        Benchmark.fold,
+        Benchmark.fits,
+        Benchmark.gtr,
+        Benchmark.schemes,
+        Benchmark.kernel,
+        Benchmark.parallel,
+        Benchmark.terpene,
+        Benchmark.kari,
+        Benchmark.scale,
+    )
+}
 
 
 def main() -> None:

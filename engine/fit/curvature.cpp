@@ -31,7 +31,7 @@ TaskFunction prepare_curvature(const Bytes& context) {
     from_bytes(context, problem, x, dense_branches);
     const ParameterSpace space(problem);
     const Setting optimum = space.at(x);
-    return [=, tiles = make_tiles(problem),
+    return [=, tiles = make_tiles(problem, Tiling::wide),
             plan = plan_branches(problem.tree, space, optimum, dense_branches)](const Bytes& task) {
         Point point;
         int first = 0;

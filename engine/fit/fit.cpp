@@ -52,7 +52,9 @@ Fit fit(Executor& executor, const Problem& problem, const FitCheckpoint& checkpo
     }
     const ParameterSpace space(problem);
     const std::unique_ptr<Job> job = executor.open(kTiles, to_bytes(problem));
-    const Objective objective = [&](Point& point) { evaluate_on(*job, tile_count(problem), space, point); };
+    const Objective objective = [&](Point& point) {
+        evaluate_on(*job, tile_count(problem, Tiling::narrow), space, point);
+    };
     Search search{.point = {space.start()}, .evaluations = 1};
     if (checkpoint.resume.empty()) {
         objective(search.point);

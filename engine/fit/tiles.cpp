@@ -23,20 +23,21 @@ double column_bytes(const Problem& problem) {
            static_cast<double>(component_sources(problem.model).size());
 }
 
-int tile_width(const Problem& problem) {
+int tile_width(const Problem& problem, Tiling tiling) {
     // Shared patterns leave a fifth or so of this in use.
     constexpr double kMostBytes = 1e9;
-    return static_cast<int>(std::clamp(kMostBytes / column_bytes(problem), 1.0, 100.0));
+    return static_cast<int>(
+        std::clamp(kMostBytes / column_bytes(problem), 1.0, 1.0 * static_cast<int>(tiling)));
 }
 
-int tile_count(const Problem& problem) {
+int tile_count(const Problem& problem, Tiling tiling) {
     const int columns = problem.alignment.columns();
-    const int count = (columns - 1) / tile_width(problem) + 1;
+    const int count = (columns - 1) / tile_width(problem, tiling) + 1;
     // An even number divides between two cores.
     return count == 1 ? 1 : std::min(count + count % 2, columns);
 }
 
-std::vector<Tile> make_tiles(const Problem& problem, std::vector<double> keys) {
+std::vector<Tile> make_tiles(const Problem& problem, Tiling tiling) {
     const int width = problem.alignment.columns();
     std::vector<Column> columns;
     std::vector<int> commonest;
@@ -44,13 +45,13 @@ std::vector<Tile> make_tiles(const Problem& problem, std::vector<double> keys) {
         columns.push_back(column_states(problem.alignment, j));
         commonest.push_back(commonest_state(columns.back()));
     }
-    keys.resize(width);
+    const int count = tile_count(problem, tiling);
     std::vector<int> order(width);
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, [&](int a, int b) {
-        return std::tie(keys[a], commonest[a], columns[a]) < std::tie(keys[b], commonest[b], columns[b]);
+        return std::tie(commonest[a], columns[a]) < std::tie(commonest[b], columns[b]);
     });
-    const int count = tile_count(problem);
+
     std::vector<Tile> tiles(count);
     for (int t = 0; t < count; ++t) {
         const auto edge = [&](long k) { return order.begin() + k * width / count; };

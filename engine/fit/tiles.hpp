@@ -13,16 +13,19 @@ struct Tile {
     Schedule schedule;
 };
 
+/// The columns of a tile at most: few where tiles are dealt to workers, and many, which share more patterns,
+/// where one task takes them all.
+enum class Tiling : std::uint16_t { narrow = 100, wide = 400 };
+
 /// How many columns a tile may hold, given the memory that one takes.
-int tile_width(const Problem& problem);
-int tile_count(const Problem& problem);
+int tile_width(const Problem& problem, Tiling tiling);
+int tile_count(const Problem& problem, Tiling tiling);
 
 /// At most what a likelihood's buffers take for one column.
 double column_bytes(const Problem& problem);
 
 /// Like columns share a tile, since they share subtree patterns. The costliest tile comes first.
-/// Given a key for each column, columns are first sorted by that.
-std::vector<Tile> make_tiles(const Problem& problem, std::vector<double> keys = {});
+std::vector<Tile> make_tiles(const Problem& problem, Tiling tiling = Tiling::narrow);
 
 /// Adds the columns' log-likelihood and its gradient to a point.
 void add_columns(const ParameterSpace& space, const Setting& setting, const Schedule& schedule, Point& point);

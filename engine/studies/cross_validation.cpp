@@ -132,7 +132,8 @@ MemoryNeed memory_need(const Problem& problem) {
     const double schedules = 16 * nodes * columns;
     // The context exists as an object, as a message and as the workers' copy.
     return {1e7 + 4 * scores + curvature + 3 * schedules,
-            (std::min<double>(tile_width(problem), columns) + 4) * column_bytes(problem) + 2 * schedules};
+            (std::min<double>(tile_width(problem, Tiling::wide), columns) + 4) * column_bytes(problem) +
+                2 * schedules};
 }
 
 }  // namespace esr

@@ -45,7 +45,11 @@ def cross_validate(store, family, model, scheme, *options, cells=None):
 
 
 def log_error(letter, found, expected):
-    return abs(np.log(found[LETTERS.index(letter)] / expected[LETTERS.index(letter)])) if letter in LETTERS else 0
+    return (
+        abs(np.log(found[LETTERS.index(letter)] / expected[LETTERS.index(letter)]))
+        if letter in LETTERS
+        else 0
+    )
 
 
 def assert_close(found, expected, exact=False):

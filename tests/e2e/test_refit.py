@@ -10,8 +10,13 @@ import folds
 import harness
 
 # Tip b is short, W occurs once (column 3), and column 1 is constant but for b.
-SMALL = {"a": "AKLDEGHILRSTVYFNQMPC", "b": "SKWDEGHILRSTVYFNQMPC", "c": "ARLDDGHVLKSTIYFNEMPC",
-         "d": "AKMEEGNILKATVFFDQLPS", "e": "ARLEDGHVMRS-IYYNQLPC"}
+SMALL = {
+    "a": "AKLDEGHILRSTVYFNQMPC",
+    "b": "SKWDEGHILRSTVYFNQMPC",
+    "c": "ARLDDGHVLKSTIYFNEMPC",
+    "d": "AKMEEGNILKATVFFDQLPS",
+    "e": "ARLEDGHVMRS-IYYNQLPC",
+}
 SMALL_TREE = "((a:0.05,b:0.001):0.1,c:0.2,(d:0.3,e:0.2):0.1);"
 
 
@@ -21,7 +26,10 @@ def medium(tmp_path_factory):
     family = harness.make_family(tmp_path_factory.mktemp("medium"), sequences=10, columns=50, seed=3)
     rows = {name: row.replace("W", "F") for name, row in folds.read_fasta(family.alignment).items()}
     first, second = list(rows)[:2]
-    rows = {name: ("S" if name == first else "A") + ("W" if name == first else "L") + row for name, row in rows.items()}
+    rows = {
+        name: ("S" if name == first else "A") + ("W" if name == first else "L") + row
+        for name, row in rows.items()
+    }
     rows["twin"] = "AL" + rows[first][2:]
     rows["fragment"] = "-" * 10 + "K" + "-" * 41
     newick = family.tree.read_text().replace(f"{first}:", f"({first}:0.01,twin:0.01):")
@@ -29,13 +37,20 @@ def medium(tmp_path_factory):
 
 
 def with_letter(rows, name, column, letter):
-    return {**rows, name: rows[name][:column - 1] + letter + rows[name][column:]}
+    return {**rows, name: rows[name][: column - 1] + letter + rows[name][column:]}
 
 
 def changes(tmp_path, rows, newick, name, model, scheme, options):
     """For columns 1 to 3, the prediction of one cell as it is and with the cell's letter changed."""
     cells = [(name, column) for column in (1, 2, 3)]
-    before = folds.cross_validate(tmp_path / "a.h5", folds.write_family(tmp_path / "a", rows, newick), model, scheme, *options, cells=cells)
+    before = folds.cross_validate(
+        tmp_path / "a.h5",
+        folds.write_family(tmp_path / "a", rows, newick),
+        model,
+        scheme,
+        *options,
+        cells=cells,
+    )
     for cell, letter in zip(cells, "ALK"):
         family = folds.write_family(tmp_path / letter, with_letter(rows, *cell, letter), newick)
         after = folds.cross_validate(tmp_path / f"{letter}.h5", family, model, scheme, *options, cells=[cell])
@@ -62,11 +77,23 @@ def test_it_does_reach_a_sequence_wise_prediction(tmp_path):
 
 def fresh_prediction(esr, folder, rows, training, model, training_tree, place=lambda tree: tree):
     """Fits the reduced alignment as a file of its own, and predicts every cell with all values fixed."""
-    fit = json.loads(esr("fit", *folds.write_family(folder, training, training_tree), "-m", model, "--json").stdout)
+    fit = json.loads(
+        esr("fit", *folds.write_family(folder, training, training_tree), "-m", model, "--json").stdout
+    )
     family = folds.write_family(folder, rows, place(fit["tree"]))
-    esr("cv", *family, "-m", fit["fixed_model"], "--fixed-branches", "--scheme", "sequence", "-o", folder / "fixed.h5")
+    esr(
+        "cv",
+        *family,
+        "-m",
+        fit["fixed_model"],
+        "--fixed-branches",
+        "--scheme",
+        "sequence",
+        "-o",
+        folder / "fixed.h5",
+    )
     with h5py.File(folder / "fixed.h5", "r") as file:
-        label, = file["models"]
+        (label,) = file["models"]
         log_likelihood = file["models"][label]["fit/log_likelihood"][()]
     return folds.predictions(folder / "fixed.h5", label, "sequence"), log_likelihood - fit["log_likelihood"]
 
@@ -78,16 +105,24 @@ def test_site_and_column_equal_fresh_fits(esr, tmp_path, medium, model):
     cells = [(first, 2), (first, 20), ("fragment", 11)]
     found = folds.cross_validate(tmp_path / "a.h5", family, model, "site", "--exact", cells=cells)
     for k, cell in enumerate(cells):
-        fresh, _ = fresh_prediction(esr, tmp_path / f"site{k}", rows, with_letter(rows, *cell, "-"), model, newick)
+        fresh, _ = fresh_prediction(
+            esr, tmp_path / f"site{k}", rows, with_letter(rows, *cell, "-"), model, newick
+        )
         folds.assert_close(found, {cell: fresh[cell]}, exact=True)
-    found = folds.cross_validate(tmp_path / "b.h5", family, model, "column", "--exact", "--columns", "2,11,20")
+    found = folds.cross_validate(
+        tmp_path / "b.h5", family, model, "column", "--exact", "--columns", "2,11,20"
+    )
     held_out = 0
     for column in (2, 11, 20):
-        training = {name: row[:column - 1] + row[column:] for name, row in rows.items()}
-        fresh, log_likelihood = fresh_prediction(esr, tmp_path / f"column{column}", rows, training, model, newick)
+        training = {name: row[: column - 1] + row[column:] for name, row in rows.items()}
+        fresh, log_likelihood = fresh_prediction(
+            esr, tmp_path / f"column{column}", rows, training, model, newick
+        )
         folds.assert_close(found, {(name, column): fresh[name, column] for name in rows}, exact=True)
         held_out += log_likelihood
-    total = json.loads(esr("summary", tmp_path / "b.h5", "--json").stdout)["models"][0]["schemes"]["column"]["total"]
+    total = json.loads(esr("summary", tmp_path / "b.h5", "--json").stdout)["models"][0]["schemes"]["column"][
+        "total"
+    ]
     assert total["held_out_log_likelihood"] == pytest.approx(held_out, abs=1e-3)
     assert total["uninformed_tips"] == 1
 
@@ -97,12 +132,14 @@ def test_sequence_refit_equals_a_fresh_fit_with_the_tip_put_back(esr, tmp_path, 
     simulated = harness.make_family(tmp_path, sequences=6, columns=80, seed=2)
     rows = dict(zip("abcdef", folds.read_fasta(simulated.alignment).values()))
     family = folds.write_family(tmp_path / "whole", rows, "((a,b),(c,d),(e,f));")
-    found = folds.cross_validate(tmp_path / "a.h5", family, model, "sequence-refit", "--exact", "--sequences", "a")
+    found = folds.cross_validate(
+        tmp_path / "a.h5", family, model, "sequence-refit", "--exact", "--sequences", "a"
+    )
     full = json.loads(esr("fit", *family, "-m", model, "--json").stdout)["tree"]
     tip, sister, stem = (float(part.split(",")[0].split(")")[0]) for part in full.split(":")[1:4])
 
     def place(tree):
-        edge, rest = tree[len("(b:"):].split(",", 1)
+        edge, rest = tree[len("(b:") :].split(",", 1)
         scale = float(edge) / (sister + stem)
         return f"((a:{tip},b:{sister * scale}):{stem * scale},{rest}"
 
@@ -111,12 +148,16 @@ def test_sequence_refit_equals_a_fresh_fit_with_the_tip_put_back(esr, tmp_path, 
     folds.assert_close(found, {cell: fresh[cell] for cell in found}, exact=True)
 
 
-@pytest.mark.parametrize("model, fragment", [("Poisson+FO", True), ("LG+F+G4", False), ("WAG+FO+I+G4", False)])
+@pytest.mark.parametrize(
+    "model, fragment", [("Poisson+FO", True), ("LG+F+G4", False), ("WAG+FO+I+G4", False)]
+)
 @pytest.mark.parametrize("scheme", ["site", "sequence-refit", "column"])
 def test_every_fold_of_a_small_family_is_within_tolerance(tmp_path, medium, scheme, model, fragment):
     rows, newick, _ = medium
     # Folds near a fragment are refitted exactly. A sequence of gaps leaves them to the fast refit.
-    family = folds.write_family(tmp_path, rows if fragment else with_letter(rows, "fragment", 11, "-"), newick)
+    family = folds.write_family(
+        tmp_path, rows if fragment else with_letter(rows, "fragment", 11, "-"), newick
+    )
     exact = folds.cross_validate(tmp_path / "exact.h5", family, model, scheme, "--exact")
     errors = folds.assert_close(folds.cross_validate(tmp_path / "fast.h5", family, model, scheme), exact)
     assert np.mean(list(errors.values())) <= 0.0005
@@ -125,8 +166,29 @@ def test_every_fold_of_a_small_family_is_within_tolerance(tmp_path, medium, sche
 @pytest.mark.parametrize("model", folds.PAPER_MODELS)
 def test_the_hardest_kinase_folds_are_within_tolerance(esr, shared, tmp_path, model):
     family = folds.paper_family(shared, "kinase")
-    fast = folds.cross_validate(tmp_path / "fast.h5", family, model, "site", "--scheme", "sequence", "--columns", "50-55,90-95,135,168,179")
+    fast = folds.cross_validate(
+        tmp_path / "fast.h5",
+        family,
+        model,
+        "site",
+        "--scheme",
+        "sequence",
+        "--columns",
+        "50-55,90-95,135,168,179",
+    )
     unrefitted = folds.predictions(tmp_path / "fast.h5", model, "sequence")
     moved = sorted(fast, key=lambda cell: -folds.log_error(*fast[cell], unrefitted[cell][1]))
     cells = moved[:12] + moved[12:120:12]
-    folds.assert_close(fast, folds.cross_validate(tmp_path / "exact.h5", family, model, "site", "--exact", cells=cells))
+    folds.assert_close(
+        fast, folds.cross_validate(tmp_path / "exact.h5", family, model, "site", "--exact", cells=cells)
+    )
+
+
+@pytest.mark.parametrize("model, scheme", [("LG+G", "site"), ("LG+FO+I+R2", "column")])
+def test_a_branch_can_leave_its_bound_and_a_hidden_column_leaves_no_trace(tmp_path, model, scheme):
+    """In column 12, hiding seq07 frees seq08's branch from 0; and some tile has no invariable column."""
+    family = harness.make_family(tmp_path, sequences=8, columns=150).args
+    exact = folds.cross_validate(tmp_path / "exact.h5", family, model, scheme, "--exact", "--columns", "1-30")
+    folds.assert_close(
+        folds.cross_validate(tmp_path / "fast.h5", family, model, scheme, "--columns", "1-30"), exact
+    )

@@ -12,18 +12,6 @@ bool few_residues(const StateCounts& counts) {
     return residues <= 200;
 }
 
-/// By column. Tiles of like rate can do without the same components.
-std::vector<double> slowest_relevant(const std::vector<char>& relevant, const Mixture& mixture) {
-    const std::size_t components = mixture.components.size();
-    std::vector<double> slowest(relevant.size() / components, HUGE_VAL);
-    for (std::size_t i = 0; i < relevant.size(); ++i) {
-        if (relevant[i] != 0)
-            slowest[i / components] =
-                std::min(slowest[i / components], mixture.components[i % components].rate);
-    }
-    return slowest;
-}
-
 std::vector<int> delicate_branches(const Tree& tree, const ParameterSpace& space) {
     constexpr int kFewColumns = 25;
     std::vector<char> loose(tree.size());
@@ -74,7 +62,7 @@ Baseline::Baseline(Problem whole, Curvature around_optimum)
       space(problem),
       curvature(std::move(around_optimum)),
       optimum(space.at(curvature.optimum.x)),
-      tiles(make_tiles(problem, slowest_relevant(curvature.relevant, optimum.mixture))),
+      tiles(make_tiles(problem, Tiling::wide)),
       counts(count_states(problem.alignment)),
       tips(tips_by_sequence(problem.tree)),
       leverage(space.size()),

@@ -111,6 +111,8 @@ std::vector<Prediction> predict_sequence(const Baseline& baseline, std::span<con
     Fold fold{{sequence, kNone}};
     for (const Column& column : baseline.columns) fold.truth.push_back(column[sequence]);
     std::vector<Schedule> schedules;
+    std::vector<std::vector<char>> relevant;
+    const bool pruned = !exact && !baseline.afresh;
     for (const Tile& tile : baseline.tiles) {
         std::vector<Column> columns;
         for (const int j : tile.columns) {
@@ -118,6 +120,7 @@ std::vector<Prediction> predict_sequence(const Baseline& baseline, std::span<con
             columns.back()[sequence] = hidden_apart(static_cast<int>(columns.size()));
         }
         schedules.push_back(shared_schedule(tree, columns));
+        if (pruned) relevant.push_back(relevant_components(baseline, fold.holdout, tile));
     }
     // The training data cannot place the tip, so the full fit gives its length and splits the edge it joins.
     Tree placed = tree;
@@ -132,7 +135,8 @@ std::vector<Prediction> predict_sequence(const Baseline& baseline, std::span<con
         Forecast forecast{std::vector<StateVector>(fold.truth.size())};
         Likelihood& likelihood = thread_likelihood();
         for (std::size_t t = 0; t < schedules.size(); ++t) {
-            likelihood.evaluate(schedules[t], mixture, lengths);
+            const Mixture part = pruned ? subset(mixture, relevant[t]) : mixture;
+            likelihood.evaluate(schedules[t], part, lengths);
             likelihood.distribute(path);
             int pattern = 0;
             for (const int j : baseline.tiles[t].columns)

@@ -20,20 +20,6 @@ StateVector training_frequencies(const Baseline& baseline, Holdout holdout) {
     return counted_frequencies(counts);
 }
 
-/// Marks the components that become relevant where the hidden residue was the only one of its kind.
-void mark_freed(const Baseline& baseline, Holdout holdout, const Tile& tile, std::vector<char>& components) {
-    std::vector<Column> columns;
-    for (const int j : tile.columns) {
-        const Column& column = baseline.columns[j];
-        if (holdout.touches(j) && std::ranges::count(column, column[holdout.sequence]) == 1)
-            columns.push_back(training_column(baseline, holdout, j));
-    }
-    if (columns.empty()) return;
-    const Schedule schedule = shared_schedule(baseline.problem.tree, columns);
-    thread_likelihood().evaluate(schedule, baseline.optimum.mixture, baseline.optimum.lengths);
-    mark_relevant(thread_likelihood(), baseline.optimum.mixture, components);
-}
-
 }  // namespace
 
 Column training_column(const Baseline& baseline, Holdout holdout, int j) {
@@ -73,28 +59,50 @@ std::vector<int> training_across(const Baseline& baseline, Holdout holdout) {
     return across;
 }
 
+std::vector<char> relevant_components(const Baseline& baseline, Holdout holdout, const Tile& tile) {
+    const Setting& optimum = baseline.optimum;
+    std::vector<char> components(optimum.mixture.components.size());
+    std::vector<Column> freed;
+    for (const int j : tile.columns) {
+        baseline.mark_relevant(j, components);
+        // A residue that is the only one of its kind may be all that ruled a slow component out.
+        const Column& column = baseline.columns[j];
+        if (holdout.sequence != kNone && holdout.touches(j) &&
+            std::ranges::count(column, column[holdout.sequence]) == 1) {
+            freed.push_back(training_column(baseline, holdout, j));
+        }
+    }
+    if (!freed.empty()) {
+        const Schedule schedule = shared_schedule(baseline.problem.tree, freed);
+        thread_likelihood().evaluate(schedule, optimum.mixture, optimum.lengths);
+        mark_relevant(thread_likelihood(), optimum.mixture, components);
+    }
+    return components;
+}
+
 Objective training_objective(const Baseline& baseline, Holdout holdout, Components components) {
     struct Part {
         const Tile* tile;
         std::optional<Schedule> changed;
         std::vector<char> components;
     };
-    const Setting& optimum = baseline.optimum;
+
     std::vector<Part> parts;
     for (const Tile& tile : baseline.tiles) {
         Part part{&tile,
                   {},
-                  std::vector<char>(optimum.mixture.components.size(),
-                                    static_cast<char>(components == Components::all))};
-        for (const int j : tile.columns) baseline.mark_relevant(j, part.components);
+                  components == Components::all
+                      ? std::vector<char>(baseline.optimum.mixture.components.size(), 1)
+                      : relevant_components(baseline, holdout, tile)};
         if (std::ranges::any_of(tile.columns, [&](int j) { return holdout.touches(j); })) {
             std::vector<Column> columns;
-            for (const int j : tile.columns) columns.push_back(training_column(baseline, holdout, j));
-            part.changed = shared_schedule(baseline.problem.tree, columns);
-            // A hidden residue may be all that ruled a slow component out.
-            if (components == Components::relevant && holdout.sequence != kNone) {
-                mark_freed(baseline, holdout, tile, part.components);
+            for (const int j : tile.columns) {
+                // A column of gaps has likelihood 1 only while every component is there.
+                if (holdout.sequence != kNone || j != holdout.column)
+                    columns.push_back(training_column(baseline, holdout, j));
             }
+            if (columns.empty()) continue;
+            part.changed = shared_schedule(baseline.problem.tree, columns);
         }
         parts.push_back(std::move(part));
     }

@@ -24,6 +24,9 @@ Problem training_problem(const Baseline& baseline, Holdout holdout);
 /// `ParameterSpace::across` for the training data.
 std::vector<int> training_across(const Baseline& baseline, Holdout holdout);
 
+/// Marks those that matter to some column of a tile, in the whole data or in the training data.
+std::vector<char> relevant_components(const Baseline& baseline, Holdout holdout, const Tile& tile);
+
 /// `relevant` leaves out of each tile the components that none of its columns can use.
 enum class Components : std::uint8_t { all, relevant };
 

@@ -47,6 +47,13 @@ Vector starting_point(const Baseline& baseline, const Bounds& bounds) {
     return x;
 }
 
+/// 1 for a family of ordinary size, and more for a small one. Its likelihood is further from a quadratic,
+/// and its columns are cheap.
+double caution(const Baseline& baseline) {
+    const Alignment& alignment = baseline.problem.alignment;
+    return std::max(1.0, 20000.0 / alignment.sequences() / alignment.columns());
+}
+
 /// A fold's search, with the step that it would take next and the forecast there.
 class Lookahead {
 public:
@@ -63,13 +70,20 @@ public:
         return *ahead_;
     }
 
-    /// What the next step would change, in units of the tolerance. Infinite while the search is far off.
-    double remaining() {
-        if (std::abs(proposal_.gain) > 1e-3) return HUGE_VAL;
+    /// The refit, if the forecast after the next step can be trusted unchecked.
+    std::optional<Refit> finish() {
+        // A search that needs many steps has shown that its curvature is a poor guide to what remains.
+        const double care = std::min(caution(baseline_), 10.0) * (steps_ > 6 ? 5 : 1);
+        // One cell may chance to sit still during a step, but not all of a row or a column.
+        const bool many = fold_.truth.size() > 1;
+        if (std::abs(proposal_.gain) * care * care > (many ? 5e-3 : 1e-3)) return std::nullopt;
         if (!here_) here_ = forecast_at(baseline_, fold_, search_.point.x);
-        // Steps that shrink slowly have a long tail still to come.
-        const double ratio = std::min(std::sqrt(std::abs(proposal_.gain / last_gain_)), 0.45);
-        return distance(*here_, ahead(), fold_.truth) / (1 - 2 * ratio);
+        // The steps after the next shrink by this ratio, taken twice as large as the last two showed.
+        const double ratio = std::min(2 * std::sqrt(std::abs(proposal_.gain / last_gain_)), 0.9);
+        const double estimate =
+            distance(*here_, ahead(), fold_.truth) * (many ? 0.1 + ratio : 1) / (1 - ratio);
+        if (estimate * care > kMargin) return std::nullopt;
+        return Refit{ahead(), steps_, estimate * kLogTolerance};
     }
 
     /// From the full fit to the target, but for delicate branches far from a site fold's tip. Those drift
@@ -128,10 +142,6 @@ private:
     std::optional<Forecast> ahead_;
 };
 
-Refit finish(Lookahead& search, double estimate) {
-    return {search.ahead(), search.steps(), estimate * kLogTolerance};
-}
-
 /// Every column changes, so there is no cheaper likelihood than the exact one.
 std::optional<Refit> refit_sequence(const Baseline& baseline, const Fold& fold, const Bounds& bounds) {
     const Objective objective = training_objective(baseline, fold.holdout, Components::relevant);
@@ -139,8 +149,7 @@ std::optional<Refit> refit_sequence(const Baseline& baseline, const Fold& fold, 
     objective(start);
     Lookahead search(baseline, fold, bounds, std::move(start));
     while (search.steps() < kMostFastSteps && !search.is_delicate() && search.step(objective)) {
-        const double estimate = search.remaining();
-        if (estimate <= kMargin) return finish(search, estimate);
+        if (std::optional<Refit> refit = search.finish()) return refit;
     }
     return std::nullopt;
 }
@@ -152,11 +161,9 @@ double newton_estimate(const Baseline& baseline, double size, double effect) {
 }
 
 /// A column left to the quadratic errs by about its change squared times the effect, so the threshold falls
-/// as the root of the effect. In a small alignment many columns lie just under any threshold, and exact ones
-/// are cheap. docs/method.md says how the constants here were checked.
-double exact_threshold(const Alignment& alignment, double effect) {
-    const double fewness = 20000.0 / alignment.sequences() / alignment.columns();
-    return 0.07 / std::sqrt(std::max(1.0, effect / 10) * std::max(1.0, fewness));
+/// as the root of the effect. docs/method.md says how the constants in this file were checked.
+double exact_threshold(const Baseline& baseline, double effect) {
+    return 0.07 / std::sqrt(std::max(1.0, effect / 10) * caution(baseline));
 }
 
 std::optional<Refit> refit_column(const Baseline& baseline, const Fold& fold, const Bounds& bounds) {
@@ -172,20 +179,20 @@ std::optional<Refit> refit_column(const Baseline& baseline, const Fold& fold, co
     const double size = relative_size(baseline, search.telling_step());
     double effect = distance(newton, fold.before, fold.truth);
     const double newton_error = newton_estimate(baseline, size, effect);
-    if (newton_error <= kMargin) return Refit{newton, 1, newton_error * kLogTolerance};
+    if (newton_error * std::sqrt(caution(baseline)) <= kMargin)
+        return Refit{newton, 1, newton_error * kLogTolerance};
 
     Surrogate surrogate(baseline, fold);
     const Objective objective = [&](Point& point) { surrogate.evaluate(point); };
     const auto widen = [&] {
-        return surrogate.widen(search.telling_step(), exact_threshold(baseline.problem.alignment, effect));
+        return surrogate.widen(search.telling_step(), exact_threshold(baseline, effect));
     };
     widen();
     if (recounted) search.reevaluate(objective);
     while (search.steps() < kMostFastSteps && !search.is_delicate() && search.step(objective)) {
         effect = distance(search.ahead(), fold.before, fold.truth);
         while (widen()) search.reevaluate(objective);
-        const double estimate = search.remaining();
-        if (estimate <= kMargin) return finish(search, estimate);
+        if (std::optional<Refit> refit = search.finish()) return refit;
     }
     return std::nullopt;
 }

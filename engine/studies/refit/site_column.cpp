@@ -90,6 +90,8 @@ std::vector<int> SiteColumn::find_window() {
     const int components = static_cast<int>(scores_.size());
     const Vector shares = hidden_.posteriors();
     const auto felt = [&](int node) {
+        // A branch of next to no length pins the posterior at its top, yet its own slope feels everything.
+        if (baseline_.optimum.lengths[node] * baseline_.space.across()[node] < 1) return true;
         double change = 0;
         for (int c = 0; c < components; ++c) {
             if (mixture_.components[c].rate == 0) continue;

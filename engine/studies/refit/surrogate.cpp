@@ -111,8 +111,8 @@ void Surrogate::rebuild() {
     likelihood_.evaluate(both, optimum.mixture, optimum.lengths);
     const auto count = static_cast<std::size_t>(std::ranges::count(exact_, 1));
     // Each of its evaluations takes two passes over the exact columns, which also share fewer patterns.
-    if (3 * count * window_.size() > exact_.size() * tree.size() ||
-        count > 4 * tile_width(baseline_.problem)) {
+    if (4 * count * window_.size() > exact_.size() * tree.size() ||
+        count > tile_width(baseline_.problem, Tiling::wide)) {
         origin_ = baseline_.curvature.optimum.value + likelihood_.column_log_likelihoods()[0] -
                   likelihood_.column_log_likelihoods()[1];
         all_columns_ = training_objective(baseline_, fold_.holdout, Components::relevant);
@@ -137,7 +137,11 @@ void Surrogate::rebuild() {
     likelihood_.evaluate(schedule_, mixture_, optimum.lengths);
 
     whole_at_optimum_ = differentiate(whole_, optimum);
-    training_at_optimum_ = differentiate(training_, optimum);
+    training_origin_ = dot(training_, likelihood_.column_log_likelihoods());
+    // Over the whole tree, the columns left out are the same in the training data as in the whole data.
+    slope_ = std::ssize(window_) == tree.size()
+                 ? difference(baseline_.curvature.optimum.gradient, whole_at_optimum_.gradient)
+                 : difference(fold_.gradient, differentiate(training_, optimum).gradient);
 }
 
 Point Surrogate::differentiate(const Vector& weights, const Setting& setting) {
@@ -177,7 +181,7 @@ void Surrogate::evaluate(Point& point) {
     const Vector& optimum = baseline_.optimum.x;
     const Vector step = difference(point.x, optimum);
     // The quadratic without the exact columns has the gradient slope + bend at x.
-    const Vector slope = difference(fold_.gradient, training_at_optimum_.gradient);
+
     Vector bend(step.size());
     add_scaled(bend, -1, multiply(baseline_.curvature.information, step));
     const double fraction = 1e-5 / std::max(relative_size(baseline_, step), 1e-5);
@@ -186,9 +190,9 @@ void Surrogate::evaluate(Point& point) {
     add_scaled(bend, -1 / fraction,
                difference(windowed(whole_, baseline_.space.at(near)).gradient, whole_at_optimum_.gradient));
     const Point exact = windowed(training_, baseline_.space.at(point.x));
-    point.value = exact.value - training_at_optimum_.value + dot(slope, step) + dot(bend, step) / 2;
+    point.value = exact.value - training_origin_ + dot(slope_, step) + dot(bend, step) / 2;
     point.gradient = exact.gradient;
-    add_scaled(point.gradient, 1, slope);
+    add_scaled(point.gradient, 1, slope_);
     add_scaled(point.gradient, 1, bend);
     add_higher_terms(step, point);
 }

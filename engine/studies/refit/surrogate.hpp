@@ -43,9 +43,10 @@ private:
     Mixture mixture_;
     Likelihood& likelihood_;
     Point whole_at_optimum_;
-    Point training_at_optimum_;
-    Objective all_columns_;  ///< Takes over once that is cheaper.
-    double origin_ = 0;      ///< Its value at the optimum.
+    double training_origin_ = 0;  ///< The exact columns' value at the optimum.
+    Vector slope_;                ///< The gradient there of all that is not computed exactly.
+    Objective all_columns_;       ///< Takes over once that is cheaper.
+    double origin_ = 0;           ///< Its value at the optimum.
 };
 
 }  // namespace esr

@@ -15,7 +15,9 @@ public:
     explicit Cluster(double bytes) : bytes_(bytes) {}
     std::unique_ptr<Job> open(const JobKind& /*kind*/, Bytes /*context*/) override { return nullptr; }
     [[nodiscard]] int workers() const override { return 9; }
-    [[nodiscard]] std::vector<Host> hosts() const override { return {{"first", 1, 1, 1e12}, {"second", 2, 8, bytes_}}; }
+    [[nodiscard]] std::vector<Host> hosts() const override {
+        return {{"first", 1, 1, 1e12}, {"second", 2, 8, bytes_}};
+    }
 
 private:
     double bytes_;
