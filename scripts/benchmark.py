@@ -202,7 +202,9 @@ class Benchmark:
         row(
             f"Site-wise {family} on two ranks",
             f"{folds:,} folds, {done.total['unconverged_folds']} unconverged; "
-            f"{done.wall:.0f} s by the clock, {done.cpu:.0f} CPU s ({1000 * done.cpu / folds:.2f} ms a fold); {done.megabytes:.0f} MB a rank",
+            f"{done.wall:.0f} s by the clock, {done.cpu:.0f} CPU s "
+            f"({1000 * done.cpu / folds:.2f} ms a fold); "
+            f"{done.megabytes:.0f} MB a rank",
         )
 
     def terpene(self) -> None:

@@ -130,10 +130,13 @@ MemoryNeed memory_need(const Problem& problem) {
     // While it is assembled, an entry of the curvature sits in a map.
     const double curvature = 100 * (nodes + model_parameters) * (std::min(nodes, 300.0) + model_parameters);
     const double schedules = 16 * nodes * columns;
+    int slots = 0;
+    for (const Tile& tile : make_tiles(problem, Tiling::wide)) slots = std::max(slots, tile.schedule.slots);
+    // A thread has two workspaces for a tile, each with little use for its third buffer, and a few for a
+    // column.
+    const double workspaces = (1.5 * slots / nodes + 8) * column_bytes(problem);
     // The context exists as an object, as a message and as the workers' copy.
-    return {1e7 + 4 * scores + curvature + 3 * schedules,
-            (std::min<double>(tile_width(problem, Tiling::wide), columns) + 4) * column_bytes(problem) +
-                2 * schedules};
+    return {1e7 + 4 * scores + curvature + 3 * schedules, workspaces + 2 * schedules};
 }
 
 }  // namespace esr

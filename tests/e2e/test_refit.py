@@ -37,7 +37,7 @@ def medium(tmp_path_factory):
 
 
 def with_letter(rows, name, column, letter):
-    return {**rows, name: rows[name][: column - 1] + letter + rows[name][column:]}
+    return {**rows, name: rows[name][:column - 1] + letter + rows[name][column:]}
 
 
 def changes(tmp_path, rows, newick, name, model, scheme, options):
@@ -114,7 +114,7 @@ def test_site_and_column_equal_fresh_fits(esr, tmp_path, medium, model):
     )
     held_out = 0
     for column in (2, 11, 20):
-        training = {name: row[: column - 1] + row[column:] for name, row in rows.items()}
+        training = {name: row[:column - 1] + row[column:] for name, row in rows.items()}
         fresh, log_likelihood = fresh_prediction(
             esr, tmp_path / f"column{column}", rows, training, model, newick
         )
@@ -139,7 +139,7 @@ def test_sequence_refit_equals_a_fresh_fit_with_the_tip_put_back(esr, tmp_path, 
     tip, sister, stem = (float(part.split(",")[0].split(")")[0]) for part in full.split(":")[1:4])
 
     def place(tree):
-        edge, rest = tree[len("(b:") :].split(",", 1)
+        edge, rest = tree.removeprefix("(b:").split(",", 1)
         scale = float(edge) / (sister + stem)
         return f"((a:{tip},b:{sister * scale}):{stem * scale},{rest}"
 
