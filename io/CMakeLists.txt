@@ -16,5 +16,7 @@ esr_library(report report PUBLIC esr_store PRIVATE nlohmann_json::nlohmann_json)
 esr_embed(esr_report kPageHtml report/page report.html)
 esr_embed(esr_report kPageStyle report/page report.css)
 esr_embed(esr_report kPageScript report/page elements.js plot.js figures.js tree.js logo.js page.js)
+esr_embed(esr_report kStudyHtml report/page study.html)
+esr_embed(esr_report kStudyScript report/page elements.js plot.js study.js)
 
 esr_library(cli cli PUBLIC esr_report PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -139,4 +139,15 @@ std::string summary_json(const Summary& summary, bool by_sequence) {
     return dump(json);
 }
 
+std::string findings_json(const Findings& findings) {
+    Json sections;
+    add_sections(sections, findings.sections);
+    Json json;
+    json["study"] = findings.study;
+    if (sections.contains(kFiguresSection)) json.update(sections[kFiguresSection]["rows"].front());
+    sections.erase(kFiguresSection);
+    json.update(sections);
+    return dump(json);
+}
+
 }  // namespace esr

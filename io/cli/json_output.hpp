@@ -4,11 +4,14 @@
 
 #include <string>
 
+#include "io/store/findings.hpp"
 #include "io/store/summary.hpp"
 
 namespace esr {
 
 std::string fit_json(const Fit& fitted, const Alignment& alignment);
 std::string summary_json(const Summary& summary, bool by_sequence);
+
+std::string findings_json(const Findings& findings);
 
 }  // namespace esr

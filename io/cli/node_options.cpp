@@ -31,12 +31,11 @@ int named_node(const Alignment& alignment, const Tree& tree, const std::string& 
 
 }  // namespace
 
-void NodeOptions::declare(Options& options) {
+void NodeOptions::declare(Options& options, const std::string& node_help) {
     options.push_back(
         {"--outgroup", &outgroup, "NAME,...", "Root halfway along the branch to these sequences"});
     options.push_back({"--midpoint", &midpoint, "", "Root halfway between the two most distant sequences"});
-    options.push_back({"--node", &names, "NAME,...",
-                       "Write sequences for these ancestors or tips (default: every ancestor)"});
+    options.push_back({"--node", &names, "NAME,...", node_help});
     options.push_back({"--mrca", &clades, "NAME,...",
                        "The same for the common ancestor of these sequences; may be repeated"});
 }

@@ -16,7 +16,9 @@ struct NodeOptions {
     std::vector<std::string> names;
     std::vector<std::string> clades;
 
-    void declare(Options& options);
+    void declare(Options& options,
+                 const std::string& node_help =
+                     "Write sequences for these ancestors or tips (default: every ancestor)");
 
     /// Throws `InputError` for whatever the two functions below would refuse, before a long fit.
     void check(const Alignment& alignment, Tree tree) const;

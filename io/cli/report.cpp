@@ -27,6 +27,11 @@ public:
     void run(Executor& /*executor*/) override {
         OutputFiles files({output_}, {store_});
         const StoreReader store(store_);
+        if (is_study_store(store)) {
+            files.open(output_) << findings_html(store);
+            files.commit();
+            return;
+        }
         const Summary summary = summarise(store);
         const ReportOptions options{choose_model(summary, model_),
                                     select_sequences(summary.run.alignment, sequences_), seed_};

@@ -9,6 +9,10 @@ std::unique_ptr<Command> summary_command();
 std::unique_ptr<Command> export_command();
 std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> asr_command();
+std::unique_ptr<Command> simulate_command();
+std::unique_ptr<Command> known_command();
+std::unique_ptr<Command> accuracy_command();
+std::unique_ptr<Command> stability_command();
 
 std::vector<Subcommand> subcommands() {
     std::vector<Subcommand> table;
@@ -18,6 +22,13 @@ std::vector<Subcommand> subcommands() {
     table.push_back({"export", "Write a store's predictions as TSV, .state or FASTA", export_command()});
     table.push_back({"report", "Write a store's verdict and plots as one HTML page", report_command()});
     table.push_back({"asr", "Reconstruct the ancestors, with their gaps", asr_command()});
+    table.push_back(
+        {"simulate", "Evolve sequences down a tree, and test models on them", simulate_command()});
+    table.push_back({"known", "Score reconstructions against known ancestors", known_command()});
+    table.push_back(
+        {"accuracy", "How often a node can be recovered, and from which tips", accuracy_command()});
+    table.push_back(
+        {"stability", "Measure the bias in reconstructed proteins' stability", stability_command()});
     return table;
 }
 

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "io/cli/json_output.hpp"
+#include "io/cli/study.hpp"
 #include "io/cli/text_output.hpp"
 
 namespace esr {
@@ -14,7 +15,14 @@ public:
         options.push_back({"store", &store_, "RUN.h5", "The store", true});
         output_.declare(options);
     }
-    void run(Executor& /*executor*/) override { output_.print(summarise(StoreReader(store_))); }
+    void run(Executor& /*executor*/) override {
+        const StoreReader store(store_);
+        if (is_study_store(store)) {
+            print_findings(read_findings(store), output_.json);
+        } else {
+            output_.print(summarise(store));
+        }
+    }
 
 private:
     std::string store_;

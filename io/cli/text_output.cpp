@@ -230,4 +230,6 @@ std::string summary_text(const Summary& summary, bool by_sequence) {
     return text + sections_text(summary.sections, "");
 }
 
+std::string findings_text(const Findings& findings) { return sections_text(findings.sections, "").substr(1); }
+
 }  // namespace esr

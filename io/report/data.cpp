@@ -154,6 +154,15 @@ void add_logos(Json& data, const Alignment& alignment, const StoredAncestors& an
     data["logo_floor"] = logos.floor;
 }
 
+std::string script_json(const Json& data) {
+    // With no '<' in it, no name can end the script element or open a comment.
+    std::string safe;
+    for (const char letter : data.dump(-1, ' ', false, Json::error_handler_t::replace)) {
+        safe.append(letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1));
+    }
+    return safe;
+}
+
 }  // namespace
 
 std::string report_data(const StoreReader& store, const Summary& summary, const ReportOptions& options) {
@@ -180,13 +189,25 @@ std::string report_data(const StoreReader& store, const Summary& summary, const 
         data["tree"] = tree_json(alignment, *ancestors);
         add_logos(data, alignment, *ancestors, results);
     }
+    return script_json(data);
+}
 
-    // With no '<' in it, no name can end the script element or open a comment.
-    std::string safe;
-    for (const char letter : data.dump(-1, ' ', false, Json::error_handler_t::replace)) {
-        safe.append(letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1));
+std::string findings_data(const Findings& findings) {
+    Json data = {{"study", findings.study}, {"rows", Json::object()}, {"sections", Json::array()}};
+    for (const Section& section : findings.sections) {
+        Json columns = Json::array();
+        for (const Field& field : section.fields) {
+            std::visit([&](const auto& values) { data["rows"][section.name][field.name] = values; },
+                       field.values);
+            if (!field.heading.empty())
+                columns.push_back(
+                    {{"field", field.name}, {"heading", field.heading}, {"decimals", field.decimals}});
+        }
+        if (section.title.empty()) continue;
+        data["sections"].push_back(
+            {{"name", section.name}, {"title", section.title}, {"text", section.text}, {"columns", columns}});
     }
-    return safe;
+    return script_json(data);
 }
 
 }  // namespace esr

@@ -13,6 +13,8 @@ namespace esr {
 extern const std::string_view kPageHtml;
 extern const std::string_view kPageStyle;
 extern const std::string_view kPageScript;
+extern const std::string_view kStudyHtml;
+extern const std::string_view kStudyScript;
 
 namespace {
 
@@ -72,6 +74,16 @@ std::string report_html(const StoreReader& store, const Summary& summary, const 
                        fmt::arg("command", escaped(store.attribute("/", "history"))),
                        fmt::arg("style", kPageStyle), fmt::arg("script", kPageScript),
                        fmt::arg("data", report_data(store, summary, options)));
+}
+
+std::string findings_html(const StoreReader& store) {
+    const Findings findings = read_findings(store);
+    return fmt::format(fmt::runtime(kStudyHtml),
+                       fmt::arg("title", escaped(std::filesystem::path(store.path()).filename().string())),
+                       fmt::arg("study", escaped(findings.study)),
+                       fmt::arg("command", escaped(store.attribute("/", "history"))),
+                       fmt::arg("style", kPageStyle), fmt::arg("script", kStudyScript),
+                       fmt::arg("data", findings_data(findings)));
 }
 
 }  // namespace esr

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "io/store/findings.hpp"
 #include "io/store/summary.hpp"
 
 namespace esr {
@@ -19,5 +20,9 @@ std::string report_data(const StoreReader& store, const Summary& summary, const 
 
 /// The whole page.
 std::string report_html(const StoreReader& store, const Summary& summary, const ReportOptions& options);
+
+/// The same two for a study against a known truth.
+std::string findings_data(const Findings& findings);
+std::string findings_html(const StoreReader& store);
 
 }  // namespace esr

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "engine/core/error.hpp"
+#include "io/store/findings.hpp"
 #include "io/store/fit_layout.hpp"
 #include "io/store/writer.hpp"
 
@@ -83,6 +84,8 @@ Datasets input_datasets(const StoredRun& run) {
 std::string input_fingerprint(const Datasets& inputs) { return fmt::format("{:08x}", checksum(inputs)); }
 
 StoredRun read_run(const StoreReader& store) {
+    if (is_study_store(store))
+        throw InputError(store.path() + ": this command needs a store of esr cv; esr summary shows this one");
     StoredRun run;
     run.alignment = read_alignment(store);
     require_record(store, kFamilyGroup);

@@ -16,6 +16,7 @@ ESR = pathlib.Path(os.environ.get("ESR", ROOT / "build" / "esr")).resolve()
 os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
 
 Family = collections.namedtuple("Family", "alignment tree args")
+Folding = collections.namedtuple("Folding", "structures energies args quick")
 
 
 def command(*args, ranks=None, program=ESR):
@@ -57,6 +58,26 @@ def make_family(folder, sequences, columns, seed=1):
          columns, "--seed", seed, folder / "family"])
     alignment, tree = folder / "family.fasta", folder / "family.treefile"
     return Family(alignment, tree, ["-s", alignment, "-t", tree])
+
+
+def make_folding(folder):
+    """Random structures of 40 residues and contact energies, with options for a short esr stability."""
+    random = np.random.default_rng(0)
+    letters = "ARNDCQEGHILKMFPSTWYV"
+    structures = random.uniform(0, 16, (9, 40, 3)).round(3)
+    (folder / "decoys").mkdir()
+    for index, atoms in enumerate(structures):
+        (folder / (f"decoys/{index}.pdb" if index else "native.pdb")).write_text("".join(
+            f"ATOM  {number:5}  CA  GLY A{number:4}    {x:8.3f}{y:8.3f}{z:8.3f}\n"
+            for number, (x, y, z) in enumerate(atoms, 1)))
+    half = random.integers(-60, 60, (20, 20))
+    energies = (half + half.T) / 100
+    rows = [["", *letters], *([letter, *row] for letter, row in zip(letters, energies))]
+    (folder / "energies").write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
+    return Folding(structures, energies,
+                   ["--structure", folder / "native.pdb", "--decoys", folder / "decoys",
+                    "--energies", folder / "energies"],
+                   ["--population", 100, "--burn-in", 3000, "--generations", 8000, "-m", "Poisson"])
 
 
 def cells_done(store):

@@ -219,3 +219,27 @@ def test_the_store_is_never_overwritten(esr, store):
     assert (
         "Poisson, LG" in esr("report", store, "-o", store.with_name("x.html"), "-m", "WAG", status=2).stderr
     )
+
+
+def test_each_study_against_a_known_truth_has_its_page(esr, browser, tmp_path):
+    tree = tmp_path / "tree"
+    tree.write_text(f"(((A:0.2,B:0.3)AB:0.2,C:0.4)ABC:0.1,(D:0.1,'{SCRIPT}':0.3)DE:0.2)'{MARKUP}';")
+    esr("simulate", "-t", tree, "-m", "LG", "--length", 40, "-o", tmp_path / "f")
+    leaves, ancestors = tmp_path / "f.fasta", tmp_path / "f.ancestors.fasta"
+    folding = harness.make_folding(tmp_path)
+    studies = [
+        (8, MARKUP, ["simulate", "-t", tree, "-m", "LG", "--refit", "Poisson", "--replicates", 2]),
+        (3, MARKUP, ["known", "-s", leaves, "-t", tree, "-m", "LG", "--ancestors", ancestors]),
+        (2, SCRIPT, ["accuracy", "-t", tree, "-m", "JC2", "--select", 5]),
+        (3, "sampling", ["stability", *folding.args, *folding.quick, "--replicates", 2]),
+        (1, SCRIPT, ["stability", *folding.args, "--score", leaves]),
+    ]
+    for index, (plots, cell, args) in enumerate(studies):
+        printed = esr(*args, "-o", tmp_path / f"{index}.h5").stdout
+        open_report(esr, browser, tmp_path / f"{index}.h5")
+        assert browser.get_log("browser") == []
+        assert len(texts(browser, "#plots svg")) == plots
+        assert cell in texts(browser, "td") and all(line in printed for line in texts(browser, "#findings p"))
+        drawn = browser.find_element(By.ID, "findings").get_attribute("innerHTML")
+        assert not re.search("NaN|undefined|null|Infinity", drawn)
+        assert len(browser.find_elements(By.TAG_NAME, "script")) == 2

@@ -1,0 +1,63 @@
+#include "engine/simulate/evolve.hpp"
+
+#include <algorithm>
+
+#include "engine/core/stop.hpp"
+
+namespace esr {
+
+History evolve(const Tree& tree, const Mixture& mixture, int columns, Random& random) {
+    std::vector<double> weights(mixture.components.size());
+    std::ranges::transform(mixture.components, weights.begin(), &Component::weight);
+    std::vector<std::vector<int>> members(weights.size());
+    for (int column = 0; column < columns; ++column)
+        members[draw_weighted(random, weights)].push_back(column);
+
+    // The strings hold states until the end.
+    History history(tree.size(), std::string(columns, '\0'));
+    for (std::size_t index = 0; index < members.size(); ++index) {
+        if (members[index].empty()) continue;
+        const Component& component = mixture.components[index];
+        const Eigensystem& system = *mixture.systems[component.system];
+        for (const int column : members[index])
+            history.back()[column] = static_cast<char>(draw_weighted(random, system.frequencies));
+        for (int node = tree.root() - 1; node >= 0; --node) {
+            throw_if_stopped();
+            const std::string& parent = history[tree.parent[node]];
+            const double distance = component.rate * tree.length[node];
+            if (distance == 0) {
+                for (const int column : members[index]) history[node][column] = parent[column];
+                continue;
+            }
+            const StateMatrix change = transition_matrix(system, distance);
+            for (const int column : members[index]) {
+                const auto row = std::span(change).subspan(parent[column] * kStates, kStates);
+                history[node][column] = static_cast<char>(draw_weighted(random, row));
+            }
+        }
+    }
+    for (std::string& sequence : history) {
+        for (char& letter : sequence) letter = kLetters[letter];
+    }
+    return history;
+}
+
+History with_gaps(History history, const History& pattern) {
+    for (std::size_t node = 0; node < pattern.size(); ++node) {
+        for (std::size_t column = 0; column < pattern[node].size(); ++column) {
+            if (state_set(pattern[node][column]) == kAnyState) history[node][column] = pattern[node][column];
+        }
+    }
+    return history;
+}
+
+Alignment tip_alignment(const Tree& tree, const History& history) {
+    Alignment alignment;
+    for (const int tip : tips_by_sequence(tree)) {
+        alignment.names.push_back(tree.label[tip]);
+        alignment.rows.push_back(history[tip]);
+    }
+    return alignment;
+}
+
+}  // namespace esr

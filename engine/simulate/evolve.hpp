@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/core/alignment.hpp"
+#include "engine/core/random.hpp"
+#include "engine/core/tree.hpp"
+#include "models/expansion.hpp"
+
+namespace esr {
+
+/// One aligned sequence for each node of a tree.
+using History = std::vector<std::string>;
+
+/// Each column draws a component, a state at the root from its frequencies, and then every other node's.
+History evolve(const Tree& tree, const Mixture& mixture, int columns, Random& random);
+
+/// Copies the gaps and the unknown residues of `pattern` into `history`. An empty pattern has none.
+History with_gaps(History history, const History& pattern);
+
+/// The tips' sequences under their labels, in the rows that the tree gives them.
+Alignment tip_alignment(const Tree& tree, const History& history);
+
+}  // namespace esr

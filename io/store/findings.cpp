@@ -1,0 +1,112 @@
+#include "io/store/findings.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/core/error.hpp"
+
+namespace esr {
+namespace {
+
+constexpr const char* kName = "/study/name";
+constexpr const char* kSettings = "/study/settings";
+constexpr const char* kGroup = "/findings";
+constexpr std::int32_t kText = -1;
+
+Datasets section_datasets(const Section& section) {
+    const std::string group = fmt::format("{}/{}/", kGroup, section.name);
+    Datasets datasets{text_dataset(group + "title", {}, {section.title}, "Empty if it is not printed", 1)};
+    if (!section.text.empty()) {
+        datasets.push_back(
+            text_dataset(group + "text", {{"sentence", section.text.size()}}, section.text, "In words"));
+    }
+    if (section.fields.empty()) return datasets;
+    std::vector<std::string> headings;
+    std::vector<std::int32_t> decimals;
+    for (const Field& field : section.fields) {
+        const std::string path = group + "rows/" + field.name;
+        const std::string& description = field.description.empty() ? field.heading : field.description;
+        const auto* numbers = std::get_if<std::vector<double>>(&field.values);
+        headings.push_back(field.heading);
+        decimals.push_back(numbers != nullptr ? field.decimals : kText);
+        if (numbers != nullptr) {
+            datasets.push_back(array_dataset(path, {{"row", numbers->size()}}, *numbers, description));
+        } else {
+            const auto& texts = std::get<std::vector<std::string>>(field.values);
+            datasets.push_back(text_dataset(path, {{"row", texts.size()}}, texts, description, 1));
+        }
+    }
+    const Axes axes{{"field", headings.size()}};
+    append(datasets, {text_dataset(group + "headings", axes, headings, "Of the fields, when printed", 1),
+                      array_dataset(group + "decimals", axes, decimals, "When printed; -1 marks text")});
+    return datasets;
+}
+
+Section read_section(const StoreReader& store, const std::string& name) {
+    const std::string group = fmt::format("{}/{}/", kGroup, name);
+    Section section{name, store.text(group + "title")};
+    if (store.has(group + "text")) section.text = store.texts(group + "text");
+    const std::vector<std::string> names = store.list(group + "rows");
+    if (names.empty()) return section;
+    const std::vector<std::string> headings = store.texts(group + "headings");
+    const auto decimals = store.read<std::int32_t>(group + "decimals");
+    const auto path = [&](std::size_t index) { return group + "rows/" + names[index]; };
+    for (std::size_t index = 0; index < names.size(); ++index) {
+        if (headings.size() != names.size() || decimals.size() != names.size() ||
+            store.shape(path(index)) != store.shape(path(0))) {
+            throw InputError(fmt::format("{}: not a whole esr store: {} is damaged", store.path(), group));
+        }
+        Field field{names[index], headings[index], "", {}, decimals[index]};
+        if (field.decimals == kText) {
+            field.values = store.texts(path(index));
+        } else {
+            field.values = store.read<double>(path(index));
+        }
+        section.fields.push_back(std::move(field));
+    }
+    return section;
+}
+
+}  // namespace
+
+bool is_study_store(const StoreReader& store) { return store.has(kName); }
+
+void begin_study(StoreWriter& store, const std::string& study, const std::string& settings,
+                 const std::string& command) {
+    const auto reader = store.reader();
+    if (!reader) {
+        store.restructure({{},
+                           {text_dataset(kName, {}, {study}, "The subcommand that made this store"),
+                            text_dataset(kSettings, {}, {settings}, "What its results depend on")},
+                           {{"/", "program_version", ESR_VERSION},
+                            {"/", "command_line", command},
+                            {"/", "history", fmt::format("{}  # esr {}\n", command, ESR_VERSION)}}});
+        return;
+    }
+    const auto refuse = [&](const std::string& cause) {
+        throw InputError(
+            fmt::format("{}: {}. It is left as it is; choose another name with -o", reader->path(), cause));
+    };
+    if (!is_study_store(*reader) || reader->text(kName) != study)
+        refuse("this is not a store of esr " + study);
+    if (const std::string stored = reader->text(kSettings); stored != settings)
+        refuse(fmt::format("this store is from another run: it has {}, and this command has {}", stored,
+                           settings));
+}
+
+void write_findings(StoreWriter& store, const Findings& findings) {
+    Restructuring change{{kGroup}};
+    for (const Section& section : findings.sections) append(change.add, section_datasets(section));
+    store.restructure(change);
+}
+
+Findings read_findings(const StoreReader& store) {
+    Findings findings{store.text(kName)};
+    for (const std::string& name : store.list(kGroup)) findings.sections.push_back(read_section(store, name));
+    if (findings.sections.empty()) {
+        throw InputError(fmt::format("{}: the study has not ended; this goes on with it: {}", store.path(),
+                                     store.attribute("/", "command_line")));
+    }
+    return findings;
+}
+
+}  // namespace esr
