@@ -143,7 +143,7 @@ std::vector<Section> recovery_sections(const RecoveryStudy& study, const Results
             {"tips", "Tips, each reconstructed from the others", {}, tips.fields},
             {"chosen",
              "Mistakes in the SMP sequence",
-             {"Real proteins follow no model exactly, so expect at least as many."},
+             {"Real proteins follow no model exactly, so these may be too few."},
              picked.fields},
             {"nodes", "", {}, nodes.fields},
             {"calibration", "", {}, calibration.fields},

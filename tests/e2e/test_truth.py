@@ -50,16 +50,18 @@ def test_a_store_is_mimicked_with_its_gaps(esr, family, tmp_path):
     rows.update({name: "-" * 30 + rows[name][30:] for name in "AB"})
     write_fasta(tmp_path / "gapped", rows)
     store = tmp_path / "run.h5"
-    esr("cv", "-s", tmp_path / "gapped", "-t", family / "tree", "-m", "LG", "--scheme", "sequence", "-o", store)
+    esr("cv", "-s", tmp_path / "gapped", "-t", family / "tree", "-m", "LG", "--scheme", "sequence",
+        "-o", store)
     esr("simulate", store, "--seed", 9, "-o", tmp_path / "m")
     made = read_fasta(tmp_path / "m.fasta") | read_fasta(tmp_path / "m.ancestors.fasta")
     assert {name for name, row in made.items() if "-" in row} == {"A", "B", "AB"}
     assert re.fullmatch("-{30}[A-Z]{90}", made["AB"]) and made["C"] != rows["C"]
     study = found("simulate", store, "--refit", "LG", "--replicates", 2, "--mrca", "A,B", "--node", "C")
-    assert dict(zip(*(column(study["chosen"], name) for name in ("node", "residues")))) == {"AB": 90, "C": 120}
+    assert {row["node"]: row["residues"] for row in study["chosen"]["rows"]} == {"AB": 90, "C": 120}
 
     before = store.read_bytes()
-    assert "not a store of esr simulate" in esr("simulate", store, "--refit", "LG", "-o", store, status=2).stderr
+    refused = esr("simulate", store, "--refit", "LG", "-o", store, status=2)
+    assert "not a store of esr simulate" in refused.stderr
     assert store.read_bytes() == before
 
 
@@ -86,7 +88,8 @@ def test_the_study_scores_what_simulate_writes_and_asr_reconstructs(esr, family,
 
 def test_the_study_resumes_and_does_not_depend_on_ranks(esr, family, tmp_path):
     store = tmp_path / "study.h5"
-    args = ["simulate", "-t", family / "tree", "-m", "LG", "--length", 60, "--refit", "LG", "--refit", "Poisson"]
+    args = ["simulate", "-t", family / "tree", "-m", "LG", "--length", 60, "--refit", "LG",
+            "--refit", "Poisson"]
     whole = found(*args, "--replicates", 3, "-T", 1)
     assert found(*args, "--replicates", 2, "-o", store)["replicates"] == 2
     with h5py.File(store, "r+") as file:
@@ -136,7 +139,8 @@ def test_large_trees_are_bounded_and_protein_models_simulated(family, tmp_path):
     assert (fitch["basis"], ml["basis"]) == ("exact", "bounded")
     assert fitch["accuracy"] < ml["low"] <= ml["high"] <= ml["low"] / 0.999
 
-    args = ["accuracy", "-t", family / "tree", "-m", "LG+G8{1}", "--sites", 1500, "--node", "AB", "--select", 2]
+    args = ["accuracy", "-t", family / "tree", "-m", "LG+G8{1}", "--sites", 1500, "--node", "AB",
+            "--select", 2]
     result = found(*args, "-T", 1)
     assert column(result["methods"], "basis") == ["simulated"] * 2
     assert all(row["low"] < row["accuracy"] < row["high"] for row in result["methods"]["rows"])
@@ -190,8 +194,8 @@ def test_energies_are_read_as_spreadsheets_save_them(esr, folding, tmp_path):
     table = folding.args[-1].read_text()
 
     def score(text, status=0):
-        return esr("stability", *folding.args[:-1], write(tmp_path / "table", text), "--score", tmp_path / "one",
-                   status=status)
+        return esr("stability", *folding.args[:-1], write(tmp_path / "table", text),
+                   "--score", tmp_path / "one", status=status)
 
     assert score("\ufeff" + table.replace("\t", ",").replace("\n", "\r\n")).stdout == score(table).stdout
     assert "no row for V" in score(table[:table.rindex("V\t")], 2).stderr
