@@ -245,7 +245,7 @@ private:
         const Alignment example = tip_alignment(tree, simulate_replicate(simulation, 0));
         for (const std::string& text : refits_) {
             if (std::ranges::count(study.models, text, &Model::name) > 0) continue;
-            study.models.push_back(read_model(text, {false, process_.model_options.definitions_path}).model);
+            study.models.push_back(read_model(text, {false, process_.definitions_path}).model);
             plan_memory(executor, {{example, tree, study.models.back(), fixed_branches_}},
                         200.0 * tree.size() * replicates * refits_.size());
         }

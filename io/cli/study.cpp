@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <iostream>
 
 #include "engine/core/error.hpp"
@@ -111,8 +112,8 @@ void ProcessOptions::declare(Options& options, const std::string& model_help) {
     options.push_back({"-t,--tree", &tree_path, "FILE", "Or this tree, with a length on every branch"});
     options.push_back({"--tree-number", &tree_number, "N", "Which tree of a file of several, from 1"});
     options.push_back({"-m,--model", &model, "MODEL", model_help});
-    options.push_back({"--mdef", &model_options.definitions_path, "FILE",
-                       "NEXUS definitions of profiles and models that -m may name"});
+    options.push_back(
+        {"--mdef", &definitions_path, "FILE", "NEXUS definitions of profiles and models that -m may name"});
 }
 
 Tree ProcessOptions::read_tree() const {
@@ -132,7 +133,9 @@ ProcessOptions::Process ProcessOptions::read() const {
         return {chosen.fit->tree, chosen.fit->model, summary.run.alignment};
     }
     if (model.empty()) throw InputError("give a tree with -t and a model with -m, or a store of esr cv");
-    const ModelInput input = read_model(model, model_options);
+    std::error_code no_file;
+    const ModelInput input =
+        read_model(model, {std::filesystem::is_regular_file(model, no_file), definitions_path});
     for (const std::string& line : input.notes) note(line);
     ProcessOptions files = *this;
     if (input.has_tree && tree_path.empty()) files.tree_path = model;

@@ -48,7 +48,7 @@ struct ProcessOptions {
     std::string tree_path;
     std::optional<int> tree_number;
     std::string model;
-    ModelOptions model_options{.hold_imported = true};
+    std::string definitions_path;
 
     struct Process {
         Tree tree;

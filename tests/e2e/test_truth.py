@@ -45,6 +45,13 @@ def test_a_replicate_depends_on_its_seed_and_number_alone(esr, family, tmp_path)
     assert first != read_fasta(tmp_path / "two.2.fasta") != read_fasta(tmp_path / "other.fasta") != first
 
 
+def test_free_values_stay_at_their_start_and_are_named(esr, family):
+    free, given = (esr("accuracy", "-t", family / "tree", "-m", model, "--sites", 100, "--json")
+                   for model in ("LG+FO+G4", "LG+G4{1}"))
+    assert "alpha = 1, the matrix's own frequencies" in free.stderr and "taking" not in given.stderr
+    assert json.loads(free.stdout)["ml"] == pytest.approx(json.loads(given.stdout)["ml"])
+
+
 def test_a_store_is_mimicked_with_its_gaps(esr, family, tmp_path):
     rows = read_fasta(family / "f.fasta")
     rows.update({name: "-" * 30 + rows[name][30:] for name in "AB"})
