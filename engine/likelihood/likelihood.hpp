@@ -77,7 +77,7 @@ private:
     std::vector<Group> groups_;
     std::vector<Group> group_of_;
     std::vector<double> rates_;
-    std::vector<kernel::Row> decay_, coordinates_, messages_, adjoints_, tip_adjoints_, scratch_;
+    std::vector<kernel::Row> decay_, coordinates_, messages_, adjoints_, tip_adjoints_, tangents_, scratch_;
     std::vector<int> exponents_;
     std::vector<double> columns_;
     /// For each column and component: the scaled likelihood, and what turns it into a ratio to the column's.

@@ -22,7 +22,7 @@ public:
           plan_(plan),
           sums_(sums),
           count_(buffers.components),
-          tangents_(plan.tangents.size() * count_),
+
           first_(count_),
           second_(count_),
           third_(count_),
@@ -79,7 +79,9 @@ public:
     }
 
 private:
-    Row* tangent(int index) { return &tangents_[static_cast<std::size_t>(index) * count_]; }
+    [[nodiscard]] Row* tangent(int index) const {
+        return &sums_.tangents[static_cast<std::size_t>(index) * count_];
+    }
 
     void rotate(const Row* in, const StateMatrix& matrix, Row* out) const {
         multiply<Onto::zero>(in, count_, matrix, in, out, {in, out});
@@ -99,7 +101,7 @@ private:
     const PairPlan& plan_;
     const PairSums& sums_;
     int count_;
-    std::vector<Row> tangents_;
+
     std::vector<Row> first_, second_, third_;  ///< Scratch.
     std::vector<Row> product_;                 ///< Of the children's messages.
     std::vector<Row> inverse_;                 ///< Of the node's own message.

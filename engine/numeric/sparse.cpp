@@ -45,6 +45,7 @@ struct SparseSolver::Factors {
                 double multiple) {
         const int size = static_cast<int>(ridge.size());
         std::vector<Eigen::Triplet<double>> triplets;
+        triplets.reserve(size + matrix.entries.size());
         for (int i = 0; i < size; ++i) triplets.emplace_back(i, i, multiple * ridge[i]);
         for (const auto& [row, column, value] : matrix.entries) {
             if (coupled[row] != 0 && coupled[column] != 0) {

@@ -173,8 +173,8 @@ TEST(CrossValidation, CellsDoNotDependOnWhichOthersAreAskedFor) {
                        });
         return all;
     };
-    std::vector<Cell> cells;
-    for (int i = 0; i < problem.alignment.sequences() * 10; ++i) cells.push_back({i / 10, i % 10});
+    std::vector<Cell> cells(problem.alignment.sequences() * 10);
+    for (int i = 0; i < std::ssize(cells); ++i) cells[i] = {i / 10, i % 10};
     for (const Scheme scheme : {Scheme::site, Scheme::sequence, Scheme::sequence_refit, Scheme::column}) {
         const std::vector<Prediction> together = predict(scheme, cells);
         ASSERT_EQ(together.size(), cells.size());

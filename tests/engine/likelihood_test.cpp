@@ -67,8 +67,8 @@ TEST(Likelihood, EqualsEnumerationAndSoDoesEveryTip) {
             const Enumeration oracle(tree, model);
             const std::vector<Reconstruction> nodes =
                 marginal_reconstructions(inline_executor(), alignment, tree, model);
-            std::vector<Column> columns;
-            for (int j = 0; j < alignment.columns(); ++j) columns.push_back(column_states(alignment, j));
+            std::vector<Column> columns(alignment.columns());
+            for (int j = 0; j < alignment.columns(); ++j) columns[j] = column_states(alignment, j);
             const Schedule schedule = shared_schedule(tree, columns);
             const Mixture mixture = expand(model);
             Likelihood likelihood;
