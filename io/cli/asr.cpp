@@ -15,6 +15,7 @@
 #include "io/cli/output_files.hpp"
 #include "io/cli/resources.hpp"
 #include "io/cli/table.hpp"
+#include "io/cli/tree_search.hpp"
 #include "io/formats/ancestor_files.hpp"
 #include "io/formats/newick.hpp"
 #include "io/formats/state_file.hpp"
@@ -84,7 +85,8 @@ public:
         options.push_back(
             {"--sample-threshold", &sampling_.threshold, "P", "Draw only residues above this probability"});
         options.push_back({"--temperature", &sampling_.temperature, "T", "Draw in proportion to p^(1/T)"});
-        options.push_back({"--seed", &seed_, "N", "For samples, and for ties in parsimony"});
+        options.push_back({"--seed", &seed_, "N", "For the tree search, samples, and ties in parsimony"});
+        declare_search(options, search_, false);
         options.push_back({"--joint", &joint_, "", "Also write the joint reconstruction"});
         options.push_back({"--parsimony", &parsimony_, "", "Also write a Fitch parsimony reconstruction"});
         run_.declare(options);
@@ -94,7 +96,7 @@ public:
         run_.apply(executor);
         check_options();
         OutputFiles files(paths(), {store_, input_.family.alignment_path, input_.family.tree_path});
-        const Start start = store_.empty() ? Start{input_.read_problem()} : read_store();
+        const Start start = store_.empty() ? read_files(executor) : read_store();
         const Problem& problem = start.problem;
         const Alignment& alignment = problem.alignment;
         nodes_.check(alignment, problem.tree);
@@ -195,6 +197,14 @@ private:
         }
     }
 
+    [[nodiscard]] Start read_files(Executor& executor) const {
+        const Problem given = input_.read_problem(OwnTree::optional);
+        // A mistyped name should not wait for the end of a search.
+        for (const auto& names : {nodes_.outgroup, nodes_.clades}) select_sequences(given.alignment, names);
+        std::ignore = reference_row(given.alignment);
+        return {FamilySearch(executor, nullptr, {seed_, search_.starts}).complete({given}).front()};
+    }
+
     [[nodiscard]] Start read_store() const {
         const Summary summary = summarise(StoreReader(store_));
         const StoredRun& run = summary.run;
@@ -202,7 +212,11 @@ private:
             run.models[choose_model(summary, input_.models.empty() ? "" : input_.models.front())];
         if (input_.models.empty() && run.models.size() > 1)
             note("taking " + model.label + ", which the store's verdict ranks first; -m chooses another");
-        return {{run.alignment, run.tree, model.start, run.fixed_branches}, model.fit};
+        if (run.searched && !model.fit)
+            throw InputError(store_ + ": the fit of " + model.label +
+                             " is unfinished; repeat its esr cv first");
+        return {{run.alignment, model.fit ? model.fit->tree : run.tree, model.start, run.fixed_branches},
+                model.fit};
     }
 
     [[nodiscard]] int reference_row(const Alignment& alignment) const {
@@ -287,6 +301,7 @@ private:
     std::string store_;
     InputOptions input_;
     NodeOptions nodes_;
+    SearchSettings search_;
     RunOptions run_;
     std::string prefix_;
     std::string reference_;

@@ -11,6 +11,7 @@
 #include "io/cli/selection.hpp"
 #include "io/cli/side_by_side.hpp"
 #include "io/cli/summary.hpp"
+#include "io/cli/tree_search.hpp"
 #include "io/store/ancestor_layout.hpp"
 #include "io/store/cell_queue.hpp"
 #include "io/store/checkpoint.hpp"
@@ -21,6 +22,8 @@ namespace esr {
 namespace {
 
 constexpr std::array kPaperModels{"Poisson+FQ", "LG+FQ", "LG+FO", "LG+FO+G12", "LG+FO+G12+I", "GTR20+FO+G12"};
+/// How many of the screened models `-m auto` takes.
+constexpr std::size_t kAutoModels = 3;
 
 /// The master reads one scheme at a time to resume and to summarise, and lists the cells of all. Every model
 /// may have its ancestors on their way to the store at once.
@@ -71,6 +74,27 @@ Progress progress_of(const CvPlan& plan, const CvSettings& settings) {
     return Progress("cross-validating", total, total - std::min(left, total));
 }
 
+using MovedFolds = std::map<std::pair<int, int>, TopologyFold>;
+
+MovedFolds move_topologies(Executor& executor, StoreWriter& store, const ModelPlan& model,
+                           const Fit& fitted) {
+    const auto sites = std::ranges::find(model.requests, Scheme::site, &Request::scheme);
+    if (sites == model.requests.end()) return {};
+    return FamilySearch(executor, &store, {})
+        .moved_folds(model.label, model.problem.alignment, fitted, sites->cells);
+}
+
+std::vector<Prediction> with_moves(std::vector<Prediction> predictions, const MovedFolds& moved) {
+    for (Prediction& prediction : predictions) {
+        const auto found = moved.find({prediction.cell.sequence, prediction.cell.column});
+        if (found == moved.end()) continue;
+        const TopologyFold& fold = found->second;
+        prediction = {fold.cell, fold.probabilities, fold.steps,
+                      0,         fold.converged,     prediction.uninformed_tip};
+    }
+    return predictions;
+}
+
 void compute(Executor& executor, StoreWriter& store, const CvPlan& plan, const CvSettings& settings,
              int at_once) {
     CellQueue queue(store, plan.models.front().problem.alignment.columns());
@@ -81,9 +105,13 @@ void compute(Executor& executor, StoreWriter& store, const CvPlan& plan, const C
             const Fit fitted = model.fit ? *model.fit : fit_and_store(executor, store, model);
             complete_ancestors(executor, store, model.label, model.problem.alignment, fitted);
             if (model.requests.empty()) return;
+            const MovedFolds moved = settings.inputs.topology_refits
+                                         ? move_topologies(executor, store, model, fitted)
+                                         : MovedFolds{};
             cross_validate(executor, model.problem, fitted, model.requests, settings.exact,
                            [&](Scheme scheme, const std::vector<Prediction>& finished) {
-                               queue.add(model.label, scheme, finished);
+                               queue.add(model.label, scheme,
+                                         scheme == Scheme::site ? with_moves(finished, moved) : finished);
                                if (is_counted(scheme, settings)) progress.advance(finished.size());
                            });
         });
@@ -120,6 +148,9 @@ public:
         options.push_back({"--exact", &exact_, "", "Refit every fold to convergence"});
         options.push_back(
             {"--paper-models", &paper_models_, "", "Add the six models of Sennett and Theobald"});
+        options.push_back(
+            {"--topology-refits", &topology_refits_, "", "Let each site fold rearrange the tree too"});
+        declare_search(options, search_);
         selection_.declare(options);
         summary_.declare(options);
         run_.declare(options);
@@ -131,13 +162,23 @@ public:
         if (settings.schemes.empty()) settings.schemes = {Scheme::site, Scheme::sequence};
         if (paper_models_)
             input_.models.insert(input_.models.begin(), kPaperModels.begin(), kPaperModels.end());
-        std::vector<Problem> problems = input_.read_problems();
-        const Alignment& alignment = problems.front().alignment;
+        check_options(settings);
+        std::vector<Problem> problems =
+            input_.read_problems(topology_refits_ ? OwnTree::ignored : OwnTree::optional);
+        settings.inputs = run_inputs(problems.front());
+        settings.inputs.exact = exact_;
+        settings.inputs.topology_refits = topology_refits_;
+        const Alignment& alignment = settings.inputs.alignment;
         settings.wanted = selection_.select(alignment);
-        const MemoryPlan memory = plan_memory(
-            executor, problems, master_bytes(alignment, problems.size(), settings.schemes.size()));
 
         StoreWriter store(output_);
+        const auto is_auto = [](const Problem& problem) { return problem.model.name == kAutoModel; };
+        if (settings.inputs.searched || std::ranges::any_of(problems, is_auto)) {
+            claim_store(store, output_, settings.inputs);
+            problems = FamilySearch(executor, &store, search_).complete(std::move(problems), kAutoModels);
+        }
+        const MemoryPlan memory = plan_memory(
+            executor, problems, master_bytes(alignment, problems.size(), settings.schemes.size()));
         const CvPlan plan = prepare_store(store, std::move(problems), settings, memory.bytes_per_rank);
         compute(executor, store, plan, settings, memory.side_by_side);
         const Summary summary = summarise(*store.reader());
@@ -146,7 +187,18 @@ public:
     }
 
 private:
+    void check_options(const CvSettings& settings) const {
+        check_search(search_);
+        if (!topology_refits_) return;
+        if (!input_.family.tree_path.empty())
+            throw InputError(
+                "-t fixes the topology, so --topology-refits cannot move it: leave one of them out");
+        if (std::ranges::count(settings.schemes, Scheme::site) == 0)
+            throw InputError("--topology-refits applies to the scheme site, which --scheme leaves out");
+    }
+
     InputOptions input_;
+    SearchSettings search_;
     SelectionOptions selection_;
     SummaryOptions summary_;
     RunOptions run_;
@@ -154,6 +206,7 @@ private:
     std::vector<std::string> schemes_;
     bool exact_ = false;
     bool paper_models_ = false;
+    bool topology_refits_ = false;
 };
 
 }  // namespace

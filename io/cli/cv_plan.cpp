@@ -13,6 +13,7 @@
 #include "io/store/fit_layout.hpp"
 #include "io/store/resume.hpp"
 #include "io/store/summary.hpp"
+#include "io/store/task_rows.hpp"
 
 namespace esr {
 namespace {
@@ -40,15 +41,6 @@ void reserve_model(Restructuring& change, const StoreReader* store, const ModelP
         if (lacks(scheme_group(label, scheme)))
             append(change.add, cell_datasets(label, scheme, model.problem.alignment));
     }
-}
-
-void record_provenance(Restructuring& change, const StoreReader* store) {
-    const std::string entry = fmt::format("{}  # esr {}\n", command_line(), ESR_VERSION);
-    const std::string history = store == nullptr ? "" : store->attribute("/", "history");
-    if (!history.ends_with(entry)) change.attributes.push_back({"/", "history", history + entry});
-    if (store != nullptr) return;
-    change.attributes.push_back({"/", "program_version", ESR_VERSION});
-    change.attributes.push_back({"/", "command_line", command_line()});
 }
 
 struct Damage {
@@ -107,8 +99,7 @@ std::vector<ModelPlan> label_models(const std::string& store, std::vector<Stored
 CvPlan prepare_store(StoreWriter& store, std::vector<Problem> problems, const CvSettings& settings,
                      double memory) {
     const std::shared_ptr<const StoreReader> reader = store.reader();
-    const Problem& first = problems.front();
-    const StoredRun asked{first.alignment, first.tree, first.fixed_branches, settings.exact};
+    const StoredRun& asked = settings.inputs;
     const StoredRun stored = reader ? read_run(*reader) : asked;
     require_same_inputs(settings.store, stored, asked);
 
@@ -147,7 +138,7 @@ CvPlan prepare_store(StoreWriter& store, std::vector<Problem> problems, const Cv
     store.require_room(2 * size - present);
 
     if (reader && reader->has(kSummaryGroup)) change.remove = summary_groups(stored);
-    record_provenance(change, reader.get());
+    record_command(change, reader.get(), command_line());
     if (!change.empty()) store.restructure(change);
     for (const auto& [label, scheme, cells] : damage) {
         note(fmt::format("{} damaged cells of {}, {}, will be computed again", cells.size(), label,

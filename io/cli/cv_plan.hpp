@@ -31,6 +31,7 @@ struct CvSettings {
     std::vector<Scheme> schemes;
     bool exact = false;
     std::vector<std::uint8_t> wanted;  ///< [sequence][column]
+    StoredRun inputs;
 };
 
 /// Refuses a store from another run, and a disk that is too small. Then says what is to be done, gives the

@@ -8,6 +8,7 @@
 #include "io/cli/json_output.hpp"
 #include "io/cli/progress.hpp"
 #include "io/cli/text_output.hpp"
+#include "io/cli/tree_search.hpp"
 
 namespace esr {
 
@@ -27,19 +28,23 @@ class FitCommand : public Command {
 public:
     void declare(Options& options) override {
         input_.declare(options);
+        declare_search(options, search_);
         options.push_back({"--json", &json_, "", "Print JSON, with every value at full precision"});
         run_.declare(options);
     }
 
     void run(Executor& executor) override {
         run_.apply(executor);
-        const Problem problem = input_.read_problem();
+        const Problem problem = FamilySearch(executor, nullptr, search_)
+                                    .complete({input_.read_problem(OwnTree::optional)})
+                                    .front();
         const Fit fitted = fit_with_progress(executor, problem);
         std::cout << (json_ ? fit_json(fitted, problem.alignment) : fit_text(fitted, problem.alignment));
     }
 
 private:
     InputOptions input_;
+    SearchSettings search_;
     RunOptions run_;
     bool json_ = false;
 };

@@ -24,6 +24,15 @@ Alphabet parse_alphabet(const std::string& name) {
     throw InputError("--alphabet: " + quote(name) + " is neither protein nor 3di");
 }
 
+/// It finds the tree on which the candidates are compared.
+Model screening_model(Alphabet alphabet) {
+    if (alphabet == Alphabet::three_di)
+        throw InputError("-m auto screens amino-acid models: with --alphabet 3di, give -m a 3Di matrix file");
+    Model model = parse_model("LG+G4");
+    model.name = kAutoModel;
+    return model;
+}
+
 void require_lengths(const Tree& tree) {
     const auto missing = std::count_if(tree.length.begin(), tree.length.end() - 1,
                                        [](double length) { return std::isnan(length); });
@@ -70,8 +79,9 @@ void InputOptions::declare(Options& options) {
     options.push_back({"--alphabet", &alphabet, "NAME", "protein or 3di"});
 }
 
-std::vector<Problem> InputOptions::read_problems() const {
+std::vector<Problem> InputOptions::read_problems(OwnTree own_tree) const {
     FamilyOptions options = family;
+    options.own_tree = own_tree;
     options.alphabet = parse_alphabet(alphabet);
     if (options.alphabet == Alphabet::three_di && models.empty()) {
         throw InputError(
@@ -80,10 +90,14 @@ std::vector<Problem> InputOptions::read_problems() const {
     std::vector<Model> parsed;
     std::set<std::string> seen;
     for (const std::string& text : models.empty() ? std::vector<std::string>{kDefaultModel} : models) {
+        if (own_tree != OwnTree::required && equals_any_case(text, kAutoModel)) {
+            if (seen.insert(kAutoModel).second) parsed.push_back(screening_model(options.alphabet));
+            continue;
+        }
         if (!seen.insert(text).second) continue;
         ModelInput input = read_model(text, model_options);
         for (const std::string& line : input.notes) note(line);
-        if (input.has_tree && options.tree_path.empty()) {
+        if (input.has_tree && own_tree != OwnTree::ignored && options.tree_path.empty()) {
             options.tree_path = text;
             note(text + ": using its tree, as there is no -t");
         }
@@ -91,6 +105,8 @@ std::vector<Problem> InputOptions::read_problems() const {
     }
     const Family read = read_family(options);
     for (const std::string& text : read.notes) note(text);
+    if (read.tree.size() == 0 && (fixed_branches || family.tree_number || family.common_names))
+        throw InputError("--fixed-branches, --tree-number and --common-names need a tree: give one with -t");
     if (fixed_branches) require_lengths(read.tree);
 
     std::vector<Problem> problems;
@@ -100,9 +116,9 @@ std::vector<Problem> InputOptions::read_problems() const {
     return problems;
 }
 
-Problem InputOptions::read_problem() const {
+Problem InputOptions::read_problem(OwnTree own_tree) const {
     if (models.size() > 1) throw InputError("this command takes one -m; esr cv compares several");
-    return std::move(read_problems().front());
+    return std::move(read_problems(own_tree).front());
 }
 
 std::vector<std::string> split_lists(const std::vector<std::string>& values) {

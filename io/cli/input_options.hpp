@@ -13,6 +13,8 @@
 namespace esr {
 
 inline constexpr const char* kDefaultModel = "LG+FO+G12";
+/// Stands for the models that a screen will choose.
+inline constexpr const char* kAutoModel = "auto";
 
 /// -T and --time-limit.
 struct RunOptions {
@@ -33,10 +35,11 @@ struct InputOptions {
     bool fixed_branches = false;
 
     void declare(Options& options);
-    /// One problem for each distinct -m. Prints the notes on how the files were read.
-    [[nodiscard]] std::vector<Problem> read_problems() const;
+    /// One problem for each distinct -m. Prints the notes on how the files were read. Unless a tree is
+    /// required, a problem may lack one or have `kAutoModel`, and so needs `FamilySearch::complete`.
+    [[nodiscard]] std::vector<Problem> read_problems(OwnTree own_tree = OwnTree::required) const;
     /// For a command that takes one model.
-    [[nodiscard]] Problem read_problem() const;
+    [[nodiscard]] Problem read_problem(OwnTree own_tree = OwnTree::required) const;
 };
 
 /// The items of an option that may be repeated, or take a list with commas, or both.

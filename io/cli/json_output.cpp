@@ -109,8 +109,16 @@ Json scheme_object(const SchemeSummary& scheme, const StoredRun& run, bool by_se
 
 }  // namespace
 
-std::string fit_json(const Fit& fitted, const Alignment& alignment) {
-    return dump(fit_object(fitted, alignment));
+std::string fit_json(const Fit& fitted, const Alignment& alignment, const std::vector<Section>& sections) {
+    Json json = fit_object(fitted, alignment);
+    add_sections(json, sections);
+    return dump(json);
+}
+
+std::string sections_json(const std::vector<Section>& sections) {
+    Json json;
+    add_sections(json, sections);
+    return dump(json);
 }
 
 std::string summary_json(const Summary& summary, bool by_sequence) {

@@ -9,7 +9,9 @@
 
 namespace esr {
 
-std::string fit_json(const Fit& fitted, const Alignment& alignment);
+std::string fit_json(const Fit& fitted, const Alignment& alignment,
+                     const std::vector<Section>& sections = {});
+std::string sections_json(const std::vector<Section>& sections);
 std::string summary_json(const Summary& summary, bool by_sequence);
 
 std::string findings_json(const Findings& findings);

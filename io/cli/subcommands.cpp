@@ -13,6 +13,9 @@ std::unique_ptr<Command> simulate_command();
 std::unique_ptr<Command> known_command();
 std::unique_ptr<Command> accuracy_command();
 std::unique_ptr<Command> stability_command();
+std::unique_ptr<Command> tree_command();
+std::unique_ptr<Command> models_command();    // In tree.cpp.
+std::unique_ptr<Command> distance_command();  // In tree.cpp.
 
 std::vector<Subcommand> subcommands() {
     std::vector<Subcommand> table;
@@ -29,6 +32,9 @@ std::vector<Subcommand> subcommands() {
         {"accuracy", "How often a node can be recovered, and from which tips", accuracy_command()});
     table.push_back(
         {"stability", "Measure the bias in reconstructed proteins' stability", stability_command()});
+    table.push_back({"tree", "Search for the maximum-likelihood tree, with supports", tree_command()});
+    table.push_back({"models", "Screen substitution models by BIC and AIC", models_command()});
+    table.push_back({"distance", "Give the Robinson-Foulds distance between two trees", distance_command()});
     return table;
 }
 

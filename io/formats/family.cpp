@@ -117,9 +117,19 @@ Family read_family(const FamilyOptions& options) {
     const Source source{text, options.alignment_path};
     AlignmentFile file = parse_alignment(source);
     if (options.tree_path.empty()) {
-        std::optional<Tree> tree = parse_tree(source, options.tree_number, file.notes);
-        if (!tree) source.fail("holds no tree: give one with -t");
-        return join_family(std::move(file), std::move(*tree), options);
+        std::optional<Tree> tree;
+        if (options.own_tree != OwnTree::ignored) tree = parse_tree(source, options.tree_number, file.notes);
+        if (tree) {
+            if (options.own_tree == OwnTree::optional)
+                file.notes.push_back(options.alignment_path + ": using its tree, as there is no -t");
+            return join_family(std::move(file), std::move(*tree), options);
+        }
+        if (options.own_tree == OwnTree::required) source.fail("holds no tree: give one with -t");
+        Family family{std::move(file.alignment), {}, std::move(file.notes)};
+        family.alignment.alphabet = options.alphabet;
+        check_usable(source, family.alignment);
+        note_oddities(family);
+        return family;
     }
     const std::string tree_text = read_text(options.tree_path);
     Tree tree = require_tree({tree_text, options.tree_path}, options.tree_number, file.notes);

@@ -10,18 +10,22 @@
 
 namespace esr {
 
+/// What to make of a tree inside the alignment's file, when no other is given.
+enum class OwnTree : std::uint8_t { required, optional, ignored };
+
 struct FamilyOptions {
     std::string alignment_path;
     std::string tree_path;           ///< Empty: use the tree inside the alignment's file.
     std::optional<int> tree_number;  ///< From 1; picks one from a file of several.
     bool common_names = false;       ///< Keep only the names that both files have.
     Alphabet alphabet = Alphabet::protein;
+    OwnTree own_tree = OwnTree::required;
 };
 
 /// An alignment and its tree, whose tips carry the alignment's rows and names.
 struct Family {
     Alignment alignment;
-    Tree tree;
+    Tree tree;                       ///< Without nodes if none was required or found.
     std::vector<std::string> notes;  ///< What the user should be told about how the files were read.
 };
 

@@ -86,8 +86,11 @@ std::string stem(std::string_view text) {
 void require_same_inputs(const std::string& store, const StoredRun& stored, const StoredRun& asked) {
     std::vector<std::string> differences{alignment_difference(stored.alignment, asked.alignment)};
     // A tree's tips follow the alignment's names, so other names would only be reported twice.
-    if (stored.alignment.names == asked.alignment.names)
+    if (stored.alignment.names == asked.alignment.names && stored.searched == asked.searched)
         differences.push_back(tree_difference(stored.tree, asked.tree));
+    differences.push_back(flag_difference("a given tree", !stored.searched, !asked.searched));
+    differences.push_back(
+        flag_difference("--topology-refits", stored.topology_refits, asked.topology_refits));
     if (stored.alignment.alphabet != asked.alignment.alphabet) {
         differences.push_back("the store was made with --alphabet " +
                               alphabet_name(stored.alignment.alphabet));

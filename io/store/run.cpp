@@ -75,6 +75,13 @@ Datasets input_datasets(const StoredRun& run) {
                                                  "1 if the tree's lengths were kept"),
                     scalar_dataset<std::uint8_t>(kFamilyGroup + "/exact", run.exact ? 1 : 0,
                                                  "1 if every fold was refitted to convergence")});
+    if (run.searched)
+        family.push_back(scalar_dataset<std::uint8_t>(kFamilyGroup + "/searched", 1,
+                                                      "1: each model searched for its tree"));
+    if (run.topology_refits) {
+        family.push_back(scalar_dataset<std::uint8_t>(kFamilyGroup + "/topology_refits", 1,
+                                                      "1: site folds could move the tree"));
+    }
     Datasets datasets;
     add_record(datasets, "/alignment", alignment_datasets(run.alignment));
     add_record(datasets, kFamilyGroup, std::move(family));
@@ -92,6 +99,8 @@ StoredRun read_run(const StoreReader& store) {
     run.tree = read_tree(store, kFamilyGroup);
     run.fixed_branches = store.scalar<std::uint8_t>(kFamilyGroup + "/fixed_branches") != 0;
     run.exact = store.scalar<std::uint8_t>(kFamilyGroup + "/exact") != 0;
+    run.searched = store.has(kFamilyGroup + "/searched");
+    run.topology_refits = store.has(kFamilyGroup + "/topology_refits");
     for (const std::string& label : store.list("/models"))
         run.models.push_back(read_stored_model(store, label));
     return run;
@@ -103,6 +112,8 @@ std::string fit_group(const std::string& label) { return model_group(label) + "/
 std::string scheme_group(const std::string& label, Scheme scheme) {
     return model_group(label) + "/" + scheme_name(scheme);
 }
+
+std::string topology_study(const std::string& label) { return "topology/" + label; }
 
 std::string scheme_name(Scheme scheme) { return std::string(kSchemeNames.at(static_cast<int>(scheme))); }
 std::string alphabet_name(Alphabet alphabet) { return alphabet == Alphabet::three_di ? "3di" : "protein"; }

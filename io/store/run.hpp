@@ -25,6 +25,8 @@ struct StoredRun {
     bool fixed_branches = false;
     bool exact = false;
     std::vector<StoredModel> models;  ///< In the order in which they were added.
+    bool searched = false;            ///< The user gave no tree, and `tree` is a star.
+    bool topology_refits = false;
 };
 
 /// Everything but the large arrays.
@@ -46,6 +48,9 @@ std::string model_group(const std::string& label);
 std::string fit_group(const std::string& label);
 /// "/models/LABEL/SCHEME".
 std::string scheme_group(const std::string& label, Scheme scheme);
+
+/// The study of a model's folds that may move the tree.
+std::string topology_study(const std::string& label);
 
 std::string scheme_name(Scheme scheme);
 std::string alphabet_name(Alphabet alphabet);

@@ -102,6 +102,12 @@ std::string not_held_out(Scheme scheme, const StoredRun& run) {
                    "column. Not held out: " +
                    tree + ".";
         default:
+            if (run.topology_refits) {
+                return "Every free parameter is refitted without the residue, and the topology wherever a "
+                       "near rival "
+                       "overtakes it. Not held out: the alignment itself, and the tree that each search "
+                       "starts from.";
+            }
             return "Every free parameter is refitted without the residue. Not held out: " + tree + ".";
     }
 }

@@ -39,15 +39,6 @@ Datasets study_datasets(const TaskLayout& layout, const Rows& rows) {
                           "CRC-32 of the task's index, as uint64, and then its row")};
 }
 
-void record_command(Restructuring& change, const StoreReader* store, const std::string& command) {
-    const std::string entry = fmt::format("{}  # esr {}\n", command, ESR_VERSION);
-    const std::string history = store == nullptr ? "" : store->attribute("/", "history");
-    if (!history.ends_with(entry)) change.attributes.push_back({"/", "history", history + entry});
-    if (store != nullptr) return;
-    change.attributes.push_back({"/", "program_version", ESR_VERSION});
-    change.attributes.push_back({"/", "command_line", command});
-}
-
 template <class T>
 void add_element(Patch& patch, std::size_t index, std::span<const T> values) {
     const auto* first = reinterpret_cast<const char*>(values.data());
@@ -56,6 +47,15 @@ void add_element(Patch& patch, std::size_t index, std::span<const T> values) {
 }
 
 }  // namespace
+
+void record_command(Restructuring& change, const StoreReader* store, const std::string& command) {
+    const std::string entry = fmt::format("{}  # esr {}\n", command, ESR_VERSION);
+    const std::string history = store == nullptr ? "" : store->attribute("/", "history");
+    if (!history.ends_with(entry)) change.attributes.push_back({"/", "history", history + entry});
+    if (store != nullptr) return;
+    change.attributes.push_back({"/", "program_version", ESR_VERSION});
+    change.attributes.push_back({"/", "command_line", command});
+}
 
 std::string study_group(const std::string& name) { return "/studies/" + name; }
 

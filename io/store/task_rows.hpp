@@ -21,6 +21,9 @@ struct TaskLayout {
     std::string description;  ///< What the numbers of a row are.
 };
 
+/// Adds a command to the history of a store, which is null before its creation.
+void record_command(Restructuring& change, const StoreReader* store, const std::string& command);
+
 /// "/studies/NAME".
 std::string study_group(const std::string& name);
 

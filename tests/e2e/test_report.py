@@ -136,6 +136,18 @@ def test_logos_mark_mistakes_and_doubts(page, store):
     assert [text[0] for text in texts(page, "#sites td:last-child")] == [row[column] for column in wrong]
 
 
+def test_an_ancestor_shows_its_support_beside_its_expected_lnp(esr, browser, tiny, tmp_path):
+    esr("cv", "-s", tiny.alignment, "-m", "LG", "-o", tmp_path / "run.h5")
+    open_report(esr, browser, tmp_path / "run.h5")
+    with h5py.File(tmp_path / "run.h5") as file:
+        group = file["models/LG/ancestors"]
+        name, node = group["names"].asstr()[0], group["node"][0]
+        expected, support = group["nodes/expected_lnp"][node], file["studies/abayes/LG/rows"][0, node]
+    choose(browser, "node", name)
+    shown = texts(browser, "#about")[0].replace("\u2212", "-")
+    assert f"expected LnP is {expected:.1f}, and its branch has support {support:.3f}." in shown
+
+
 def test_a_click_on_the_tree_opens_that_node(page):
     label = next(
         text

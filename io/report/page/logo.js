@@ -134,7 +134,10 @@ function nodeSentence(node) {
   if (!isTip(node)) {
     return (
       `${label[node]} is an ancestor of ${number(residues[node])} residues. Its most probable sequence has an average ` +
-      `probability of ${percent(probability[node])}, so expect about ${number(mistakes[node], 1)} mistakes (${shownLabel()}).`
+      `probability of ${percent(probability[node])}, so expect about ${number(mistakes[node], 1)} mistakes (${shownLabel()}).` +
+      (supportOf(node)
+        ? ` Its expected LnP is ${number(DATA.tree.expected_lnp[node], 1)}, and its branch has support ${supportOf(node)}.`
+        : "")
     );
   }
   const values = DATA.models[DATA.shown_model].schemes[DATA.shown_scheme]?.by_sequence;

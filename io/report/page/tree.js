@@ -53,6 +53,11 @@ function treeKey(picture, unit, deepest, [low, high], perResidue) {
   );
 }
 
+// The support of the branch above an ancestor, which its name carries after a slash.
+function supportOf(node) {
+  return isTip(node) ? undefined : DATA.tree.label[node].match(/^Node\d+_*\/([\d.][\d./eE+-]*)$/)?.[1];
+}
+
 function treeFigure(named, onlyAncestors, perResidue) {
   const { parent, label, scaled, expected_lnp: expected } = DATA.tree;
   const { row, depth, tips } = treeLayout();
@@ -91,7 +96,8 @@ function treeFigure(named, onlyAncestors, perResidue) {
       ...place,
       click: () => openNode(node),
       tip: () =>
-        `${label[node]}\nExpected LnP ${number(expected[node], 1)}, or ${number(scaled[node])} of 100`,
+        `${label[node]}\nExpected LnP ${number(expected[node], 1)}, or ${number(scaled[node])} of 100` +
+        (supportOf(node) ? `\nSupport ${supportOf(node)}` : ""),
     };
   });
   pointAt(picture, marks);

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "engine/search/message_kernel.hpp"
+#include "engine/search/topology.hpp"
+
+namespace esr {
+
+/// The distinct columns of an alignment, and the components under which each is computed.
+struct SearchData {
+    Mixture mixture;
+    std::vector<Column> patterns;
+    std::vector<double> counts;                 ///< By pattern.
+    std::vector<std::vector<int>> patterns_of;  ///< By component.
+};
+
+/// Every column under every component: the exact likelihood.
+SearchData exact_data(const Alignment& alignment, const Model& model);
+
+/// Keeps for each column only the components with a posterior above `negligible` on this tree. A column's
+/// rate and profile depend little on the topology, so this holds for the trees that a search visits.
+SearchData likely_data(const Alignment& alignment, const Model& model, const Tree& tree, double negligible);
+
+/// From the main kernel, whatever components the data keep.
+double exact_log_likelihood(const SearchData& data, const Tree& tree);
+
+/// At most what an `IncrementalLikelihood` of `likely_data` takes.
+double search_bytes(const Alignment& alignment, const Model& model);
+
+/// The likelihood of a tree that keeps changing. It holds the message across each branch in each direction,
+/// and computes one again only when it is out of date and needed. Work that moves from a branch to its
+/// neighbour so costs the same in a tree of any size.
+class IncrementalLikelihood {
+public:
+    IncrementalLikelihood(const SearchData& data, const Topology& topology);
+
+    [[nodiscard]] const Topology& topology() const { return topology_; }
+
+    /// Takes another topology, and keeps the messages that it shares with this one.
+    void assign(const Topology& topology);
+    void join(int a, int b, double length);
+
+    /// Takes out the inner node of `end`, with the subtree across from it, and closes the gap. Returns an end
+    /// of the branch that closes it.
+    int prune(int end);
+    /// Puts a pruned node halfway along the branch of `target`.
+    void graft(int end, int target);
+    /// Roughly the log-likelihood that `graft` would give, for far less work.
+    double rough_graft(int end, int target);
+    /// Nearest-neighbour interchange across an inner branch, in the first or the second of the two ways.
+    void interchange(int end, bool second);
+
+    /// Any branch gives the same value; one near the last change gives it soonest.
+    double log_likelihood(int end);
+    /// Gives a branch its best length, and returns the log-likelihood.
+    double optimise(int end);
+
+private:
+    /// The subtree behind an end, before its branch. Only the latest few are kept.
+    struct Side {
+        int end = kNone;
+        bool rotated = false;
+        std::uint64_t used = 0;
+        kernel::Partial partial;
+        std::vector<kernel::Row> coordinates;
+    };
+
+    void outdate_beyond(int end);
+    const kernel::Partial& message(int end);
+    Side& side(int end);
+    Side& rotated_side(int end);
+    void set_tip(int tip, kernel::Partial& partial) const;
+    void set_factors(const std::vector<int>& a, const std::vector<int>& b,
+                     const std::vector<int>* c = nullptr);
+    void open_branch(int end);
+    void sum_rows();
+    kernel::Slopes slopes_at(double length);
+    [[nodiscard]] double sum_logs() const;
+
+    const SearchData& data_;
+    Topology topology_;
+    std::vector<kernel::Run> runs_;
+    std::vector<int> pattern_;                       ///< By row.
+    std::vector<double> weight_;                     ///< By row.
+    std::vector<std::vector<StateSet>> tip_states_;  ///< [tip][row]
+
+    std::vector<kernel::Partial> messages_;  ///< By end: what the subtree behind it sends across its branch.
+    std::vector<char> current_;              ///< By end. What depends on an outdated message is outdated.
+    std::array<Side, 12> sides_;
+    std::uint64_t clock_ = 0;
+
+    // The branch in hand, by row and then by pattern.
+    std::vector<kernel::Row> terms_;
+    std::vector<double> at_zero_, factors_;
+    std::vector<int> scales_, least_scales_;
+    std::vector<kernel::Slopes> row_slopes_, pattern_slopes_;
+};
+
+}  // namespace esr

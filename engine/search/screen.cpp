@@ -1,0 +1,150 @@
+#include "engine/search/screen.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <set>
+
+#include "models/library.hpp"
+
+namespace esr {
+namespace {
+
+constexpr std::array kFrequencies{"", "+F", "+FO"};
+constexpr std::array kRates{"",    "+I",  "+G4", "+I+G4", "+R2", "+R3", "+R4",
+                            "+R5", "+R6", "+R7", "+R8",   "+R9", "+R10"};
+constexpr std::size_t kCounted = 1, kOptimised = 2;
+constexpr std::size_t kGamma = 2, kFourFreeRates = 6;
+
+/// A matrix and its frequencies get every kind of rates if they are within this of the best BIC or AIC.
+constexpr double kFollowedGap = 10;
+constexpr std::size_t kMostFollowed = 3;
+
+using Criterion = double ScreenedModel::*;
+
+/// Candidates that differ only in their rates are a family, and are adjacent.
+std::size_t candidate(std::size_t family, std::size_t rates) { return family * kRates.size() + rates; }
+
+Numbers fit_candidate(const Alignment& alignment, const Assignment& task) {
+    const Fit fitted = fit(inline_executor(), {alignment, task.trees[0], task.model, task.fixed_branches});
+    return {fitted.log_likelihood, 1.0 * fitted.free_parameters, fitted.convergence.converged ? 1.0 : 0.0};
+}
+
+const JobKind kCandidates("screened models", prepare<fit_candidate>);
+
+class Screen {
+public:
+    Screen(Executor& executor, const Problem& problem, const std::function<Model(const std::string&)>& parse,
+           TaskRecord& record)
+        : executor_(executor), problem_(problem), parse_(parse), record_(record) {}
+
+    std::vector<ScreenedModel> run() {
+        std::vector<std::size_t> stage;
+        for (std::size_t family = 0; family < names_.size() / kRates.size(); ++family)
+            if (family % kFrequencies.size() <= kCounted) stage.push_back(candidate(family, kGamma));
+        fit_all(stage);
+
+        const std::set<std::size_t> families = leading_families();
+        stage.clear();
+        for (std::size_t rates = kFourFreeRates + 1; rates-- > 0;)
+            for (const std::size_t family : families) stage.push_back(candidate(family, rates));
+        fit_all(stage);
+        add_free_rates(families);
+
+        stage.clear();
+        for (const Criterion criterion : {&ScreenedModel::bic, &ScreenedModel::aic}) {
+            const std::size_t best = ranked(criterion).front();
+            const std::size_t matrix = best / kRates.size() / kFrequencies.size();
+            stage.push_back(candidate(matrix * kFrequencies.size() + kOptimised, best % kRates.size()));
+        }
+        if (stage[0] == stage[1]) stage.pop_back();
+        fit_all(stage);
+
+        std::vector<ScreenedModel> all;
+        for (const std::size_t index : ranked(&ScreenedModel::bic)) all.push_back(result(index));
+        return all;
+    }
+
+private:
+    void fit_all(const std::vector<std::size_t>& stage) {
+        const auto assign = [&](std::size_t index) {
+            return Assignment{0, 0, parse_(names_[index]), {start_}, problem_.fixed_branches};
+        };
+        run_missing(executor_, kCandidates, problem_.alignment, stage, assign, record_);
+        fitted_.insert(stage.begin(), stage.end());
+    }
+
+    [[nodiscard]] ScreenedModel result(std::size_t index) const {
+        const Numbers& row = record_.rows[index];
+        const Fit fitted{.log_likelihood = row[0], .free_parameters = static_cast<int>(row[1])};
+        return {names_[index], row[0],      fitted.free_parameters,
+                row[2] != 0,   aic(fitted), bic(fitted, problem_.alignment.columns())};
+    }
+
+    [[nodiscard]] std::vector<std::size_t> ranked(Criterion criterion) const {
+        std::vector<std::size_t> order(fitted_.begin(), fitted_.end());
+        std::ranges::stable_sort(order, {}, [&](std::size_t index) { return result(index).*criterion; });
+        return order;
+    }
+
+    [[nodiscard]] std::set<std::size_t> leading_families() const {
+        std::set<std::size_t> families;
+        for (const Criterion criterion : {&ScreenedModel::bic, &ScreenedModel::aic}) {
+            const std::vector<std::size_t> order = ranked(criterion);
+            for (std::size_t k = 0; k < kMostFollowed; ++k) {
+                if (result(order[k]).*criterion <= result(order[0]).*criterion + kFollowedGap)
+                    families.insert(order[k] / kRates.size());
+            }
+        }
+        return families;
+    }
+
+    /// One more category, for as long as the last one paid by either criterion.
+    void add_free_rates(std::set<std::size_t> families) {
+        for (std::size_t rates = kFourFreeRates; rates + 1 < kRates.size(); ++rates) {
+            std::erase_if(families, [&](std::size_t family) {
+                const ScreenedModel last = result(candidate(family, rates));
+                const ScreenedModel before = result(candidate(family, rates - 1));
+                return last.aic >= before.aic && last.bic >= before.bic;
+            });
+            std::vector<std::size_t> stage(families.size());
+            std::ranges::transform(families, stage.begin(),
+                                   [&](std::size_t family) { return candidate(family, rates + 1); });
+            fit_all(stage);
+        }
+    }
+
+    Executor& executor_;
+    const Problem& problem_;
+    const std::function<Model(const std::string&)>& parse_;
+    TaskRecord& record_;
+    std::vector<std::string> names_ = screen_candidates();
+    std::set<std::size_t> fitted_;  ///< By this run's stages; the record may be ahead of them.
+    Tree start_ = fit(executor_, problem_).tree;
+};
+
+}  // namespace
+
+std::vector<std::string> screen_candidates() {
+    std::vector<std::string> names;
+    for (const std::string& matrix : matrix_names())
+        for (const char* frequencies : kFrequencies)
+            for (const char* rates : kRates) names.push_back(matrix + frequencies + rates);
+    return names;
+}
+
+std::vector<ScreenedModel> screen_models(Executor& executor, const Problem& problem,
+                                         const std::function<Model(const std::string&)>& parse,
+                                         TaskRecord& record) {
+    return Screen(executor, problem, parse, record).run();
+}
+
+std::vector<std::string> best_models(const std::vector<ScreenedModel>& screened, std::size_t count) {
+    const auto by_aic = std::ranges::min_element(screened, {}, &ScreenedModel::aic);
+    std::vector<std::string> names;
+    for (auto model = screened.begin(); model != screened.end(); ++model)
+        if (names.size() < count || model == by_aic) names.push_back(model->name);
+    return names;
+}
+
+}  // namespace esr

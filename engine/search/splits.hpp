@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "engine/core/tree.hpp"
+
+namespace esr {
+
+/// The sequences on the side of a branch that lacks sequence 0, as bits.
+using Split = std::vector<std::uint64_t>;
+
+/// Splits with a number each, such as a length.
+using Splits = std::map<Split, double>;
+
+/// The split of the branch above each node. The root's has no sequences.
+std::vector<Split> node_splits(const Tree& tree);
+
+/// Every branch, the tips' included, with its length. Branches with one split are added up.
+Splits split_lengths(const Tree& tree);
+
+/// Whether one tree can have both.
+bool compatible(const Split& a, const Split& b);
+
+/// The tree of compatible splits, among them every tip's, with their numbers as its lengths.
+Tree tree_of_splits(const Splits& splits, int sequences);
+
+/// How many splits are in one tree and not in the other, both taken as unrooted.
+int robinson_foulds(const Tree& a, const Tree& b);
+
+/// The share of the trees that have each split.
+Splits split_frequencies(std::span<const Tree> trees);
+
+/// The splits of more than half of the trees, each at its mean length in those that have it.
+Tree majority_consensus(std::span<const Tree> trees);
+
+/// By node, the number of its branch's split, or 0. NaN at the root, and where a side has under two tips.
+std::vector<double> values_by_node(const Tree& tree, const Splits& values);
+
+}  // namespace esr

@@ -1,0 +1,20 @@
+#pragma once
+
+// Trees to start a search from. Each needs three sequences.
+
+#include "engine/core/alignment.hpp"
+#include "engine/core/random.hpp"
+#include "engine/search/topology.hpp"
+
+namespace esr {
+
+/// Adds the sequences in random order, each where it costs the fewest changes. Lengths are rough.
+Topology parsimony_start(const Alignment& alignment, Random& random);
+
+/// Neighbour joining on a symmetric matrix.
+Topology neighbour_joining(std::vector<std::vector<double>> distances);
+
+/// Neighbour joining on gamma-corrected differences.
+Topology distance_start(const Alignment& alignment);
+
+}  // namespace esr

@@ -1,0 +1,218 @@
+// esr tree, and the two small commands beside it: esr models and esr distance.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <iostream>
+
+#include "engine/core/error.hpp"
+#include "io/cli/fit.hpp"
+#include "io/cli/input_options.hpp"
+#include "io/cli/json_output.hpp"
+#include "io/cli/output_files.hpp"
+#include "io/cli/table.hpp"
+#include "io/cli/text_output.hpp"
+#include "io/cli/tree_search.hpp"
+#include "io/formats/names.hpp"
+#include "io/formats/newick.hpp"
+#include "io/formats/tips.hpp"
+#include "io/formats/tree_file.hpp"
+#include "io/store/analyses.hpp"
+
+namespace esr {
+namespace {
+
+constexpr int kMostReplicates = 100'000;
+
+Section screen_section(const std::vector<ScreenedModel>& models) {
+    const auto by_aic = std::ranges::min_element(models, {}, &ScreenedModel::aic);
+    return {"screen",
+            "",
+            {fmt::format("BIC chooses {}, and AIC {}.", models.front().name, by_aic->name)},
+            {field_of({"model", "model"}, models, &ScreenedModel::name),
+             field_of({"log_likelihood", "lnL", "", {}, 3}, models, &ScreenedModel::log_likelihood),
+             field_of({"free_parameters", "k", "", {}, 0}, models, &ScreenedModel::free_parameters),
+             field_of({"aic", "AIC", "", {}, 2}, models, &ScreenedModel::aic),
+             field_of({"bic", "BIC", "", {}, 2}, models, &ScreenedModel::bic),
+             field_of({"converged", "converged", "", {}, 0}, models, &ScreenedModel::converged)}};
+}
+
+std::string sections_text(const std::vector<Section>& sections) {
+    std::string text;
+    for (const Section& section : sections) {
+        text += format_table(section.fields);
+        for (const std::string& sentence : section.text) text += sentence + '\n';
+        text += '\n';
+    }
+    return text;
+}
+
+class TreeCommand : public Command {
+public:
+    void declare(Options& options) override {
+        input_.declare(options);
+        options.push_back({"-o,--output", &prefix_, "PREFIX",
+                           "Write PREFIX.treefile, and PREFIX.h5, from which the command resumes", true});
+        declare_search(options, settings_);
+        options.push_back({"-b,--bootstrap", &replicates_, "N",
+                           "Bootstrap replicates; also writes PREFIX.contree and PREFIX.boottrees"});
+        options.push_back({"--json", &json_, "", "Print JSON, with every value at full precision"});
+        run_.declare(options);
+    }
+
+    void run(Executor& executor) override {
+        run_.apply(executor);
+        check_search(settings_);
+        if (std::filesystem::path(prefix_).filename().empty())
+            throw InputError("-o needs a prefix for the files' names, such as results/family");
+        if (replicates_ < 0 || replicates_ > kMostReplicates)
+            throw InputError(fmt::format("-b must be from 0 to {}", kMostReplicates));
+        std::vector<std::string> paths{prefix_ + ".treefile"};
+        if (replicates_ > 0) paths.insert(paths.end(), {prefix_ + ".contree", prefix_ + ".boottrees"});
+        OutputFiles files(paths, {input_.family.alignment_path, input_.family.tree_path});
+        const Problem given = input_.read_problem(OwnTree::ignored);
+        const Alignment& alignment = given.alignment;
+        if (replicates_ > 0 && alignment.sequences() < kFewestToSearch)
+            throw InputError(
+                "-b needs four sequences or more: a smaller tree has no inner branch to support");
+
+        StoreWriter store(prefix_ + ".h5");
+        claim_store(store, prefix_ + ".h5", run_inputs(given));
+        FamilySearch search(executor, &store, settings_);
+        const Problem problem = search.complete({given}).front();
+        Fit fitted = fit_with_progress(executor, problem);
+        if (given.tree.size() > 0) {
+            fitted.tree = with_names(fitted.tree, alignment);
+            add_support(fitted.tree, abayes_support(alignment, fitted), false);
+        }
+        std::vector<Section> sections;
+        if (!search.screened().empty()) sections.push_back(screen_section(search.screened()));
+        if (replicates_ > 0)
+            sections.push_back(
+                write_bootstrap(files, alignment, search.bootstrap(problem, replicates_), fitted.tree));
+        files.open(paths.front()) << format_newick(fitted.tree) << '\n';
+        files.commit();
+        std::cout << (json_ ? fit_json(fitted, alignment, sections)
+                            : sections_text(sections) + fit_text(fitted, alignment));
+        note(fmt::format("wrote {}, whose inner labels are {}", paths.front(),
+                         replicates_ > 0 ? "aBayes/bootstrap % supports" : "aBayes supports"));
+    }
+
+private:
+    /// Also adds the supports to the best tree.
+    Section write_bootstrap(OutputFiles& files, const Alignment& alignment, const std::vector<Tree>& trees,
+                            Tree& best) const {
+        const Splits shares = split_frequencies(trees);
+        add_support(best, shares, true);
+        Tree consensus = with_names(majority_consensus(trees), alignment);
+        add_support(consensus, shares, true);
+        files.open(prefix_ + ".contree") << format_newick(consensus) << '\n';
+        double mean = 0;
+        for (const Tree& tree : trees) {
+            files.open(prefix_ + ".boottrees") << format_newick(with_names(tree, alignment)) << '\n';
+            mean += robinson_foulds(best, tree) / static_cast<double>(trees.size());
+        }
+        return {"bootstrap",
+                "",
+                {},
+                {{"replicates", "replicates", "", Numbers{1.0 * replicates_}, 0},
+                 {"mean_distance", "mean RF distance to the tree", "", Numbers{mean}, 1},
+                 {"consensus_distance", "consensus's RF distance", "",
+                  Numbers{1.0 * robinson_foulds(best, consensus)}, 0}}};
+    }
+
+    InputOptions input_;
+    SearchSettings settings_;
+    RunOptions run_;
+    std::string prefix_;
+    int replicates_ = 0;
+    bool json_ = false;
+};
+
+class ModelsCommand : public Command {
+public:
+    void declare(Options& options) override {
+        input_.declare(options);
+        std::erase_if(options, [](const Option& option) {
+            return option.names == "-m,--model" || option.names == "--fixed-model" ||
+                   option.names == "--mdef" || option.names == "--alphabet";
+        });
+        options.push_back({"--json", &json_, "", "Print JSON, with every value at full precision"});
+        run_.declare(options);
+    }
+
+    void run(Executor& executor) override {
+        run_.apply(executor);
+        input_.models = {kAutoModel};
+        const std::vector sections{screen_section(
+            FamilySearch(executor, nullptr, {}).screen(input_.read_problem(OwnTree::optional)))};
+        std::cout << (json_ ? sections_json(sections) : sections_text(sections));
+    }
+
+private:
+    InputOptions input_;
+    RunOptions run_;
+    bool json_ = false;
+};
+
+class DistanceCommand : public Command {
+public:
+    void declare(Options& options) override {
+        options.push_back({"first", &paths_.front(), "FILE", "A tree", true});
+        options.push_back({"second", &paths_.back(), "FILE", "Another, with the same tips", true});
+        options.push_back({"--json", &json_, "", "Print JSON"});
+    }
+
+    void run(Executor& /*executor*/) override {
+        const Tree first = read_matched(paths_.front());
+        const double distance = robinson_foulds(first, read_matched(paths_.back()));
+        const double most = std::max(1.0, 2.0 * names_.size() - 6);
+        const std::vector<Section> sections{
+            {"distance",
+             "",
+             {},
+             {{"robinson_foulds", "Robinson-Foulds", "", Numbers{distance}, 0},
+              {"normalised", "normalised", "", Numbers{distance / most}}}}};
+        std::cout << (json_ ? sections_json(sections) : sections_text(sections));
+    }
+
+private:
+    /// Numbers the tips as the first tree does.
+    Tree read_matched(const std::string& path) {
+        const std::string text = read_text(path);
+        std::vector<std::string> notes;
+        Tree tree = require_tree({text, path}, {}, notes);
+        for (const std::string& line : notes) note(line);
+        const std::vector<int> nodes = find_tips(tree);
+        const std::vector<std::string> tips = labels_of(tree, nodes);
+        if (names_.empty()) names_ = tips;
+        const NameMatch match = match_names(names_, tips);
+        if (!match.ambiguity.empty()) throw InputError(fmt::format("{}: {}", path, match.ambiguity));
+        const auto lacking = std::ranges::find(match.tip, kNone);
+        if (lacking != match.tip.end()) {
+            throw InputError(fmt::format("{} lacks the tip {} of {}", path,
+                                         quote(names_[lacking - match.tip.begin()]), paths_.front()));
+        }
+        for (int row = 0; row < names_.size(); ++row) tree.sequence[nodes[match.tip[row]]] = row;
+        for (const int node : nodes) {
+            if (tree.sequence[node] != kNone) continue;
+            throw InputError(
+                fmt::format("{} lacks the tip {} of {}", paths_.front(), quote(tree.label[node]), path));
+        }
+        return tree;
+    }
+
+    std::array<std::string, 2> paths_;
+    std::vector<std::string> names_;
+    bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> tree_command() { return std::make_unique<TreeCommand>(); }
+std::unique_ptr<Command> models_command() { return std::make_unique<ModelsCommand>(); }
+std::unique_ptr<Command> distance_command() { return std::make_unique<DistanceCommand>(); }
+
+}  // namespace esr
