@@ -42,6 +42,12 @@ void evaluate_on(Job& job, std::size_t tiles, const ParameterSpace& space, Point
     space.add_penalty(point);
 }
 
+/// Few data can leave a direction so flat that only a far smaller gain shows the slope along it.
+double final_gain(const Alignment& alignment) {
+    const double size = 1.0 * alignment.sequences() * alignment.columns() / 20000;
+    return std::clamp(1e-9 * size * size * size, 1e-13, 1e-9);
+}
+
 }  // namespace
 
 Fit fit(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint) {
@@ -66,11 +72,12 @@ Fit fit(Executor& executor, const Problem& problem, const FitCheckpoint& checkpo
             "the model " + problem.model.name +
             " gives the alignment probability 0: its rates do not connect the residues of some column");
     }
-    const Outcome outcome = maximise(
-        search, objective, space.bounds(), space.rough_metric(), {}, [&](const Search& now, double gain) {
-            if (checkpoint.save)
-                checkpoint.save(to_bytes(now), {false, now.iterations, now.evaluations, gain});
-        });
+    const Outcome outcome =
+        maximise(search, objective, space.bounds(), space.rough_metric(),
+                 {.gain = final_gain(problem.alignment)}, [&](const Search& now, double gain) {
+                     if (checkpoint.save)
+                         checkpoint.save(to_bytes(now), {false, now.iterations, now.evaluations, gain});
+                 });
 
     Setting setting = space.at(search.point.x);
     Point penalty{search.point.x, 0, search.point.gradient};

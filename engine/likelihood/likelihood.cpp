@@ -1,8 +1,11 @@
 #include "engine/likelihood/likelihood.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <climits>
 #include <cmath>
+#include <memory>
 #include <numbers>
 #include <numeric>
 
@@ -17,6 +20,13 @@ void reserve_rows(std::vector<T>& buffer, std::size_t size) {
     // The contents are dead, and growing in place would hold both copies at once.
     buffer = {};
     buffer.shrink_to_fit();
+    buffer.reserve(size);
+    // The passes stream through megabytes, and with small pages spend much of their time finding them.
+    constexpr std::size_t kHugePage = 2U << 20U;
+    void* start = buffer.data();
+    std::size_t bytes = size * sizeof(T);
+    if (std::align(kHugePage, kHugePage, start, bytes) != nullptr)
+        madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
     buffer.resize(size);
 }
 

@@ -12,12 +12,12 @@ bool few_residues(const StateCounts& counts) {
     return residues <= 200;
 }
 
+constexpr bool is_weak(int across) { return across > 0 && across <= 25; }
+
 std::vector<int> delicate_branches(const Tree& tree, const ParameterSpace& space) {
-    constexpr int kFewColumns = 25;
     std::vector<char> loose(tree.size());
     for (int node = 0; node < tree.root(); ++node) {
-        if (space.across()[node] > 0 && space.across()[node] <= kFewColumns)
-            loose[node] = loose[tree.parent[node]] = 1;
+        if (is_weak(space.across()[node])) loose[node] = loose[tree.parent[node]] = 1;
     }
     std::vector<int> branches;
     for (int node = 0; node < tree.root(); ++node) {
@@ -87,6 +87,13 @@ void Baseline::mark_relevant(int column, std::vector<char>& components) const {
     for (std::size_t c = 0; c < components.size(); ++c) {
         if (curvature.relevant[column * components.size() + c] != 0) components[c] = 1;
     }
+}
+
+bool Baseline::spans_weak_branch(int column) const {
+    std::vector<int> spans(problem.tree.size());
+    count_across(problem.tree, columns[column], 1, spans);
+    return !std::ranges::equal(spans, space.across(),
+                               [](int here, int across) { return here == 0 || !is_weak(across); });
 }
 
 double relative_size(const Baseline& baseline, const Vector& step) {

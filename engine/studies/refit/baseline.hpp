@@ -20,6 +20,9 @@ struct Baseline {
     /// Marks the components that matter to a column of the full data.
     void mark_relevant(int column, std::vector<char>& components) const;
 
+    /// Whether a column is among the few that have residues on both sides of some branch.
+    [[nodiscard]] bool spans_weak_branch(int column) const;
+
     Problem problem;
     ParameterSpace space;
     Curvature curvature;

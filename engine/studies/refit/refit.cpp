@@ -100,8 +100,13 @@ public:
         return step;
     }
 
-    /// Whether the next step moves a branch whose fold only the exact refit can be trusted with.
+    /// Whether the fold hides some of the few data that place a fragment, and so needs the exact refit.
     [[nodiscard]] bool is_delicate() const {
+        return moves_delicate() &&
+               (fold_.holdout.column == kNone || baseline_.spans_weak_branch(fold_.holdout.column));
+    }
+
+    [[nodiscard]] bool moves_delicate() const {
         const Vector step = telling_step();
         return std::ranges::any_of(baseline_.delicate,
                                    [&](int b) { return std::abs(step[b]) * baseline_.leverage[b] > 0.005; });
@@ -179,7 +184,7 @@ std::optional<Refit> refit_column(const Baseline& baseline, const Fold& fold, co
     const double size = relative_size(baseline, search.telling_step());
     double effect = distance(newton, fold.before, fold.truth);
     const double newton_error = newton_estimate(baseline, size, effect);
-    if (newton_error * std::sqrt(caution(baseline)) <= kMargin)
+    if (newton_error * std::sqrt(caution(baseline)) <= kMargin && !search.moves_delicate())
         return Refit{newton, 1, newton_error * kLogTolerance};
 
     Surrogate surrogate(baseline, fold);
