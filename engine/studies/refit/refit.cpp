@@ -76,13 +76,14 @@ public:
         const double care = std::min(caution(baseline_), 10.0) * (steps_ > 6 ? 5 : 1);
         // One cell may chance to sit still during a step, but not all of a row or a column.
         const bool many = fold_.truth.size() > 1;
-        if (std::abs(proposal_.gain) * care * care > (many ? 5e-3 : 1e-3)) return std::nullopt;
+        if (std::abs(proposal_.gain) * care * care > (many ? 2e-2 : 1e-3)) return std::nullopt;
         if (!here_) here_ = forecast_at(baseline_, fold_, search_.point.x);
         // The steps after the next shrink by this ratio, taken twice as large as the last two showed.
         const double ratio = std::min(2 * std::sqrt(std::abs(proposal_.gain / last_gain_)), 0.9);
         const double estimate =
             distance(*here_, ahead(), fold_.truth) * (many ? 0.1 + ratio : 1) / (1 - ratio);
-        if (estimate * care > kMargin) return std::nullopt;
+        // A sequence's search is on the whole likelihood, and need leave no room for a surrogate's error.
+        if (estimate * care > (fold_.holdout.column == kNone ? 2 : 1) * kMargin) return std::nullopt;
         return Refit{ahead(), steps_, estimate * kLogTolerance};
     }
 
