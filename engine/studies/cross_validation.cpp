@@ -5,6 +5,7 @@
 
 #include "engine/fit/serialise.hpp"
 #include "engine/studies/refit/folds.hpp"
+#include "engine/studies/refit/surrogate.hpp"
 
 namespace esr {
 
@@ -132,9 +133,10 @@ MemoryNeed memory_need(const Problem& problem) {
     const double schedules = 16 * nodes * columns;
     int slots = 0;
     for (const Tile& tile : make_tiles(problem, Tiling::wide)) slots = std::max(slots, tile.schedule.slots);
-    // A thread has two workspaces for a tile, each with little use for its third buffer, and a few for a
-    // column.
-    const double workspaces = (1.5 * slots / nodes + 8) * column_bytes(problem);
+    // A thread has a workspace for a tile and one for a fold's exact columns, neither with much use for its
+    // third buffer, and a few for one column.
+    const int tiles = 1 + std::min(kMostExactTiles, tile_count(problem, Tiling::wide));
+    const double workspaces = (0.75 * tiles * slots / nodes + 8) * column_bytes(problem);
     // The context exists as an object, as a message and as the workers' copy.
     return {1e7 + 4 * scores + curvature + 3 * schedules, workspaces + 2 * schedules};
 }

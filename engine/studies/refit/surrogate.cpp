@@ -112,7 +112,7 @@ void Surrogate::rebuild() {
     const auto count = static_cast<std::size_t>(std::ranges::count(exact_, 1));
     // Each of its evaluations takes two passes over the exact columns, which also share fewer patterns.
     if (4 * count * window_.size() > exact_.size() * tree.size() ||
-        count > tile_width(baseline_.problem, Tiling::wide)) {
+        count > kMostExactTiles * tile_width(baseline_.problem, Tiling::wide)) {
         origin_ = baseline_.curvature.optimum.value + likelihood_.column_log_likelihoods()[0] -
                   likelihood_.column_log_likelihoods()[1];
         all_columns_ = training_objective(baseline_, fold_.holdout, Components::relevant);

@@ -4,6 +4,9 @@
 
 namespace esr {
 
+/// The exact columns stay in memory together, up to this many wide tiles of them.
+inline constexpr int kMostExactTiles = 4;
+
 /// The training likelihood of a site or column fold, at the cost of a few columns on a few branches.
 ///
 /// A parameter moves far only when few substitutions support it, and only the columns that hold them then
