@@ -10,7 +10,8 @@ namespace esr {
 struct Cell {
     int sequence = 0;
     int column = 0;
-    friend bool operator==(const Cell&, const Cell&) = default;
+
+    friend auto operator<=>(const Cell&, const Cell&) = default;
 };
 
 /// Sequences in input order. Rows are upper-case ASCII of one length, with `-` for every kind of gap.

@@ -38,10 +38,7 @@ TaskFunction prepare_curvature(const Bytes& context) {
         int end = 0;
         from_bytes(task, point.x, first, end);
         if (first < end) return to_bytes(column_terms(problem, space, optimum, plan, first, end));
-        const Setting setting = space.at(point.x);
-        point.gradient.resize(point.x.size());
-        for (const Tile& tile : tiles) add_columns(space, setting, tile.schedule, point);
-        space.add_penalty(point);
+        evaluate_tiles(space, tiles, point);
         return to_bytes(point);
     };
 }

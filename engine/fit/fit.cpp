@@ -48,9 +48,8 @@ double final_gain(const Alignment& alignment) {
     return std::clamp(1e-9 * size * size * size, 1e-13, 1e-9);
 }
 
-}  // namespace
-
-Fit fit(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint) {
+Fit fit_until(double least_gain, Executor& executor, const Problem& problem,
+              const FitCheckpoint& checkpoint) {
     const Tree& tree = problem.tree;
     if (problem.fixed_branches &&
         !std::all_of(tree.length.begin(), tree.length.end() - 1, [](double t) { return std::isfinite(t); })) {
@@ -73,23 +72,22 @@ Fit fit(Executor& executor, const Problem& problem, const FitCheckpoint& checkpo
             " gives the alignment probability 0: its rates do not connect the residues of some column");
     }
     const Outcome outcome =
-        maximise(search, objective, space.bounds(), space.rough_metric(),
-                 {.gain = final_gain(problem.alignment)}, [&](const Search& now, double gain) {
+        maximise(search, objective, space.bounds(), space.rough_metric(), {.gain = least_gain},
+                 [&](const Search& now, double gain) {
                      if (checkpoint.save)
                          checkpoint.save(to_bytes(now), {false, now.iterations, now.evaluations, gain});
                  });
 
-    Setting setting = space.at(search.point.x);
-    Point penalty{search.point.x, 0, search.point.gradient};
-    space.add_penalty(penalty);
-    Fit result{tree,
-               std::move(setting.model),
-               search.point.value - penalty.value,
-               space.branches().count() + free_parameter_count(problem.model),
-               {outcome.converged, search.iterations, search.evaluations, outcome.remaining_gain}};
-    std::copy(setting.lengths.begin(), setting.lengths.end() - 1, result.tree.length.begin());
-    return result;
+    return to_fit(problem, space, search, outcome);
 }
+
+}  // namespace
+
+Fit fit(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint) {
+    return fit_until(final_gain(problem.alignment), executor, problem, checkpoint);
+}
+
+Fit fit_roughly(Executor& executor, const Problem& problem) { return fit_until(1e-3, executor, problem, {}); }
 
 double aic(const Fit& fitted) { return 2 * (fitted.free_parameters - fitted.log_likelihood); }
 

@@ -43,6 +43,9 @@ struct FitCheckpoint {
 /// Maximum likelihood over every free parameter. The result does not depend on the executor.
 Fit fit(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint = {});
 
+/// Stops within about 0.01 of the maximum: enough to rank trees by, but not to report.
+Fit fit_roughly(Executor& executor, const Problem& problem);
+
 double aic(const Fit& fitted);
 double bic(const Fit& fitted, int columns);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/core/serialise.hpp"
+#include "engine/fit/curvature.hpp"
 #include "engine/fit/fit.hpp"
 #include "engine/numeric/optimiser.hpp"
 
@@ -20,6 +21,17 @@ template <class Archive>
 void serialize(Archive& archive, Search& search) {
     archive(search.point, search.moves, search.changes, search.iterations, search.evaluations,
             search.quiet_steps);
+}
+
+template <class Archive>
+void serialize(Archive& archive, SparseLowRank::Entry& entry) {
+    archive(entry.row, entry.column, entry.value);
+}
+
+template <class Archive>
+void serialize(Archive& archive, Curvature& curvature) {
+    archive(curvature.optimum, curvature.information.entries, curvature.information.factors, curvature.scores,
+            curvature.relevant);
 }
 
 }  // namespace esr

@@ -143,6 +143,12 @@ void ParameterSpace::add_penalty(Point& point) const {
                                                   std::span(point.gradient).subspan(branches_.count()));
 }
 
+double ParameterSpace::without_penalty(const Point& point) const {
+    Point penalty{point.x, 0, point.gradient};
+    add_penalty(penalty);
+    return point.value - penalty.value;
+}
+
 double ParameterSpace::rough_curvature(int i, double x) const {
     const double counts = coordinates_[i].exposure / scale(i, x);
     // Substitutions on a long branch overwrite each other, and the same holds for a wide spread of rates.
@@ -157,6 +163,17 @@ Metric ParameterSpace::rough_metric() const {
             vector[i] /= rough_curvature(i, near.x[i]) + pole;
         }
     }};
+}
+
+Fit to_fit(const Problem& problem, const ParameterSpace& space, const Search& search, Outcome outcome) {
+    Setting setting = space.at(search.point.x);
+    Fit result{problem.tree,
+               std::move(setting.model),
+               space.without_penalty(search.point),
+               space.branches().count() + free_parameter_count(problem.model),
+               {outcome.converged, search.iterations, search.evaluations, outcome.remaining_gain}};
+    std::copy(setting.lengths.begin(), setting.lengths.end() - 1, result.tree.length.begin());
+    return result;
 }
 
 }  // namespace esr

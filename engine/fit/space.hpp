@@ -43,6 +43,9 @@ public:
     [[nodiscard]] Vector by_branch(const Vector& by_length) const;
     void add_penalty(Point& point) const;
 
+    /// The log-likelihood of a point whose value has the penalty.
+    [[nodiscard]] double without_penalty(const Point& point) const;
+
     /// The size against which a change in parameter i counts as large.
     [[nodiscard]] double scale(int i, double x) const { return x + coordinates_[i].offset; }
     /// A guess at minus the second derivative, from the model of counts alone.
@@ -63,5 +66,8 @@ private:
     Bounds bounds_;
     Vector start_;
 };
+
+/// Where a search in the problem's space has ended.
+Fit to_fit(const Problem& problem, const ParameterSpace& space, const Search& search, Outcome outcome);
 
 }  // namespace esr

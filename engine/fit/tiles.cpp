@@ -71,4 +71,12 @@ void add_columns(const ParameterSpace& space, const Setting& setting, const Sche
     add_scaled(point.gradient, 1, space.gradient(likelihood, setting));
 }
 
+void evaluate_tiles(const ParameterSpace& space, const std::vector<Tile>& tiles, Point& point) {
+    const Setting setting = space.at(point.x);
+    point.value = 0;
+    point.gradient.assign(point.x.size(), 0);
+    for (const Tile& tile : tiles) add_columns(space, setting, tile.schedule, point);
+    space.add_penalty(point);
+}
+
 }  // namespace esr

@@ -30,4 +30,7 @@ std::vector<Tile> make_tiles(const Problem& problem, Tiling tiling = Tiling::nar
 /// Adds the columns' log-likelihood and its gradient to a point.
 void add_columns(const ParameterSpace& space, const Setting& setting, const Schedule& schedule, Point& point);
 
+/// Sets a point's value and gradient from all the tiles, with the penalty.
+void evaluate_tiles(const ParameterSpace& space, const std::vector<Tile>& tiles, Point& point);
+
 }  // namespace esr

@@ -1,52 +1,74 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
-#include <set>
 #include <vector>
 
 #include "engine/search/incremental.hpp"
-#include "engine/search/splits.hpp"
 
 namespace esr {
 
-/// Improves one tree under fixed model parameters. No public step loses likelihood.
+/// A move must gain this much, so that ties cannot cycle.
+inline constexpr double kLeastGain = 0.002;
+
+struct Candidate {
+    Topology topology;
+    double log_likelihood = 0;
+};
+
+/// How far a climb looks.
+struct Reach {
+    int radius = 12;                              ///< A subtree is tried up to this many branches away,
+    double hopeless = 30;                         ///< but not beyond a place that loses this much.
+    int wake = 2;                                 ///< A move wakes the branches this near.
+    std::function<bool(const Topology&)> allows;  ///< Asked only of moves that gain. Empty allows all.
+};
+
+/// Improves one tree under fixed model parameters. It works only on branches that are awake, which those
+/// near a change become.
 class Climber {
 public:
     Climber(const SearchData& data, const Topology& start);
 
     [[nodiscard]] const Topology& topology() const { return likelihood_.topology(); }
     [[nodiscard]] double log_likelihood() const { return value_; }
+    /// After a change to the data through this, the value is out of date until the next step.
+    IncrementalLikelihood& likelihood() { return likelihood_; }
+    [[nodiscard]] Candidate state() const { return {topology(), value_}; }
+    /// With every branch asleep.
+    void restore(const Candidate& earlier);
+    /// Takes another topology, with the branches awake that are within `radius` of a split that it adds.
+    void visit(const Topology& other, int radius);
+    void wake(int end, int radius);
 
-    /// Optimises every length, until a pass gains less than `tolerance`.
+    /// Optimises every length, or those awake, until a pass gains less than `tolerance`.
     void smooth(double tolerance);
-    /// SPR and NNI moves, until none gains.
+    void smooth_awake(double tolerance = INFINITY);
+    /// SPR and NNI moves, from every branch or from those awake, until none gains.
     void climb();
-    /// Tries the donor's arrangement of each region in which the two trees differ, once for any donor.
-    void fuse(const Tree& donor);
+    void climb_awake(const Reach& reach = {});
 
-    struct Neighbour {
-        Topology topology;
-        double log_likelihood;
-    };
     /// One of the two interchanges across an inner branch, with the five branches there optimised.
-    Neighbour neighbour(int end, bool second);
-    /// The trees one SPR or NNI move away that lose less than `loss`, as far as a climb would see them.
-    std::vector<Neighbour> rivals(double loss);
+    Candidate neighbour(int end, bool second);
+    /// The trees that lose less than `loss`, as far as a climb would see them, among the interchanges across
+    /// a branch and the moves of the subtree at either end.
+    std::vector<Candidate> rivals(int branch, double loss);
 
 private:
-    void wake(int end, int radius);
-    void smooth_awake();
-    void climb_awake();
     double optimise_around(int end, int radius);
-    bool try_interchanges(int end);
-    /// Offers each promising place for a subtree to `accept`, until it takes one. `close` is as `kClose`.
-    bool try_regrafts(int end, double close, const std::function<bool(double value)>& accept);
-    std::vector<int> promising_targets(int end, int gap);
+    /// Offers moves to `accept`, until it takes one.
+    using Accept = std::function<bool(double value)>;
+    void try_interchanges(int end, const Reach& reach, const Accept& accept);
+    /// Only places that then lose under `close` get all their nearby lengths optimised.
+    void try_regrafts(int end, const Reach& reach, double close, const Accept& accept);
+    std::vector<int> promising_targets(int end, int gap, const Reach& reach, double loss);
 
     IncrementalLikelihood likelihood_;
     double value_;
-    std::vector<char> awake_;  ///< By end: something has changed nearby since its moves were last tried.
-    std::set<std::vector<Split>> tried_regions_;
+    std::vector<char> awake_;  ///< By end.
 };
+
+/// Where a climb from every branch ends.
+Tree climbed(const SearchData& data, const Topology& start);
 
 }  // namespace esr

@@ -3,48 +3,27 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <map>
+
 #include <numbers>
-#include <numeric>
+
 #include <utility>
 
 #include "engine/fit/branches.hpp"
-#include "engine/likelihood/likelihood.hpp"
 
 namespace esr {
 namespace {
 
-constexpr double kBytesPerRow = sizeof(kernel::Row) + 8;
 /// Newton's method stops when it expects to gain less.
 constexpr double kBranchTolerance = 1e-4;
 constexpr int kMostNewtonSteps = 30;
 /// Rounding can leave a column that is all but impossible at or under zero.
 constexpr double kLeastLikelihood = 1e-300;
 
-double bytes_per_component(const Alignment& alignment) {
-    return kBytesPerRow * alignment.columns() * (4.0 * alignment.sequences() + 30);
-}
-
-/// How many components a column may keep. It depends on the alignment alone, as results must.
-int most_components(const Alignment& alignment) {
-    constexpr double kRoom = 1e9;
-    return static_cast<int>(std::clamp(kRoom / bytes_per_component(alignment), 4.0, 1000.0));
-}
-
-/// Calls `visit(likelihood, first pattern)` for a few patterns at a time, which bounds the memory.
-template <class Visit>
-void evaluate_patterns(const SearchData& data, const Tree& tree, const Visit& visit) {
-    const std::size_t width = std::max<std::size_t>(1, 256 / data.mixture.components.size());
-    Likelihood likelihood;
-    std::vector<double> lengths = tree.length;
-    lengths.back() = 0;
-    for (std::size_t first = 0; first < data.patterns.size(); first += width) {
-        const auto some =
-            std::span(data.patterns).subspan(first, std::min(width, data.patterns.size() - first));
-        const Schedule schedule = shared_schedule(tree, some);
-        likelihood.evaluate(schedule, data.mixture, lengths);
-        visit(likelihood, first);
-    }
+/// The derivatives of a likelihood's logarithm, without the value.
+kernel::Slopes of_logarithm(const kernel::Slopes& likelihood) {
+    if (likelihood.value < kLeastLikelihood) return {};
+    const double inverse = 1 / likelihood.value, slope = likelihood.first * inverse;
+    return {0, slope, likelihood.second * inverse - slope * slope};
 }
 
 /// The next length to try. Near zero a needed branch gives a ln t - b t, on which Newton's step only doubles
@@ -59,54 +38,6 @@ double newton_step(double t, const kernel::Slopes& at) {
 
 }  // namespace
 
-SearchData exact_data(const Alignment& alignment, const Model& model) {
-    std::map<Column, double> counts;
-    for (int j = 0; j < alignment.columns(); ++j) ++counts[column_states(alignment, j)];
-    SearchData data{expand(model)};
-    for (const auto& [pattern, count] : counts) {
-        data.patterns.push_back(pattern);
-        data.counts.push_back(count);
-    }
-    std::vector<int> all(counts.size());
-    std::iota(all.begin(), all.end(), 0);
-    data.patterns_of.assign(data.mixture.components.size(), all);
-    return data;
-}
-
-SearchData likely_data(const Alignment& alignment, const Model& model, const Tree& tree, double negligible) {
-    SearchData data = exact_data(alignment, model);
-    const int count = static_cast<int>(data.patterns_of.size());
-    const int most = std::min(count, most_components(alignment));
-    data.patterns_of.assign(count, {});
-    std::vector<int> order(count);
-    evaluate_patterns(data, tree, [&](const Likelihood& likelihood, std::size_t pattern) {
-        const std::vector<double> posteriors = likelihood.posteriors();
-        for (std::size_t first = 0; first < posteriors.size(); first += count, ++pattern) {
-            const double* posterior = &posteriors[first];
-            std::iota(order.begin(), order.end(), 0);
-            std::ranges::stable_sort(order, std::greater{}, [&](int c) { return posterior[c]; });
-            // Many small components can add up, so it is what is left out in all that must be negligible.
-            double left = 1;
-            for (int k = 0; k < most && left > negligible; left -= posterior[order[k++]])
-                data.patterns_of[order[k]].push_back(static_cast<int>(pattern));
-        }
-    });
-    return data;
-}
-
-double exact_log_likelihood(const SearchData& data, const Tree& tree) {
-    double sum = 0;
-    evaluate_patterns(data, tree, [&](const Likelihood& likelihood, std::size_t pattern) {
-        for (const double value : likelihood.column_log_likelihoods()) sum += data.counts[pattern++] * value;
-    });
-    return sum;
-}
-
-double search_bytes(const Alignment& alignment, const Model& model) {
-    return bytes_per_component(alignment) *
-           std::min(static_cast<int>(components(model).size()), most_components(alignment));
-}
-
 IncrementalLikelihood::IncrementalLikelihood(const SearchData& data, const Topology& topology)
     : data_(data),
       topology_(topology),
@@ -114,17 +45,18 @@ IncrementalLikelihood::IncrementalLikelihood(const SearchData& data, const Topol
       current_(topology.ends()),
       least_scales_(data.patterns.size()),
       pattern_slopes_(data.patterns.size()) {
-    for (std::size_t c = 0; c < data.patterns_of.size(); ++c) {
+    for (std::size_t c = 0; c < data.terms_of.size(); ++c) {
         const Component& component = data.mixture.components[c];
-        const std::vector<int>& patterns = data.patterns_of[c];
-        if (patterns.empty()) continue;
+        const std::vector<SearchData::Term>& terms = data.terms_of[c];
+        if (terms.empty()) continue;
         runs_.push_back({data.mixture.systems[component.system].get(), component.rate,
-                         static_cast<int>(pattern_.size()), static_cast<int>(patterns.size())});
-        pattern_.insert(pattern_.end(), patterns.begin(), patterns.end());
-        weight_.resize(pattern_.size(), component.weight);
+                         static_cast<int>(pattern_.size()), static_cast<int>(terms.size())});
+        for (const auto& [pattern, weight] : terms) {
+            pattern_.push_back(pattern);
+            weight_.push_back(weight);
+        }
     }
-    for (int tip = 0; tip < topology.tips; ++tip)
-        for (const int pattern : pattern_) tip_states_[tip].push_back(data.patterns[pattern][tip]);
+    for (int tip = 0; tip < topology.tips; ++tip) reveal(tip);
     const std::size_t rows = pattern_.size();
     terms_.resize(rows);
     at_zero_.resize(rows);
@@ -135,6 +67,11 @@ IncrementalLikelihood::IncrementalLikelihood(const SearchData& data, const Topol
     sides_.fill({.partial = {terms_, scales_}, .coordinates = terms_});
 }
 
+void IncrementalLikelihood::forget_side(int end) {
+    for (Side& kept : sides_)
+        if (kept.end == end) kept.end = kNone;
+}
+
 void IncrementalLikelihood::outdate_beyond(int end) {
     current_[end] = 0;
     for (std::vector<int> stack{end}; !stack.empty();) {
@@ -142,8 +79,7 @@ void IncrementalLikelihood::outdate_beyond(int end) {
         stack.pop_back();
         if (entry == kNone || topology_.is_tip(entry)) continue;
         for (const int exit : {topology_.next(entry), topology_.previous(entry)}) {
-            for (Side& kept : sides_)
-                if (kept.end == exit) kept.end = kNone;
+            forget_side(exit);
             if (std::exchange(current_[exit], 0) != 0) stack.push_back(exit);
         }
     }
@@ -272,12 +208,14 @@ void IncrementalLikelihood::sum_rows() {
     }
 }
 
+double IncrementalLikelihood::pattern_log(std::size_t pattern) const {
+    return std::log(std::max(pattern_slopes_[pattern].value, kLeastLikelihood)) -
+           kernel::kScaleBits * std::numbers::ln2 * least_scales_[pattern];
+}
+
 double IncrementalLikelihood::sum_logs() const {
     double sum = 0;
-    for (std::size_t p = 0; p < pattern_slopes_.size(); ++p) {
-        sum += data_.counts[p] * (std::log(std::max(pattern_slopes_[p].value, kLeastLikelihood)) -
-                                  kernel::kScaleBits * std::numbers::ln2 * least_scales_[p]);
-    }
+    for (std::size_t p = 0; p < pattern_slopes_.size(); ++p) sum += data_.counts[p] * pattern_log(p);
     return sum;
 }
 
@@ -296,11 +234,9 @@ kernel::Slopes IncrementalLikelihood::slopes_at(double length) {
     sum_rows();
     kernel::Slopes total{};
     for (std::size_t p = 0; p < pattern_slopes_.size(); ++p) {
-        const kernel::Slopes& column = pattern_slopes_[p];
-        if (column.value < kLeastLikelihood) continue;
-        const double inverse = 1 / column.value, slope = column.first * inverse;
-        total.first += data_.counts[p] * slope;
-        total.second += data_.counts[p] * (column.second * inverse - slope * slope);
+        const kernel::Slopes column = of_logarithm(pattern_slopes_[p]);
+        total.first += data_.counts[p] * column.first;
+        total.second += data_.counts[p] * column.second;
     }
     return total;
 }
@@ -342,6 +278,46 @@ double IncrementalLikelihood::rough_graft(int end, int target) {
     set_factors(from_a.scales, from_b.scales, &subtree.scales);
     sum_rows();
     return sum_logs();
+}
+
+void IncrementalLikelihood::hide(int tip, int column) {
+    for (std::size_t r = 0; r < pattern_.size(); ++r)
+        if (column == kNone || pattern_[r] == column) tip_states_[tip][r] = kAnyState;
+    forget_side(tip);
+    outdate_beyond(tip);
+}
+
+void IncrementalLikelihood::reveal(int tip) {
+    tip_states_[tip].resize(pattern_.size());
+    for (std::size_t r = 0; r < pattern_.size(); ++r) tip_states_[tip][r] = data_.patterns[pattern_[r]][tip];
+    forget_side(tip);
+    outdate_beyond(tip);
+}
+
+std::vector<kernel::Slopes> IncrementalLikelihood::column_slopes(int end) {
+    open_branch(end);
+    slopes_at(topology_.length[end]);
+    std::vector<kernel::Slopes> slopes(pattern_slopes_.size());
+    std::ranges::transform(pattern_slopes_, slopes.begin(), of_logarithm);
+    return slopes;
+}
+
+std::vector<double> IncrementalLikelihood::residue_scores() {
+    const std::size_t columns = data_.patterns.size();
+    log_likelihood(0);
+    std::vector<double> whole(columns), scores(topology_.tips * columns);
+    for (std::size_t j = 0; j < columns; ++j) whole[j] = pattern_log(j);
+    for (int tip = 0; tip < topology_.tips; ++tip) {
+        const int node = topology_.across[tip];
+        const kernel::Partial& a = message(topology_.across[topology_.next(node)]);
+        const kernel::Partial& b = message(topology_.across[topology_.previous(node)]);
+        kernel::root_at(runs_, a.rows.data(), b.rows.data(), row_slopes_.data());
+        set_factors(a.scales, b.scales);
+        sum_rows();
+        for (std::size_t j = 0; j < columns; ++j)
+            if (data_.patterns[j][tip] != kAnyState) scores[tip * columns + j] = whole[j] - pattern_log(j);
+    }
+    return scores;
 }
 
 }  // namespace esr

@@ -4,30 +4,10 @@
 #include <vector>
 
 #include "engine/search/message_kernel.hpp"
+#include "engine/search/search_data.hpp"
 #include "engine/search/topology.hpp"
 
 namespace esr {
-
-/// The distinct columns of an alignment, and the components under which each is computed.
-struct SearchData {
-    Mixture mixture;
-    std::vector<Column> patterns;
-    std::vector<double> counts;                 ///< By pattern.
-    std::vector<std::vector<int>> patterns_of;  ///< By component.
-};
-
-/// Every column under every component: the exact likelihood.
-SearchData exact_data(const Alignment& alignment, const Model& model);
-
-/// Keeps for each column only the components with a posterior above `negligible` on this tree. A column's
-/// rate and profile depend little on the topology, so this holds for the trees that a search visits.
-SearchData likely_data(const Alignment& alignment, const Model& model, const Tree& tree, double negligible);
-
-/// From the main kernel, whatever components the data keep.
-double exact_log_likelihood(const SearchData& data, const Tree& tree);
-
-/// At most what an `IncrementalLikelihood` of `likely_data` takes.
-double search_bytes(const Alignment& alignment, const Model& model);
 
 /// The likelihood of a tree that keeps changing. It holds the message across each branch in each direction,
 /// and computes one again only when it is out of date and needed. Work that moves from a branch to its
@@ -57,6 +37,14 @@ public:
     /// Gives a branch its best length, and returns the log-likelihood.
     double optimise(int end);
 
+    /// The rest need data `by_column`. Without a column, `hide` takes the tip's whole row.
+    void hide(int tip, int column = kNone);
+    void reveal(int tip);
+    /// Each column's first and second derivative of its log-likelihood by a branch's length.
+    std::vector<kernel::Slopes> column_slopes(int end);
+    /// ln p of each cell's states given the rest of its column: [sequence * columns + column].
+    std::vector<double> residue_scores();
+
 private:
     /// The subtree behind an end, before its branch. Only the latest few are kept.
     struct Side {
@@ -67,6 +55,7 @@ private:
         std::vector<kernel::Row> coordinates;
     };
 
+    void forget_side(int end);
     void outdate_beyond(int end);
     const kernel::Partial& message(int end);
     Side& side(int end);
@@ -77,6 +66,7 @@ private:
     void open_branch(int end);
     void sum_rows();
     kernel::Slopes slopes_at(double length);
+    [[nodiscard]] double pattern_log(std::size_t pattern) const;
     [[nodiscard]] double sum_logs() const;
 
     const SearchData& data_;

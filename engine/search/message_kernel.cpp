@@ -77,6 +77,14 @@ void run_branch_slopes(Runs runs, const double* at_zero, const Row* terms, doubl
     }
 }
 
+void run_root_at(Runs runs, const Row* a, const Row* b, Slopes* out) {
+    for (const Run& run : runs) {
+        const Pack frequencies = load(run.system->frequencies.data());
+        for (int r = run.first; r < run.first + run.count; ++r)
+            out[r] = {sum(mul(mul(load(a[r]), load(b[r])), frequencies)), 0, 0};
+    }
+}
+
 void run_rough_graft(Runs runs, const Row* graft, const Row* a, const Row* from_a, const Row* b,
                      const Row* from_b, Slopes* out) {
     for (const Run& run : runs) {
@@ -100,6 +108,7 @@ HWY_EXPORT(run_to_eigenbasis);
 HWY_EXPORT(run_carry);
 HWY_EXPORT(run_branch_terms);
 HWY_EXPORT(run_branch_slopes);
+HWY_EXPORT(run_root_at);
 HWY_EXPORT(run_rough_graft);
 
 void meet(const Partial& a, const Partial& b, Partial& out) { HWY_DYNAMIC_DISPATCH(run_meet)(a, b, out); }
@@ -119,6 +128,10 @@ void branch_terms(Runs runs, const Row* a, const Row* a_coordinates, const Row* 
 
 void branch_slopes(Runs runs, const double* at_zero, const Row* terms, double length, Slopes* out) {
     HWY_DYNAMIC_DISPATCH(run_branch_slopes)(runs, at_zero, terms, length, out);
+}
+
+void root_at(Runs runs, const Row* a, const Row* b, Slopes* out) {
+    HWY_DYNAMIC_DISPATCH(run_root_at)(runs, a, b, out);
 }
 
 void rough_graft(Runs runs, const Row* graft, const Row* a, const Row* from_a, const Row* b,

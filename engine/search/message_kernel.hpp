@@ -46,6 +46,9 @@ struct Slopes {
 /// That likelihood, and its derivatives by the length.
 void branch_slopes(Runs runs, const double* at_zero, const Row* terms, double length, Slopes* out);
 
+/// Each row's likelihood where two messages meet, with nothing else.
+void root_at(Runs runs, const Row* a, const Row* b, Slopes* out);
+
 /// Each row's likelihood with `graft` halfway between a and b, roughly: the mean of what enters a branch
 /// and what leaves it stands for what reaches its middle.
 void rough_graft(Runs runs, const Row* graft, const Row* a, const Row* from_a, const Row* b,

@@ -4,20 +4,30 @@
 #include <cmath>
 
 #include "engine/core/stop.hpp"
-#include "engine/search/climb.hpp"
+#include "engine/search/explore.hpp"
 #include "engine/search/starts.hpp"
 
 namespace esr {
 namespace {
 
-/// The share of a column's likelihood that may be left out: in the starts, in fusions, and at the end.
-constexpr double kRough = 0.1;
-constexpr double kFine = 0.02;
-constexpr double kFinest = 1e-3;
-
 constexpr int kMostRounds = 10;
-/// The search ends with a round that gains less.
+/// The search ends after this many rounds in a row that each gain less than `kLeastRoundGain`.
+constexpr int kQuietRounds = 2;
 constexpr double kLeastRoundGain = 0.1;
+
+/// Detours start from the rivals that lose less.
+constexpr double kDetourLoss = 6;
+/// After the first round of detours, only branches this near a change get more.
+constexpr int kNearChange = 2;
+/// Tasks share the branches in runs, since neighbours lead to the same trees and use the same messages.
+constexpr int kBranchesInRun = 8;
+
+/// One start in this many of the later rounds is a ratchet from the best tree.
+constexpr int kRatchetEvery = 3;
+/// A tree that is further from the best than this gets a model of its own.
+constexpr int kFewSplits = 6;
+
+constexpr int kStartsPerReplicate = 3;
 
 /// On so few sequences the model's parameters move with the topology, so close rivals get fits of their own.
 constexpr int kFewSequences = 10;
@@ -32,9 +42,16 @@ Fit fit_from(Executor& executor, const Alignment& alignment, const Tree& tree, c
     return fit(executor, {alignment, tree, model});
 }
 
-Numbers result_row(const SearchData& data, const Climber& climber) {
-    const Tree tree = to_tree(climber.topology());
+Numbers scored_row(const SearchData& data, const Tree& tree) {
     return tree_row(exact_log_likelihood(data, tree), tree);
+}
+
+Tree fused(const SearchData& data, const Tree& start, std::span<const Tree> donors) {
+    Climber climber(data, to_topology(start));
+    climber.smooth(0.01);
+    fuse(climber, donors);
+    climber.smooth(0.01);
+    return to_tree(climber.topology());
 }
 
 /// The first start is the given tree, which is then the distance tree. For the others it only picks the
@@ -42,33 +59,78 @@ Numbers result_row(const SearchData& data, const Climber& climber) {
 Numbers climb_from_start(const Alignment& alignment, const Assignment& task) {
     const SearchData data = likely_data(alignment, task.model, task.trees[0], kRough);
     Random random = random_stream(task.seed, task.index);
-    Climber climber(data, task.index == 0 ? to_topology(task.trees[0]) : parsimony_start(alignment, random));
-    climber.climb();
-    return result_row(data, climber);
+    return scored_row(data, climbed(data, task.index == 0 ? to_topology(task.trees[0])
+                                                          : parsimony_start(alignment, random)));
+}
+
+/// A task's share of the branches from which detours are due. `examined` has had them from all of its own.
+std::vector<int> detour_branches(const Topology& topology, const Tree* examined, Share share) {
+    std::vector<char> due(topology.ends(), examined == nullptr ? 1 : 0);
+    if (examined != nullptr) {
+        for (const int end : new_branches(topology, to_topology(*examined)))
+            for (const int near : branches_around(topology, end, kNearChange))
+                due[near] = due[topology.across[near]] = 1;
+    }
+    std::vector<int> branches;
+    int count = 0;
+    for (const int end : branches_in_order(topology))
+        if (due[end] != 0 && count++ / kBranchesInRun % share.parts == share.part) branches.push_back(end);
+    return branches;
+}
+
+/// The better trees that a task's share of the detours leads to.
+std::vector<Tree> better_by_detours(const SearchData& data, const Assignment& task) {
+    Climber climber(data, to_topology(task.trees[0]));
+    climber.smooth(0.01);
+    const Tree* examined = task.trees.size() > 1 ? &task.trees[1] : nullptr;
+    std::vector<Candidate> found =
+        detours(climber, detour_branches(climber.topology(), examined, task.share), kDetourLoss);
+    std::ranges::stable_sort(found, std::greater{}, &Candidate::log_likelihood);
+    std::vector<Tree> trees;
+    for (const Candidate& candidate : found) {
+        if (candidate.log_likelihood > climber.log_likelihood() + kLeastGain)
+            trees.push_back(to_tree(candidate.topology));
+    }
+    return trees;
+}
+
+/// A new start, which then takes whatever the best tree and its detours do better. It is not the other way
+/// round because a region that is arranged quite differently pays only with the lengths, rates and model that
+/// suit it. The best tree comes first, and a second is the one that the last round began with.
+Numbers challenge_best(const Alignment& alignment, const Assignment& task) {
+    const Tree& best = task.trees[0];
+    const SearchData around_best = likely_data(alignment, task.model, best, kRough);
+    Random random = random_stream(task.seed, task.index);
+    const Tree start = task.share.part % kRatchetEvery == kRatchetEvery - 1
+                           ? to_tree(ratchet(around_best, to_topology(best), random))
+                           : climbed(around_best, parsimony_start(alignment, random));
+    std::vector<Tree> donors = better_by_detours(around_best, task);
+    donors.insert(donors.begin(), best);
+    const Tree tree = fused(likely_data(alignment, task.model, start, kRough), start, donors);
+    if (robinson_foulds(tree, best) <= kFewSplits) return scored_row(around_best, tree);
+    const Fit fitted = fit_roughly(inline_executor(), {alignment, tree, task.model});
+    return tree_row(fitted.log_likelihood, fitted.tree);
 }
 
 /// Gives the first tree the best of the others.
 Numbers fuse_trees(const Alignment& alignment, const Assignment& task) {
     const SearchData data = likely_data(alignment, task.model, task.trees[0], kFine);
-    Climber climber(data, to_topology(task.trees[0]));
-    climber.smooth(0.01);
-    for (std::size_t donor = 1; donor < task.trees.size(); ++donor) climber.fuse(task.trees[donor]);
-    return result_row(data, climber);
+    return scored_row(data, fused(data, task.trees[0], task.trees));
 }
 
 Numbers search_replicate(const Alignment& alignment, const Assignment& task) {
     const Alignment sample = resample_columns(alignment, task.seed, task.index);
-    const Fit first = fit_from(inline_executor(), sample, to_tree(distance_start(sample)), task.model);
-    const SearchData data = likely_data(sample, first.model, first.tree, kFine);
-    // A random start, unlike the distance tree, settles ties differently in each replicate.
+    const Fit first = fit_roughly(inline_executor(), {sample, to_tree(distance_start(sample)), task.model});
+    const SearchData data = likely_data(sample, first.model, first.tree, kRough);
+    // Random starts, unlike the distance tree, settle ties differently in each replicate.
     Random random = random_stream(task.seed, kReplicateStreams + task.index);
-    Climber climber(data, parsimony_start(sample, random));
-    climber.climb();
-    climber.fuse(first.tree);
-    return result_row(data, climber);
+    std::vector<Tree> trees(kStartsPerReplicate);
+    for (Tree& tree : trees) tree = climbed(data, parsimony_start(sample, random));
+    return scored_row(data, fused(data, trees[0], trees));
 }
 
 const JobKind kStarts("starts of a tree search", prepare<climb_from_start>);
+const JobKind kChallenges("later rounds of a tree search", prepare<challenge_best>);
 const JobKind kFusions("fusions of a tree search", prepare<fuse_trees>);
 const JobKind kReplicates("bootstrap replicates", prepare<search_replicate>);
 
@@ -87,8 +149,9 @@ std::vector<Tree> last_rivals(const Alignment& alignment, const Fit& best) {
     climber.climb();
     std::vector<Tree> rivals{to_tree(climber.topology())};
     if (alignment.sequences() <= kFewSequences) {
-        for (const Climber::Neighbour& rival : climber.rivals(kRivalLoss))
-            rivals.push_back(to_tree(rival.topology));
+        for (const int branch : branches_in_order(climber.topology()))
+            for (const Candidate& rival : climber.rivals(branch, kRivalLoss))
+                rivals.push_back(to_tree(rival.topology));
     }
     std::erase_if(rivals, [&](const Tree& rival) { return robinson_foulds(rival, best.tree) == 0; });
     return rivals;
@@ -116,40 +179,39 @@ Tree search_tree(Executor& executor, const Alignment& alignment, const Model& mo
     if (!record.rows.at(last).empty()) return row_tree(record.rows[last]);
 
     std::size_t next = 0;
-    const auto run = [&](const JobKind& kind, std::size_t count, const Model& fitted,
-                         std::vector<Tree> trees) {
+    const auto run = [&](const JobKind& kind, int count, const Model& fitted,
+                         const std::vector<Tree>& trees) {
         const std::vector<std::size_t> tasks = task_range(next, count);
+        const auto assign = [&](std::size_t task) {
+            return Assignment{0, settings.seed, fitted, trees, false, {static_cast<int>(task - next), count}};
+        };
+        run_missing(executor, kind, alignment, tasks, assign, record);
         next += count;
-        const Assignment assignment{0, settings.seed, fitted, std::move(trees)};
-        run_missing(
-            executor, kind, alignment, tasks, [&](std::size_t) { return Assignment(assignment); }, record);
         return best_first(record, tasks);
     };
-    Fit best = fit_from(executor, alignment, to_tree(distance_start(alignment)), model);
-    for (int round = 0; round < kMostRounds; ++round) {
-        const std::size_t first = next;
-        std::vector<Tree> trees = run(kStarts, settings.starts, best.model, {best.tree});
-        const auto beats_best = [&](std::size_t task) { return record.rows[task][0] > best.log_likelihood; };
-        const bool overtaken = std::ranges::any_of(task_range(first, settings.starts), beats_best);
-        trees.insert(trees.begin() + (overtaken ? 1 : 0), best.tree);
-        const Tree fused = run(kFusions, 1, best.model, trees)[0];
-
+    Fit best = fit_roughly(executor, {alignment, to_tree(distance_start(alignment)), model});
+    std::vector<Tree> given{best.tree};
+    for (int round = 0, quiet = 0; round < kMostRounds && quiet < kQuietRounds; ++round) {
+        std::vector<Tree> trees = run(round == 0 ? kStarts : kChallenges, settings.starts, best.model, given);
+        trees.push_back(best.tree);
+        const Tree winner = run(kFusions, 1, best.model, trees)[0];
         const double before = best.log_likelihood;
-        if (robinson_foulds(fused, best.tree) > 0) {
-            Fit fitted = fit_from(executor, alignment, fused, best.model);
+        if (robinson_foulds(winner, best.tree) > 0) {
+            Fit fitted = fit_roughly(executor, {alignment, winner, best.model});
             if (fitted.log_likelihood > before) best = std::move(fitted);
         }
-        if (round > 0 && best.log_likelihood < before + kLeastRoundGain) break;
+        given = round == 0 ? std::vector{best.tree} : std::vector{best.tree, given[0]};
+        quiet = round > 0 && best.log_likelihood < before + kLeastRoundGain ? quiet + 1 : 0;
     }
-    const Fit result = polish(executor, alignment, best);
+    const Fit result = polish(executor, alignment, fit_from(executor, alignment, best.tree, best.model));
     record.put(last, tree_row(result.log_likelihood, result.tree));
     return result.tree;
 }
 
 Tree quick_tree(Executor& executor, const Alignment& alignment, const Model& model) {
     if (alignment.sequences() < kFewestToSearch) return star_tree(alignment.sequences());
-    const Fit first = fit_from(executor, alignment, to_tree(distance_start(alignment)), model);
-    return row_tree(climb_from_start(alignment, {0, 0, first.model, {first.tree}}));
+    const Fit first = fit_roughly(executor, {alignment, to_tree(distance_start(alignment)), model});
+    return climbed(likely_data(alignment, first.model, first.tree, kRough), to_topology(first.tree));
 }
 
 Splits abayes_support(const Alignment& alignment, const Fit& fitted) {

@@ -10,7 +10,7 @@ namespace esr {
 template <class Archive>
 void serialize(Archive& archive, Assignment& assignment) {
     archive(assignment.index, assignment.seed, assignment.model, assignment.trees, assignment.fixed_branches,
-            assignment.hidden);
+            assignment.share.part, assignment.share.parts);
 }
 
 void TaskRecord::put(std::size_t task, Numbers row) {

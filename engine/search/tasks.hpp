@@ -21,6 +21,12 @@ struct TaskRecord {
     void put(std::size_t task, Numbers row);
 };
 
+/// One of the parts into which several tasks divide some work.
+struct Share {
+    int part = 0;
+    int parts = 1;
+};
+
 /// All that a task needs beside the alignment.
 struct Assignment {
     std::uint64_t index = 0;  ///< Of its row, and of its random stream.
@@ -28,7 +34,7 @@ struct Assignment {
     Model model;
     std::vector<Tree> trees;
     bool fixed_branches = false;
-    Cell hidden;
+    Share share;
 };
 
 using Work = Numbers (*)(const Alignment& alignment, const Assignment& assignment);

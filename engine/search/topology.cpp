@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/core/random.hpp"
 #include "engine/core/tree_edit.hpp"
 #include "engine/fit/branches.hpp"
 
@@ -75,6 +76,49 @@ Tree to_tree(const Topology& topology, std::vector<int>* ends) {
     if (ends != nullptr) *ends = tree.sequence;
     for (int& sequence : tree.sequence) sequence = topology.is_tip(sequence) ? sequence : kNone;
     return tree;
+}
+
+std::vector<int> branches_around(const Topology& topology, int end, int radius) {
+    std::vector<int> found{end};
+    std::vector<std::pair<int, int>> stack{{end, 0}, {topology.across[end], 0}};
+    while (!stack.empty()) {
+        const auto [at, depth] = stack.back();
+        stack.pop_back();
+        if (depth > 0) found.push_back(at);
+        if (depth == radius || topology.is_tip(at)) continue;
+        for (const int exit : {topology.next(at), topology.previous(at)})
+            stack.emplace_back(topology.across[exit], depth + 1);
+    }
+    return found;
+}
+
+bool has_length(double length) { return length >= 10 * kMinLength; }
+
+std::vector<Key> split_keys(const Topology& topology) {
+    std::vector<Key> keys(topology.ends());
+    std::generate_n(keys.begin(), topology.tips, random_stream(0));
+    const std::vector<int> order = branches_in_order(topology);
+    for (auto end = order.rbegin(); end != order.rend(); ++end) {
+        if (!topology.is_tip(*end)) keys[*end] = keys[topology.next(*end)] ^ keys[topology.previous(*end)];
+        keys[topology.across[*end]] = keys[*end];
+    }
+    return keys;
+}
+
+Key topology_key(const Topology& topology) {
+    const std::vector<Key> keys = split_keys(topology);
+    // Squared, since a plain sum of exclusive-ors is often the same for two arrangements of a few subtrees.
+    return std::transform_reduce(keys.begin(), keys.end(), Key{0}, std::plus{},
+                                 [](Key key) { return key * (key ^ (key >> 32U)); });
+}
+
+std::vector<int> new_branches(const Topology& topology, const Topology& known) {
+    std::vector<Key> old = split_keys(known);
+    std::ranges::sort(old);
+    const std::vector<Key> keys = split_keys(topology);
+    std::vector<int> ends = branches_in_order(topology);
+    std::erase_if(ends, [&](int end) { return std::ranges::binary_search(old, keys[end]); });
+    return ends;
 }
 
 Tree star_tree(int sequences) {

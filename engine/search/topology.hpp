@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "engine/core/tree.hpp"
@@ -14,7 +15,7 @@ struct Topology {
     std::vector<double> length;  ///< The same at both ends.
 
     /// With nothing joined yet.
-    explicit Topology(int sequences)
+    explicit Topology(int sequences = 2)
         : tips(sequences), across(4 * sequences - 6, kNone), length(across.size()) {}
 
     [[nodiscard]] int ends() const { return static_cast<int>(across.size()); }
@@ -40,6 +41,22 @@ Tree to_tree(const Topology& topology, std::vector<int>* ends = nullptr);
 
 /// One end of each branch, depth first from tip 0, and each the end further from that tip.
 std::vector<int> branches_in_order(const Topology& topology);
+
+/// One end of each branch within `radius` nodes of that of `end`, which comes first; depth first.
+std::vector<int> branches_around(const Topology& topology, int end, int radius);
+
+/// Whether a fitted branch is clear of the least length.
+bool has_length(double length);
+
+/// A hash of a split or of a topology. A collision would only make a search skip one tree.
+using Key = std::uint64_t;
+
+/// By end, the key of its branch's split.
+std::vector<Key> split_keys(const Topology& topology);
+Key topology_key(const Topology& topology);
+
+/// One end of each branch whose split `known` lacks.
+std::vector<int> new_branches(const Topology& topology, const Topology& known);
 
 /// Every tip on one node, without lengths or labels.
 Tree star_tree(int sequences);

@@ -10,17 +10,6 @@
 namespace esr {
 
 template <class Archive>
-void serialize(Archive& archive, SparseLowRank::Entry& entry) {
-    archive(entry.row, entry.column, entry.value);
-}
-
-template <class Archive>
-void serialize(Archive& archive, Curvature& curvature) {
-    archive(curvature.optimum, curvature.information.entries, curvature.information.factors, curvature.scores,
-            curvature.relevant);
-}
-
-template <class Archive>
 void serialize(Archive& archive, Prediction& prediction) {
     archive(prediction.cell, prediction.probabilities, prediction.steps, prediction.error_estimate,
             prediction.converged, prediction.uninformed_tip, prediction.column_log_likelihood);

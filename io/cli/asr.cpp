@@ -14,6 +14,7 @@
 #include "io/cli/node_options.hpp"
 #include "io/cli/output_files.hpp"
 #include "io/cli/resources.hpp"
+#include "io/cli/scratch_search.hpp"
 #include "io/cli/table.hpp"
 #include "io/cli/tree_search.hpp"
 #include "io/formats/ancestor_files.hpp"
@@ -96,7 +97,8 @@ public:
         run_.apply(executor);
         check_options();
         OutputFiles files(paths(), {store_, input_.family.alignment_path, input_.family.tree_path});
-        const Start start = store_.empty() ? read_files(executor) : read_store();
+        ScratchSearch search(prefix_);
+        const Start start = store_.empty() ? read_files(executor, search) : read_store();
         const Problem& problem = start.problem;
         const Alignment& alignment = problem.alignment;
         nodes_.check(alignment, problem.tree);
@@ -127,6 +129,7 @@ public:
             findings.push_back(fmt::format("Parsimony needs {} changes.", parsimony.changes));
         }
         files.commit();
+        search.finish();
 
         for (const std::string& finding : findings) std::cout << printable(finding) << '\n';
         std::cout << '\n'
@@ -150,8 +153,7 @@ private:
                 "options");
         }
         if (input_.models.size() > 1) throw InputError("this command takes one -m; esr cv compares several");
-        if (std::filesystem::path(prefix_).filename().empty())
-            throw InputError("-o needs a prefix for the files' names, such as results/family");
+        check_prefix(prefix_);
         if (!(threshold_ >= 0 && threshold_ < 0.5))
             throw InputError("--threshold must be at least 0 and under 0.5");
         if (samples_ < 0 || samples_ > kMostSamples)
@@ -197,12 +199,12 @@ private:
         }
     }
 
-    [[nodiscard]] Start read_files(Executor& executor) const {
+    [[nodiscard]] Start read_files(Executor& executor, ScratchSearch& search) const {
         const Problem given = input_.read_problem(OwnTree::optional);
         // A mistyped name should not wait for the end of a search.
         for (const auto& names : {nodes_.outgroup, nodes_.clades}) select_sequences(given.alignment, names);
         std::ignore = reference_row(given.alignment);
-        return {FamilySearch(executor, nullptr, {seed_, search_.starts}).complete({given}).front()};
+        return {search.complete(executor, given, {seed_, search_.starts})};
     }
 
     [[nodiscard]] Start read_store() const {

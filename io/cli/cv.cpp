@@ -11,6 +11,7 @@
 #include "io/cli/selection.hpp"
 #include "io/cli/side_by_side.hpp"
 #include "io/cli/summary.hpp"
+#include "io/cli/topology_refits.hpp"
 #include "io/cli/tree_search.hpp"
 #include "io/store/ancestor_layout.hpp"
 #include "io/store/cell_queue.hpp"
@@ -74,29 +75,8 @@ Progress progress_of(const CvPlan& plan, const CvSettings& settings) {
     return Progress("cross-validating", total, total - std::min(left, total));
 }
 
-using MovedFolds = std::map<std::pair<int, int>, TopologyFold>;
-
-MovedFolds move_topologies(Executor& executor, StoreWriter& store, const ModelPlan& model,
-                           const Fit& fitted) {
-    const auto sites = std::ranges::find(model.requests, Scheme::site, &Request::scheme);
-    if (sites == model.requests.end()) return {};
-    return FamilySearch(executor, &store, {})
-        .moved_folds(model.label, model.problem.alignment, fitted, sites->cells);
-}
-
-std::vector<Prediction> with_moves(std::vector<Prediction> predictions, const MovedFolds& moved) {
-    for (Prediction& prediction : predictions) {
-        const auto found = moved.find({prediction.cell.sequence, prediction.cell.column});
-        if (found == moved.end()) continue;
-        const TopologyFold& fold = found->second;
-        prediction = {fold.cell, fold.probabilities, fold.steps,
-                      0,         fold.converged,     prediction.uninformed_tip};
-    }
-    return predictions;
-}
-
 void compute(Executor& executor, StoreWriter& store, const CvPlan& plan, const CvSettings& settings,
-             int at_once) {
+             std::uint64_t seed, int at_once) {
     CellQueue queue(store, plan.models.front().problem.alignment.columns());
     Progress progress = progress_of(plan, settings);
     try {
@@ -105,9 +85,11 @@ void compute(Executor& executor, StoreWriter& store, const CvPlan& plan, const C
             const Fit fitted = model.fit ? *model.fit : fit_and_store(executor, store, model);
             complete_ancestors(executor, store, model.label, model.problem.alignment, fitted);
             if (model.requests.empty()) return;
-            const MovedFolds moved = settings.inputs.topology_refits
-                                         ? move_topologies(executor, store, model, fitted)
-                                         : MovedFolds{};
+            const auto sites = std::ranges::find(model.requests, Scheme::site, &Request::scheme);
+            const MovedFolds moved =
+                settings.inputs.topology_refits && sites != model.requests.end()
+                    ? move_topologies(executor, store, model.label, model.problem, fitted, seed, sites->cells)
+                    : MovedFolds{};
             cross_validate(executor, model.problem, fitted, model.requests, settings.exact,
                            [&](Scheme scheme, const std::vector<Prediction>& finished) {
                                queue.add(model.label, scheme,
@@ -180,7 +162,7 @@ public:
         const MemoryPlan memory = plan_memory(
             executor, problems, master_bytes(alignment, problems.size(), settings.schemes.size()));
         const CvPlan plan = prepare_store(store, std::move(problems), settings, memory.bytes_per_rank);
-        compute(executor, store, plan, settings, memory.side_by_side);
+        compute(executor, store, plan, settings, search_.seed, memory.side_by_side);
         const Summary summary = summarise(*store.reader());
         store_summary(store, summary);
         summary_.print(summary);

@@ -17,6 +17,7 @@
 #include "io/formats/text.hpp"
 #include "io/formats/tsv.hpp"
 #include "io/store/summary.hpp"
+#include "io/store/topology_layout.hpp"
 
 namespace esr {
 namespace {
@@ -164,13 +165,28 @@ void write_fasta(std::ostream& out, const Export& what) {
     out << format_fasta(predicted);
 }
 
+void write_moves(std::ostream& out, const Export& what) {
+    out << "model\tscheme\tsequence\tcolumn\tresidue\trobinson_foulds\ttraining_gain\tlnp_shift\n";
+    for (const Choice choice : what.choices) {
+        if (what.scheme(choice) != Scheme::site) continue;
+        std::ignore = what.results(choice);  // For its warning about cells that are not done.
+        for (const TopologyFold& fold : read_topology_folds(what.store, what.label(choice))) {
+            const auto [row, column] = fold.cell;
+            if (fold.distance == 0 || std::ranges::count(what.rows, row) == 0) continue;
+            out << fmt::format("{}\t{}\t{}\t{}\t{}\t{}\n", what.key(choice, row), column + 1,
+                               what.run.alignment.rows[row][column], fold.distance, fold.gain, fold.shift);
+        }
+    }
+}
+
 struct Format {
     std::string_view name;
     void (*write)(std::ostream&, const Export&);
     bool holds_several;  ///< Whether it can tell models and schemes apart.
 };
-constexpr std::array<Format, 4> kFormats{{{"residues", write_residues, true},
+constexpr std::array<Format, 5> kFormats{{{"residues", write_residues, true},
                                           {"sequences", write_sequences, true},
+                                          {"moves", write_moves, true},
                                           {"state", write_state, false},
                                           {"fasta", write_fasta, false}}};
 
@@ -211,8 +227,8 @@ class ExportCommand : public Command {
 public:
     void declare(Options& options) override {
         options.push_back({"store", &store_, "RUN.h5", "The store", true});
-        options.push_back(
-            {"--format", &format_, "NAME", "residues or sequences (TSV), state (as IQ-TREE's) or fasta"});
+        options.push_back({"--format", &format_, "NAME",
+                           "residues, sequences or moves (TSV), state (as IQ-TREE's) or fasta"});
         options.push_back({"-m,--model", &models_, "MODEL", "Only this model; may be repeated"});
         options.push_back({"--scheme", &schemes_, "S,...", "Only these schemes"});
         options.push_back({"--sequences", &sequences_, "NAME,...", "Only these sequences"});
@@ -225,9 +241,13 @@ public:
             kFormats, [&](const Format& known) { return equals_any_case(known.name, format_); });
         if (format == kFormats.end())
             throw InputError("--format: " + quote(format_) +
-                             " is not one of residues, sequences, state and fasta");
+                             " is not one of residues, sequences, moves, state and fasta");
         const StoreReader store(store_);
         const StoredRun run = read_run(store);
+        if (format->write == write_moves && !run.topology_refits)
+            throw InputError(store_ +
+                             ": --format moves lists the folds that moved the tree, and this run had no "
+                             "--topology-refits");
         const std::vector<Scheme> schemes = parse_schemes(schemes_);
         Export what{store, run, choose(run, models_, schemes), select_sequences(run.alignment, sequences_),
                     fill_gaps_};

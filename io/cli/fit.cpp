@@ -6,9 +6,12 @@
 
 #include "io/cli/input_options.hpp"
 #include "io/cli/json_output.hpp"
+#include "io/cli/output_files.hpp"
 #include "io/cli/progress.hpp"
+#include "io/cli/scratch_search.hpp"
 #include "io/cli/text_output.hpp"
 #include "io/cli/tree_search.hpp"
+#include "io/formats/newick.hpp"
 
 namespace esr {
 
@@ -28,6 +31,8 @@ class FitCommand : public Command {
 public:
     void declare(Options& options) override {
         input_.declare(options);
+        options.push_back({"-o,--output", &prefix_, "PREFIX",
+                           "Also write PREFIX.treefile, and let a search resume after a stop"});
         declare_search(options, search_);
         options.push_back({"--json", &json_, "", "Print JSON, with every value at full precision"});
         run_.declare(options);
@@ -35,10 +40,18 @@ public:
 
     void run(Executor& executor) override {
         run_.apply(executor);
-        const Problem problem = FamilySearch(executor, nullptr, search_)
-                                    .complete({input_.read_problem(OwnTree::optional)})
-                                    .front();
+        std::vector<std::string> paths;
+        if (!prefix_.empty()) {
+            check_prefix(prefix_);
+            paths.push_back(prefix_ + ".treefile");
+        }
+        OutputFiles files(paths, {input_.family.alignment_path, input_.family.tree_path});
+        ScratchSearch search(prefix_);
+        const Problem problem = search.complete(executor, input_.read_problem(OwnTree::optional), search_);
         const Fit fitted = fit_with_progress(executor, problem);
+        for (const std::string& path : paths) files.open(path) << format_newick(fitted.tree) << '\n';
+        files.commit();
+        search.finish();
         std::cout << (json_ ? fit_json(fitted, problem.alignment) : fit_text(fitted, problem.alignment));
     }
 
@@ -46,6 +59,7 @@ private:
     InputOptions input_;
     SearchSettings search_;
     RunOptions run_;
+    std::string prefix_;
     bool json_ = false;
 };
 

@@ -72,4 +72,9 @@ void OutputFiles::commit() {
     }
 }
 
+void check_prefix(const std::string& prefix) {
+    if (std::filesystem::path(prefix).filename().empty())
+        throw InputError("-o needs a prefix for the files' names, such as results/family");
+}
+
 }  // namespace esr

@@ -25,4 +25,7 @@ private:
     std::map<std::string, std::ofstream> files_;
 };
 
+/// Throws `InputError` unless -o gives the start of a file's name.
+void check_prefix(const std::string& prefix);
+
 }  // namespace esr

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
+
 #include <iostream>
 
 #include "engine/core/error.hpp"
@@ -65,8 +65,7 @@ public:
     void run(Executor& executor) override {
         run_.apply(executor);
         check_search(settings_);
-        if (std::filesystem::path(prefix_).filename().empty())
-            throw InputError("-o needs a prefix for the files' names, such as results/family");
+        check_prefix(prefix_);
         if (replicates_ < 0 || replicates_ > kMostReplicates)
             throw InputError(fmt::format("-b must be from 0 to {}", kMostReplicates));
         std::vector<std::string> paths{prefix_ + ".treefile"};

@@ -5,13 +5,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "engine/core/error.hpp"
-#include "engine/search/incremental.hpp"
+#include "engine/search/search_data.hpp"
+#include "engine/search/topology.hpp"
 #include "io/cli/input_options.hpp"
 #include "io/cli/progress.hpp"
 #include "io/cli/resources.hpp"
+#include "io/cli/side_by_side.hpp"
 #include "io/store/fit_layout.hpp"
 #include "io/store/resume.hpp"
 
@@ -50,7 +51,7 @@ void note_unresolved(const Tree& tree, const std::string& model) {
     for (int node = 0; node < tree.root(); ++node) {
         if (tree.is_tip(node)) continue;
         ++inner;
-        empty += tree.length[node] < 10 * kMinLength ? 1 : 0;
+        empty += has_length(tree.length[node]) ? 0 : 1;
     }
     if (empty == 0) return;
     note(fmt::format(
@@ -72,6 +73,10 @@ void check_search(const SearchSettings& settings) {
         throw InputError(fmt::format("--starts must be from 1 to {}", kMostStarts));
 }
 
+std::string search_fingerprint(const SearchSettings& settings, const Model& model) {
+    return fmt::format("--seed {} --starts {}, {}", settings.seed, settings.starts, model_fingerprint(model));
+}
+
 StoredRun run_inputs(const Problem& problem) {
     StoredRun run{problem.alignment, problem.tree, problem.fixed_branches};
     run.searched = problem.tree.size() == 0;
@@ -79,13 +84,15 @@ StoredRun run_inputs(const Problem& problem) {
     return run;
 }
 
-void claim_store(StoreWriter& store, const std::string& path, const StoredRun& inputs) {
+void claim_store(StoreWriter& store, const std::string& path, const StoredRun& inputs,
+                 const Datasets& extra) {
     if (const auto reader = store.reader()) {
         require_same_inputs(path, read_run(*reader), inputs);
         return;
     }
     Restructuring change{{}, input_datasets(inputs)};
     change.attributes = {{"/", "input_fingerprint", input_fingerprint(change.add)}};
+    change.add.insert(change.add.end(), extra.begin(), extra.end());
     record_command(change, nullptr, command_line());
     store.restructure(change);
 }
@@ -157,9 +164,7 @@ Tree FamilySearch::find_tree(const Problem& problem) {
     if (alignment.sequences() < kFewestToSearch)
         return with_names(star_tree(alignment.sequences()), alignment);
     require_memory(problem);
-    const TaskLayout layout{study_name("search", problem.model),
-                            fmt::format("--seed {} --starts {}, {}", settings_.seed, settings_.starts,
-                                        model_fingerprint(problem.model)),
+    const TaskLayout layout{study_name("search", problem.model), search_fingerprint(settings_, problem.model),
                             search_rows(settings_), tree_row_width(alignment.sequences()), kTreeRow};
     Tree tree;
     run_study(layout, "searching under " + problem.model.name, 0, [&](TaskRecord& record) {
@@ -202,7 +207,9 @@ std::vector<Problem> FamilySearch::complete(std::vector<Problem> problems, std::
     }
     if (problems.front().tree.size() > 0) return problems;
     note_unplaceable(problems.front().alignment);
-    for (Problem& problem : problems) problem.tree = find_tree(problem);
+    // A search keeps only as many cores busy as it has starts, and between rounds only one.
+    side_by_side(problems.size(), std::min(static_cast<int>(problems.size()), executor_.workers()),
+                 [&](std::size_t index) { problems[index].tree = find_tree(problems[index]); });
     return problems;
 }
 
@@ -216,42 +223,6 @@ std::vector<Tree> FamilySearch::bootstrap(const Problem& problem, std::size_t re
         trees = bootstrap_trees(executor_, problem.alignment, problem.model, settings_.seed, record);
     });
     return trees;
-}
-
-std::map<std::pair<int, int>, TopologyFold> FamilySearch::moved_folds(const std::string& label,
-                                                                      const Alignment& alignment,
-                                                                      const Fit& full,
-                                                                      const std::vector<Cell>& cells) {
-    const Contests contests = find_contests(executor_, alignment, full);
-    std::set<std::pair<int, int>> wanted;
-    for (const Cell cell : cells) wanted.emplace(cell.sequence, cell.column);
-    std::vector<std::size_t> folds;
-    std::uint32_t fingerprint = 0;
-    for (std::size_t k = 0; k < contests.folds.size(); ++k) {
-        const Cell cell = contests.folds[k].cell;
-        fingerprint = checksum(&cell, sizeof cell, fingerprint);
-        if (wanted.contains({cell.sequence, cell.column})) folds.push_back(k);
-    }
-    note(fmt::format("{}: {} rival trees contest {} folds, of which {} are wanted", label,
-                     contests.rivals.size(), contests.folds.size(), folds.size()));
-    const TaskLayout layout{
-        topology_study(label), fmt::format("folds {:08x}", fingerprint), contests.folds.size(),
-        kTopologyRowWidth,
-        "Sequence and column, from 0; the tree's Robinson-Foulds move; the gain in training "
-        "lnL; the change in ln p(true residue); steps; converged; the 20 probabilities"};
-    // Another processor's rounding can move a fold in or out of the list. The cells that are done stay.
-    const std::string group = study_group(layout.name);
-    if (store_->reader()->has(group) && store_->reader()->text(group + "/settings") != layout.settings)
-        store_->restructure({{group}});
-    std::map<std::pair<int, int>, TopologyFold> moved;
-    run_study(layout, "moving the tree of " + label, 0, [&](TaskRecord& record) {
-        settle_contests(executor_, alignment, full, contests, folds, record);
-        for (const std::size_t k : folds) {
-            const TopologyFold fold = row_fold(record.rows[k]);
-            if (fold.distance > 0) moved[{fold.cell.sequence, fold.cell.column}] = fold;
-        }
-    });
-    return moved;
 }
 
 }  // namespace esr

@@ -2,13 +2,12 @@
 
 // What the commands do before a fit when they are given no tree, or no model but `auto`.
 
-#include <map>
 #include <string>
 #include <vector>
 
 #include "engine/search/screen.hpp"
 #include "engine/search/search.hpp"
-#include "engine/search/topology_folds.hpp"
+
 #include "io/cli/command.hpp"
 #include "io/store/summary.hpp"
 #include "io/store/task_rows.hpp"
@@ -21,11 +20,15 @@ void declare_search(Options& options, SearchSettings& settings, bool with_seed =
 /// Throws `InputError` for settings out of range.
 void check_search(const SearchSettings& settings);
 
+/// What a search depends on beside the alignment.
+std::string search_fingerprint(const SearchSettings& settings, const Model& model);
+
 /// What a store records of a problem as it was read, with or without a tree.
 StoredRun run_inputs(const Problem& problem);
 
 /// Creates the store with these inputs, or refuses one from another run.
-void claim_store(StoreWriter& store, const std::string& path, const StoredRun& inputs);
+void claim_store(StoreWriter& store, const std::string& path, const StoredRun& inputs,
+                 const Datasets& extra = {});
 
 /// Runs the studies of one family. They resume from the store, unless that is null.
 class FamilySearch {
@@ -42,11 +45,6 @@ public:
     [[nodiscard]] const std::vector<ScreenedModel>& screened() const { return screened_; }
 
     std::vector<Tree> bootstrap(const Problem& problem, std::size_t replicates);
-
-    /// The folds among `cells` that take another tree than `full`, by sequence and column.
-    std::map<std::pair<int, int>, TopologyFold> moved_folds(const std::string& label,
-                                                            const Alignment& alignment, const Fit& full,
-                                                            const std::vector<Cell>& cells);
 
 private:
     Tree find_tree(const Problem& problem);

@@ -42,10 +42,13 @@ std::string methods(const StoreReader& store, const Summary& summary, const Repo
     std::string text = fmt::format(
         "An alignment of {} sequences and {} columns was analysed with esr {}. Each model ({}) was fitted by "
         "maximum "
-        "likelihood on a fixed topology{}, and tested by extant sequence reconstruction (Sennett and "
+        "likelihood on {}, and tested by extant sequence reconstruction (Sennett and "
         "Theobald). ",
         run.alignment.sequences(), run.alignment.columns(), store.attribute("/", "program_version"),
-        fmt::join(labels, ", "), run.fixed_branches ? " with fixed branch lengths" : "");
+        fmt::join(labels, ", "),
+        run.searched         ? "the best tree that a search under it found"
+        : run.fixed_branches ? "a fixed topology with fixed branch lengths"
+                             : "a fixed topology");
     if (const std::optional<Scheme> scheme = ranking_scheme(summary)) {
         text += fmt::format(
             "Models were ranked by the log-probability of the true residues under the {} scheme, with "

@@ -1,13 +1,12 @@
 #include "io/store/analyses.hpp"
-#include "engine/core/error.hpp"
-#include "engine/search/topology_folds.hpp"
-#include "io/store/task_rows.hpp"
 
 #include <fmt/core.h>
 
+#include "engine/core/error.hpp"
 #include "engine/studies/mistakes.hpp"
 #include "engine/studies/suspects.hpp"
 #include "io/store/ancestor_layout.hpp"
+#include "io/store/topology_layout.hpp"
 #include "io/store/verdict.hpp"
 
 namespace esr {
@@ -144,39 +143,6 @@ Section pruning_section(const Summary& summary, const StoreReader& store) {
              field_of({"slope_se", "", "Its standard error"}, rows, &Row::slope_error)}};
 }
 
-Section topology_section(const StoredRun& run, const StoreReader& store) {
-    struct Tally {
-        std::string label;
-        double contested = 0, searched = 0, moved = 0, shift = 0;
-    };
-    std::vector<Tally> tallies;
-    for (const StoredModel& model : run.models) {
-        Tally& tally = tallies.emplace_back(Tally{model.label});
-        if (!store.has(study_group(topology_study(model.label)))) continue;
-        for (const Numbers& row : read_task_rows(store, topology_study(model.label))) {
-            ++tally.contested;
-            if (row.empty()) continue;
-            const TopologyFold fold = row_fold(row);
-            ++tally.searched;
-            tally.moved += fold.distance > 0 ? 1 : 0;
-            tally.shift += fold.shift / run.alignment.sequences();
-        }
-    }
-    return {"topology",
-            "Topology refits",
-            {"The last column is what moving the tree added to the true LnP of a sequence, on average."},
-            {field_of({"model", "model", "The model's label"}, tallies, &Tally::label),
-             field_of({"contested", "contested folds", "Folds in which a rival tree may overtake", {}, 0},
-                      tallies, &Tally::contested),
-             field_of({"searched", "searched", "Those that have been searched", {}, 0}, tallies,
-                      &Tally::searched),
-             field_of({"moved", "moved the tree", "Those that took another topology", {}, 0}, tallies,
-                      &Tally::moved),
-             field_of({"lnp_shift", "LnP a sequence",
-                       "Their change in ln p(true residue), over the number of sequences"},
-                      tallies, &Tally::shift)}};
-}
-
 }  // namespace
 
 void add_analyses(SchemeSummary& summary, const Alignment& alignment, const SchemeResults& results) {
@@ -194,7 +160,7 @@ void add_run_analyses(Summary& summary, const StoreReader& store) {
             store.path() +
             ": holds no cross-validation yet: it is from esr tree, or its run is still searching");
     }
-    if (summary.run.topology_refits) summary.sections.push_back(topology_section(summary.run, store));
+    if (summary.run.topology_refits) summary.sections.push_back(topology_section(summary, store));
     summary.sections.push_back(mistakes_section(summary));
     summary.sections.push_back(pruning_section(summary, store));
     summary.sections.push_back(verdict_section(summary, store));

@@ -113,8 +113,6 @@ std::string scheme_group(const std::string& label, Scheme scheme) {
     return model_group(label) + "/" + scheme_name(scheme);
 }
 
-std::string topology_study(const std::string& label) { return "topology/" + label; }
-
 std::string scheme_name(Scheme scheme) { return std::string(kSchemeNames.at(static_cast<int>(scheme))); }
 std::string alphabet_name(Alphabet alphabet) { return alphabet == Alphabet::three_di ? "3di" : "protein"; }
 

@@ -49,9 +49,6 @@ std::string fit_group(const std::string& label);
 /// "/models/LABEL/SCHEME".
 std::string scheme_group(const std::string& label, Scheme scheme);
 
-/// The study of a model's folds that may move the tree.
-std::string topology_study(const std::string& label);
-
 std::string scheme_name(Scheme scheme);
 std::string alphabet_name(Alphabet alphabet);
 

@@ -77,6 +77,12 @@ Rows read_task_rows(const StoreReader& store, const std::string& name) {
     return rows;
 }
 
+void rearrange_task_rows(StoreWriter& store, const TaskLayout& layout, const Rows& rows) {
+    const std::string group = study_group(layout.name);
+    if (!store.reader()->has(group) || store.reader()->text(group + "/settings") == layout.settings) return;
+    store.restructure({{group}, rows.empty() ? Datasets() : study_datasets(layout, rows)});
+}
+
 TaskRows::TaskRows(StoreWriter* store, TaskLayout layout, const std::string& command)
     : store_(store), layout_(std::move(layout)), rows_(layout_.count) {
     if (store_ == nullptr || layout_.count == 0) return;

@@ -30,6 +30,11 @@ std::string study_group(const std::string& name);
 /// A study's rows, by task. Those that are not done, or fail their checksum, are empty.
 std::vector<std::vector<double>> read_task_rows(const StoreReader& store, const std::string& name);
 
+/// For a study whose list of tasks has changed: if the store holds it with other settings, replaces it in one
+/// step by this layout and these rows.
+void rearrange_task_rows(StoreWriter& store, const TaskLayout& layout,
+                         const std::vector<std::vector<double>>& rows);
+
 /// The results of a study's indexed tasks, one row of numbers each, kept safe from kills as they arrive.
 /// One thread uses it at a time.
 class TaskRows {

@@ -16,6 +16,7 @@ from folds import predictions
 from trees import read_fasta, read_newick, write_fasta
 
 MODEL = ["-m", "LG+G4"]
+STATES = "ARNDCQEGHILKMFPSTWYV"
 
 
 @pytest.fixture(scope="module")
@@ -139,6 +140,15 @@ def test_topology_refits_match_a_search_of_the_training_data(esr, tmp_path):
     assert len(changed) == tally["moved"] > 3
     assert {cell for cell in moved if not np.array_equal(moved[cell][1], fixed[cell][1])} == set(changed)
 
+    export = ["export", "--format", "moves"]
+    lines = [line.split("\t") for line in esr(*export, tmp_path / "moved.h5").stdout.splitlines()]
+    assert lines[0][2:] == ["sequence", "column", "residue", "robinson_foulds", "training_gain", "lnp_shift"]
+    assert [(line[2], int(line[3])) for line in lines[1:]] == changed
+    for _, _, name, column, residue, _, _, shift in lines[1:]:
+        cell, state = (name, int(column)), STATES.index(residue)
+        assert float(shift) == pytest.approx(np.log(moved[cell][1][state] / fixed[cell][1][state]), abs=0.01)
+    assert "no --topology-refits" in esr(*export, tmp_path / "fixed.h5", status=2).stderr
+
     unchanged = [cell for cell in moved if cell not in changed and moved[cell][0] != "-"]
     for name, column in random.Random(1).sample(changed, 4) + random.Random(1).sample(unchanged, 4):
         training = write_fasta(tmp_path / "training", {
@@ -152,6 +162,71 @@ def test_topology_refits_match_a_search_of_the_training_data(esr, tmp_path):
     esr(*given, "--topology-refits", "-o", tmp_path / "parts.h5", ranks=2)
     harness.assert_same_bits(tmp_path / "parts.h5", tmp_path / "moved.h5")
     assert "with --topology-refits" in esr(*given, "-o", tmp_path / "parts.h5", status=2).stderr
+
+
+def test_the_summary_splits_the_cost_of_honesty_between_topology_and_refits(esr, tmp_path):
+    family = harness.make_family(tmp_path, sequences=10, columns=40, seed=2)
+    given = ["cv", "-s", family.alignment, *MODEL]
+    tally = result(*given, "--topology-refits", "-o", tmp_path / "moved.h5")["topology"]["rows"][0]
+    esr(*given, "-o", tmp_path / "fixed.h5")
+
+    def lnp(store, scheme):
+        cells = predictions(tmp_path / store, "LG+G4", scheme).values()
+        return sum(np.log(row[STATES.index(residue)]) for residue, row in cells if residue != "-") / 10
+
+    assert tally["moved"] > 0
+    assert tally["lnp_shift"] == pytest.approx(lnp("moved.h5", "site") - lnp("fixed.h5", "site"), abs=0.01)
+    by_refits = lnp("fixed.h5", "site") - lnp("fixed.h5", "sequence")
+    assert tally["refit_lnp_shift"] == pytest.approx(by_refits, abs=0.01)
+
+
+def test_topology_refits_survive_a_stop_and_a_changed_list_of_folds(esr, tmp_path):
+    family = harness.make_family(tmp_path, sequences=24, columns=60, seed=2)
+    given = ["cv", "-s", family.alignment, *MODEL, "--scheme", "site", "--topology-refits", "-T", 1]
+    tally = result(*given, "-o", tmp_path / "whole.h5")["topology"]
+    store = tmp_path / "cut.h5"
+    job = harness.start(harness.command(*given, "-o", store))
+    harness.wait_for(lambda: tasks_done(store, "topology/LG+G4") > 0, pause=0.005)
+    job.send_signal(signal.SIGKILL)
+    job.communicate()
+    assert tasks_done(store, "topology/LG+G4") < tally["rows"][0]["contested"]
+    assert "goes on from its checkpoint" in esr(*given, "--columns", "1-30", "-o", store).stderr
+
+    # As if another processor's rounding had listed other folds.
+    with h5py.File(store, "r+") as file:
+        file["studies/topology/LG+G4/settings"][()] = "folds 00000000"
+    assert result(*given, "-o", store)["topology"] == tally
+    harness.assert_same_bits(store, tmp_path / "whole.h5")
+
+
+@pytest.mark.parametrize("command", ["fit", "asr"])
+def test_a_search_without_a_store_resumes_and_leaves_only_the_results(esr, tmp_path, command):
+    family = harness.make_family(tmp_path, sequences=30, columns=60)
+    out = tmp_path / "out"
+    out.mkdir()
+    given = [command, "-s", family.alignment, *MODEL, "-T", 1]
+    esr(*given, "-o", out / "whole")
+    whole = {path.name.removeprefix("whole") for path in out.iterdir()}
+    assert ".treefile" in whole and not any(".h5" in name for name in whole)
+
+    def stop_early():
+        job = harness.start(harness.command(*given, "-o", out / "cut"))
+        harness.wait_for(lambda: tasks_done(out / "cut.search.h5", "search/LG+G4") > 0, pause=0.005)
+        job.send_signal(signal.SIGTERM)
+        job.communicate()
+        assert job.returncode == 75 and tasks_done(out / "cut.search.h5", "search/LG+G4") > 0
+
+    stop_early()
+    assert "is replaced" not in esr(*given, "-o", out / "cut").stderr
+    assert (out / "cut.treefile").read_text() == (out / "whole.treefile").read_text()
+    assert {path.name.removeprefix("cut") for path in out.glob("cut*")} == whole
+    stop_early()
+    assert "is replaced" in esr(*given, "--seed", 2, "-o", out / "cut").stderr
+
+    esr("tree", *family.args, *MODEL, "-o", out / "kept.search")
+    before = (out / "kept.search.h5").read_bytes()
+    assert "another command's store" in esr(*given, "-o", out / "kept", status=2).stderr
+    assert (out / "kept.search.h5").read_bytes() == before
 
 
 @pytest.mark.parametrize("rows, message", [

@@ -6,58 +6,19 @@
 #include <cmath>
 #include <set>
 
-#include "engine/search/climb.hpp"
+#include "engine/numeric/quadrature.hpp"
+#include "engine/search/explore.hpp"
 #include "engine/search/starts.hpp"
-#include "engine/search/topology_folds.hpp"
 #include "io/formats/model_string.hpp"
-#include "tests/support/small_cases.hpp"
+#include "tests/support/searches.hpp"
 
 namespace esr {
 namespace {
 
-std::vector<Topology> all_topologies(int tips) {
-    std::vector<Topology> all{Topology(tips)};
-    all[0].join(0, 1, 0.1);
-    for (int tip = 2, node = tips; tip < tips; ++tip, node += 3) {
-        std::vector<Topology> larger;
-        for (const Topology& smaller : all) {
-            for (const int end : branches_in_order(smaller)) {
-                Topology& grown = larger.emplace_back(smaller);
-                grown.join(node + 1, smaller.across[end], 0.1);
-                grown.join(node + 2, end, 0.1);
-                grown.join(node, tip, 0.1);
-            }
-        }
-        all = std::move(larger);
-    }
-    return all;
-}
-
-/// Each sequence is a changed copy of an earlier one. Few letters make the columns disagree.
-Alignment related_sequences(Random& random, int sequences, int columns, double change) {
-    Alignment alignment = test::random_alignment(random, sequences, columns, "ASTGDEKV");
-    for (int row = 1; row < sequences; ++row) {
-        const std::string& source = alignment.rows[draw_index(random, row)];
-        for (int j = 0; j < columns; ++j)
-            if (draw_uniform(random) > change) alignment.rows[row][j] = source[j];
-    }
-    return alignment;
-}
-
-Fit best_of_all(const Alignment& alignment, const Model& model) {
-    Fit best{.log_likelihood = -INFINITY};
-    for (const Topology& topology : all_topologies(alignment.sequences())) {
-        const Fit fitted = fit(inline_executor(), {alignment, to_tree(topology), model});
-        if (fitted.log_likelihood > best.log_likelihood) best = fitted;
-    }
-    return best;
-}
-
-Fit searched(const Alignment& alignment, const Model& model) {
-    TaskRecord record{std::vector<Numbers>(search_rows({}))};
-    return fit(inline_executor(),
-               {alignment, search_tree(inline_executor(), alignment, model, {}, record), model});
-}
+using test::all_topologies;
+using test::best_of_all;
+using test::related_sequences;
+using test::searched;
 
 /// The sequences away from sequence 0 at each branch, by walking up from every tip.
 std::set<std::set<int>> naive_splits(const Tree& tree) {
@@ -131,15 +92,119 @@ TEST(Search, OneBranchReachesItsBestLengthFromAnywhere) {
     }
 }
 
-TEST(Search, LeavingOutUnlikelyComponentsCostsNoMoreThanItsBound) {
+TEST(Search, HiddenResiduesAndSlopesMatchFreshLikelihoods) {
+    Random random = random_stream(10);
+    Alignment alignment = test::random_alignment(random, 7, 5, "ARNDB-");
+    for (std::string& row : alignment.rows) row += row.substr(0, 1);
+    const Model model = parse_model("LG+I{0.1}+G4{0.5}");
+    const SearchData data = by_column(exact_data(alignment, model));
+    Topology topology = parsimony_start(alignment, random);
+    IncrementalLikelihood likelihood(data, topology);
+    const double whole = exact_log_likelihood(data, to_tree(topology));
+    const std::vector<double> scores = likelihood.residue_scores();
+    for (int index = 0; index < scores.size(); ++index) {
+        Alignment training = alignment;
+        training.rows[index / 6][index % 6] = '-';
+        const SearchData fresh = exact_data(training, model);
+        const auto at = [&](int end, double change) {
+            Topology moved = topology;
+            moved.join(end, topology.across[end], topology.length[end] + change);
+            return exact_log_likelihood(fresh, to_tree(moved));
+        };
+        const int end = draw_index(random, topology.ends());
+        EXPECT_NEAR(scores[index], whole - at(end, 0), 1e-9);
+        likelihood.hide(index / 6, index % 6);
+        EXPECT_NEAR(likelihood.log_likelihood(end), at(end, 0), 1e-9);
+        double first = 0, second = 0;
+        for (const kernel::Slopes& column : likelihood.column_slopes(end)) {
+            first += column.first;
+            second += column.second;
+        }
+        EXPECT_NEAR(first, (at(end, 1e-5) - at(end, -1e-5)) / 2e-5, 1e-5);
+        EXPECT_NEAR(second, (at(end, 1e-4) - 2 * at(end, 0) + at(end, -1e-4)) / 1e-8, 1e-2);
+        likelihood.reveal(index / 6);
+    }
+    EXPECT_NEAR(likelihood.log_likelihood(0), whole, 1e-9);
+}
+
+TEST(Search, FewPointsKeepTheFirstMoments) {
+    Random random = random_stream(11);
+    for (int trial = 0; trial < 50; ++trial) {
+        Vector points(12), masses(12);
+        for (double& point : points) point = 4 * draw_uniform(random) - 2;
+        for (double& mass : masses) mass = std::pow(draw_uniform(random), 4);
+        const int count = 1 + trial % 5;
+        const Vector few = on_few_points(points, masses, count);
+        EXPECT_EQ(std::ranges::count_if(few, [](double mass) { return mass > 0; }), count);
+        EXPECT_GE(std::ranges::min(few), 0);
+        for (int power = 0; power < count; ++power) {
+            double change = 0;
+            for (int k = 0; k < 12; ++k) change += (few[k] - masses[k]) * std::pow(points[k], power);
+            EXPECT_NEAR(change, 0, 1e-9);
+        }
+    }
+    const Vector masses{0.2, 0.3, 0.5};
+    EXPECT_EQ(on_few_points({1, 1, 1}, masses, 2), masses);
+}
+
+TEST(Search, AFewComponentsRankNearbyTreesAsAllOfThemDo) {
     Random random = random_stream(3);
     const Alignment alignment = related_sequences(random, 20, 30, 0.3);
-    const Topology start = distance_start(alignment);
-    const SearchData data = likely_data(alignment, parse_model("LG+C10+G4"), to_tree(start), 0.01);
-    const double loss =
-        exact_log_likelihood(data, to_tree(start)) - IncrementalLikelihood(data, start).log_likelihood(0);
-    EXPECT_GT(loss, 0.01);
-    EXPECT_LT(loss, -30 * std::log(0.99));
+    for (const char* name : {"LG+I{0.1}+G12{0.7}", "LG+C10+G4"}) {
+        const Model model = parse_model(name);
+        const SearchData exact = exact_data(alignment, model);
+        Climber climber(exact, distance_start(alignment));
+        climber.climb();
+        const std::vector<Candidate> rivals = detours(climber, branches_in_order(climber.topology()), 5);
+        ASSERT_GT(rivals.size(), 20);
+        for (const auto& [fidelity, error] : {std::pair{kRough, 0.5}, {kFine, 0.2}, {kFinest, 0.02}}) {
+            const SearchData data = likely_data(alignment, model, to_tree(climber.topology()), fidelity);
+            std::size_t terms = 0;
+            for (const auto& some : data.terms_of) terms += some.size();
+            EXPECT_LE(terms, data.patterns.size() * (model.classes.size() * fidelity.rates + 1));
+            IncrementalLikelihood likelihood(data, climber.topology());
+            EXPECT_NEAR(likelihood.log_likelihood(0), climber.log_likelihood(), 1e-8);
+            for (const Candidate& rival : rivals) {
+                likelihood.assign(rival.topology);
+                EXPECT_NEAR(likelihood.log_likelihood(0), rival.log_likelihood, error) << name;
+            }
+        }
+    }
+}
+
+TEST(Search, KeysTellTopologiesApartHoweverTheyAreNumbered) {
+    const std::vector<Topology> all = all_topologies(7);
+    std::set<Key> keys;
+    for (const Topology& topology : all) {
+        keys.insert(topology_key(topology));
+        EXPECT_EQ(topology_key(to_topology(to_tree(topology))), topology_key(topology));
+        EXPECT_EQ(2 * new_branches(topology, all[100]).size(),
+                  robinson_foulds(to_tree(topology), to_tree(all[100])));
+    }
+    EXPECT_EQ(keys.size(), all.size());
+}
+
+TEST(Search, DetoursPassTreesThatNoSingleMoveImproves) {
+    Random random = random_stream(12);
+    int passed = 0;
+    for (int trial = 0; trial < 12; ++trial) {
+        const Alignment alignment = related_sequences(random, 16, 25, 0.7);
+        const SearchData data = exact_data(alignment, parse_model("LG"));
+        Climber climber(data, parsimony_start(alignment, random));
+        climber.climb();
+        climber.climb();
+        const Candidate home = climber.state();
+        std::set<Key> seen{topology_key(home.topology)};
+        double best = home.log_likelihood;
+        for (const Candidate& found : detours(climber, branches_in_order(home.topology), 4)) {
+            EXPECT_TRUE(seen.insert(topology_key(found.topology)).second);
+            ASSERT_NEAR(found.log_likelihood, exact_log_likelihood(data, to_tree(found.topology)), 1e-6);
+            best = std::max(best, found.log_likelihood);
+        }
+        EXPECT_EQ(climber.topology().across, home.topology.across);
+        passed += best > home.log_likelihood + 0.1 ? 1 : 0;
+    }
+    EXPECT_GT(passed, 1);
 }
 
 TEST(Search, SplitsDistancesAndConsensusMatchTheirDefinitions) {
@@ -234,42 +299,6 @@ TEST(Search, ABayesIsTheShareOfThreeFullFits) {
                             best.log_likelihood);
         EXPECT_NEAR(abayes_support(alignment, best).begin()->second, 1 / sum, 0.005);
     }
-}
-
-TEST(Search, TopologyFoldsAgreeWithFitsOfEveryTopology) {
-    Random random = random_stream(9);
-    int moved = 0, kept = 0;
-    for (const char* name : {"LG", "WAG+F", "LG+G2", "JTT"}) {
-        const Model model = parse_model(name);
-        const Alignment alignment = related_sequences(random, 5, 24, 0.5);
-        const Fit full = searched(alignment, model);
-        const Contests contests = find_contests(inline_executor(), alignment, full);
-        TaskRecord record{std::vector<Numbers>(contests.folds.size())};
-        settle_contests(inline_executor(), alignment, full, contests, task_range(0, record.rows.size()),
-                        record);
-        std::vector<TopologyFold> folds(5 * std::size_t{24});
-        for (const Numbers& row : record.rows) {
-            const TopologyFold fold = row_fold(row);
-            folds[fold.cell.sequence * 24 + fold.cell.column] = fold;
-        }
-        for (int index = 0; index < folds.size(); ++index) {
-            const int row = index / 24, column = index % 24;
-            SCOPED_TRACE(testing::Message() << name << ", cell " << index);
-            Alignment training = alignment;
-            training.rows[row][column] = '-';
-            const Fit best = best_of_all(training, model);
-            const double gain =
-                best.log_likelihood - fit(inline_executor(), {training, full.tree, model}).log_likelihood;
-            EXPECT_NEAR(folds[index].gain, gain, 2 * kLeastTopologyGain);
-            ++(folds[index].distance > 0 ? moved : kept);
-            if (folds[index].distance == 0) continue;
-            const Distribution expected = marginal_reconstructions(
-                inline_executor(), training, best.tree, best.model)[tips_by_sequence(best.tree)[row]][column];
-            for (int a = 0; a < kStates; ++a) EXPECT_NEAR(folds[index].probabilities[a], expected[a], 0.002);
-        }
-    }
-    EXPECT_GT(moved, 10);
-    EXPECT_GT(kept, 100);
 }
 
 }  // namespace

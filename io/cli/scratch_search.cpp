@@ -1,0 +1,49 @@
+#include "io/cli/scratch_search.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/core/error.hpp"
+#include "io/cli/input_options.hpp"
+#include "io/cli/tree_search.hpp"
+#include "io/store/resume.hpp"
+
+namespace esr {
+namespace {
+
+/// Marks a store as one of these, and says which search it holds.
+constexpr const char* kMark = "/scratch_search";
+
+}  // namespace
+
+ScratchSearch::ScratchSearch(const std::string& prefix)
+    : path_(prefix.empty() ? "" : prefix + ".search.h5") {}
+
+Problem ScratchSearch::complete(Executor& executor, const Problem& given, const SearchSettings& settings) {
+    check_search(settings);
+    if (path_.empty() || (given.tree.size() > 0 && given.model.name != kAutoModel))
+        return FamilySearch(executor, nullptr, settings).complete({given}).front();
+    const StoredRun inputs = run_inputs(given);
+    const std::string mark = fmt::format("{} {} {}", input_fingerprint(input_datasets(inputs)),
+                                         given.model.name, search_fingerprint(settings, given.model));
+    StoreWriter* store = &store_.emplace(path_);
+    if (const auto reader = store->reader(); reader && (!reader->has(kMark) || reader->text(kMark) != mark)) {
+        if (!reader->has(kMark)) {
+            throw InputError(path_ +
+                             ": the search needs this name for its unfinished work, but it is another "
+                             "command's store. It is left as it is; choose another prefix with -o");
+        }
+        note(path_ + " holds an unfinished search with other inputs or options, and is replaced");
+        store->discard();
+        store = &store_.emplace(path_);
+    }
+    claim_store(*store, path_, inputs,
+                {text_dataset(kMark, {}, {mark}, "What this unfinished search depends on")});
+    return FamilySearch(executor, store, settings).complete({given}).front();
+}
+
+void ScratchSearch::finish() {
+    if (store_) store_->discard();
+    store_.reset();
+}
+
+}  // namespace esr
