@@ -44,7 +44,7 @@ void evaluate_on(Job& job, std::size_t tiles, const ParameterSpace& space, Point
 
 /// Few data can leave a direction so flat that only a far smaller gain shows the slope along it.
 double final_gain(const Alignment& alignment) {
-    const double size = 1.0 * alignment.sequences() * alignment.columns() / 20000;
+    const double size = family_size(alignment);
     return std::clamp(1e-9 * size * size * size, 1e-13, 1e-9);
 }
 

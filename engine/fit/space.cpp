@@ -61,6 +61,10 @@ Vector starting_lengths(const Branches& branches, const Tree& tree, DataSize dat
 
 }  // namespace
 
+double family_size(const Alignment& alignment) {
+    return alignment.sequences() / 20000.0 * alignment.columns();
+}
+
 ParameterSpace::ParameterSpace(const Problem& problem) : ParameterSpace(problem, measure(problem)) {}
 
 ParameterSpace::ParameterSpace(const Problem& problem, DataSize data)

@@ -8,6 +8,10 @@
 
 namespace esr {
 
+/// An alignment's cells over those of a family of ordinary size. Below 1 the likelihood is flatter and
+/// further from a quadratic, and the columns are cheap.
+double family_size(const Alignment& alignment);
+
 /// What a vector of parameters stands for.
 struct Setting {
     Vector x;

@@ -14,6 +14,7 @@ constexpr double kCloseCall = 2;
 /// Detours are many, so each looks less far than a climb.
 constexpr int kDetourRadius = 6;
 constexpr double kDetourHopeless = 20;
+constexpr int kFollowedRadius = 5;
 
 void try_region(Climber& climber, const Splits& region) {
     const Candidate before = climber.state();
@@ -75,9 +76,25 @@ void fuse(Climber& climber, std::span<const Tree> donors) {
     }
 }
 
+Tree fused(const SearchData& data, const Tree& start, std::span<const Tree> donors) {
+    Climber climber(data, to_topology(start));
+    climber.smooth(0.01);
+    fuse(climber, donors);
+    climber.smooth(0.01);
+    return to_tree(climber.topology());
+}
+
 void climb_away_from(Climber& climber, const Topology& home) {
     std::set<Key> visited;
     climber.climb_awake(away_from(climber.topology(), home, visited));
+}
+
+void follow_up(Climber& climber, const Topology& home) {
+    for (const int end : new_branches(climber.topology(), home)) climber.wake(end, kFollowedRadius);
+    std::set<Key> visited;
+    Reach reach = away_from(climber.topology(), home, visited);
+    reach.radius = 0;
+    climber.climb_awake(reach);
 }
 
 std::vector<Candidate> detours(Climber& climber, std::span<const int> branches, double loss) {

@@ -21,9 +21,16 @@ Topology with_region(const Topology& topology, const Splits& region);
 /// those that gain.
 void fuse(Climber& climber, std::span<const Tree> donors);
 
+/// The same from a tree of its own, with every length optimised before and after.
+Tree fused(const SearchData& data, const Tree& start, std::span<const Tree> donors);
+
 /// Climbs from the branches that are awake, but never to a tree without any of the splits that it has now
 /// and `home` lacks.
 void climb_away_from(Climber& climber, const Topology& home);
+
+/// The same by interchanges alone, but far around those splits: a change can tip a close call several
+/// branches away.
+void follow_up(Climber& climber, const Topology& home);
 
 /// The distinct rivals of the climber's tree at these branches, and where a climb that may not turn back
 /// leads from each. The climber ends as it began.

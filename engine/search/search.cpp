@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/core/stop.hpp"
 #include "engine/search/explore.hpp"
 #include "engine/search/starts.hpp"
 
@@ -27,32 +26,10 @@ constexpr int kRatchetEvery = 3;
 /// A tree that is further from the best than this gets a model of its own.
 constexpr int kFewSplits = 6;
 
-constexpr int kStartsPerReplicate = 3;
-
 /// On so few sequences the model's parameters move with the topology, so close rivals get fits of their own.
 constexpr int kFewSequences = 10;
 constexpr double kRivalLoss = 3;
 constexpr double kLeastFitGain = 0.001;
-
-/// Keeps the streams of bootstrap replicates apart from those of a search's tasks.
-constexpr std::uint64_t kResamplingStreams = std::uint64_t{1} << 32;
-constexpr std::uint64_t kReplicateStreams = std::uint64_t{2} << 32;
-
-Fit fit_from(Executor& executor, const Alignment& alignment, const Tree& tree, const Model& model) {
-    return fit(executor, {alignment, tree, model});
-}
-
-Numbers scored_row(const SearchData& data, const Tree& tree) {
-    return tree_row(exact_log_likelihood(data, tree), tree);
-}
-
-Tree fused(const SearchData& data, const Tree& start, std::span<const Tree> donors) {
-    Climber climber(data, to_topology(start));
-    climber.smooth(0.01);
-    fuse(climber, donors);
-    climber.smooth(0.01);
-    return to_tree(climber.topology());
-}
 
 /// The first start is the given tree, which is then the distance tree. For the others it only picks the
 /// rates.
@@ -118,21 +95,9 @@ Numbers fuse_trees(const Alignment& alignment, const Assignment& task) {
     return scored_row(data, fused(data, task.trees[0], task.trees));
 }
 
-Numbers search_replicate(const Alignment& alignment, const Assignment& task) {
-    const Alignment sample = resample_columns(alignment, task.seed, task.index);
-    const Fit first = fit_roughly(inline_executor(), {sample, to_tree(distance_start(sample)), task.model});
-    const SearchData data = likely_data(sample, first.model, first.tree, kRough);
-    // Random starts, unlike the distance tree, settle ties differently in each replicate.
-    Random random = random_stream(task.seed, kReplicateStreams + task.index);
-    std::vector<Tree> trees(kStartsPerReplicate);
-    for (Tree& tree : trees) tree = climbed(data, parsimony_start(sample, random));
-    return scored_row(data, fused(data, trees[0], trees));
-}
-
 const JobKind kStarts("starts of a tree search", prepare<climb_from_start>);
 const JobKind kChallenges("later rounds of a tree search", prepare<challenge_best>);
 const JobKind kFusions("fusions of a tree search", prepare<fuse_trees>);
-const JobKind kReplicates("bootstrap replicates", prepare<search_replicate>);
 
 std::vector<Tree> best_first(const TaskRecord& record, std::vector<std::size_t> tasks) {
     std::ranges::stable_sort(tasks, std::greater{}, [&](std::size_t task) { return record.rows[task][0]; });
@@ -161,7 +126,7 @@ Fit polish(Executor& executor, const Alignment& alignment, Fit best) {
     for (double before = -INFINITY; best.log_likelihood > before;) {
         before = best.log_likelihood;
         for (const Tree& rival : last_rivals(alignment, best)) {
-            Fit fitted = fit_from(executor, alignment, rival, best.model);
+            Fit fitted = fit(executor, {alignment, rival, best.model});
             if (fitted.log_likelihood > best.log_likelihood + kLeastFitGain) best = std::move(fitted);
         }
     }
@@ -190,6 +155,7 @@ Tree search_tree(Executor& executor, const Alignment& alignment, const Model& mo
         return best_first(record, tasks);
     };
     Fit best = fit_roughly(executor, {alignment, to_tree(distance_start(alignment)), model});
+    best.model.start_from_counts = false;  // Later fits go on from these frequencies.
     std::vector<Tree> given{best.tree};
     for (int round = 0, quiet = 0; round < kMostRounds && quiet < kQuietRounds; ++round) {
         std::vector<Tree> trees = run(round == 0 ? kStarts : kChallenges, settings.starts, best.model, given);
@@ -203,7 +169,7 @@ Tree search_tree(Executor& executor, const Alignment& alignment, const Model& mo
         given = round == 0 ? std::vector{best.tree} : std::vector{best.tree, given[0]};
         quiet = round > 0 && best.log_likelihood < before + kLeastRoundGain ? quiet + 1 : 0;
     }
-    const Fit result = polish(executor, alignment, fit_from(executor, alignment, best.tree, best.model));
+    const Fit result = polish(executor, alignment, fit(executor, {alignment, best.tree, best.model}));
     record.put(last, tree_row(result.log_likelihood, result.tree));
     return result.tree;
 }
@@ -212,51 +178,6 @@ Tree quick_tree(Executor& executor, const Alignment& alignment, const Model& mod
     if (alignment.sequences() < kFewestToSearch) return star_tree(alignment.sequences());
     const Fit first = fit_roughly(executor, {alignment, to_tree(distance_start(alignment)), model});
     return climbed(likely_data(alignment, first.model, first.tree, kRough), to_topology(first.tree));
-}
-
-Splits abayes_support(const Alignment& alignment, const Fit& fitted) {
-    if (alignment.sequences() < kFewestToSearch) return {};
-    std::vector<int> ends;
-    const Topology topology = to_topology(fitted.tree);
-    const Tree tree = to_tree(topology, &ends);
-    const std::vector<Split> splits = node_splits(tree);
-    const SearchData data = likely_data(alignment, fitted.model, tree, kFinest);
-    Climber climber(data, topology);
-    climber.smooth(0.01);
-    Splits support;
-    for (int node = 0; node < tree.root(); ++node) {
-        if (tree.is_tip(node)) continue;
-        throw_if_stopped();
-        double odds = 0;
-        for (const bool second : {false, true})
-            odds += std::exp(climber.neighbour(ends[node], second).log_likelihood - climber.log_likelihood());
-        support[splits[node]] = 1 / (1 + odds);
-    }
-    return support;
-}
-
-Alignment resample_columns(const Alignment& alignment, std::uint64_t seed, std::uint64_t replicate) {
-    Random random = random_stream(seed, kResamplingStreams + replicate);
-    Alignment sample = alignment;
-    for (int j = 0; j < alignment.columns(); ++j) {
-        const int drawn = draw_index(random, alignment.columns());
-        for (int row = 0; row < alignment.sequences(); ++row)
-            sample.rows[row][j] = alignment.rows[row][drawn];
-    }
-    return sample;
-}
-
-std::vector<Tree> bootstrap_trees(Executor& executor, const Alignment& alignment, const Model& model,
-                                  std::uint64_t seed, TaskRecord& record) {
-    run_missing(
-        executor, kReplicates, alignment, task_range(0, record.rows.size()),
-        [&](std::size_t) {
-            return Assignment{0, seed, model};
-        },
-        record);
-    std::vector<Tree> trees(record.rows.size());
-    std::ranges::transform(record.rows, trees.begin(), row_tree);
-    return trees;
 }
 
 }  // namespace esr

@@ -61,6 +61,10 @@ Numbers tree_row(double log_likelihood, const Tree& tree) {
     return row;
 }
 
+Numbers scored_row(const SearchData& data, const Tree& tree) {
+    return tree_row(exact_log_likelihood(data, tree), tree);
+}
+
 Tree row_tree(const Numbers& row) {
     const std::size_t nodes = row.size() / 3;
     Tree tree;

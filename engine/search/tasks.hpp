@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/fit/fit.hpp"
+#include "engine/search/search_data.hpp"
 
 namespace esr {
 
@@ -57,6 +58,8 @@ std::vector<std::size_t> task_range(std::size_t first, std::size_t count);
 
 /// A log-likelihood, then each node's parent, each node's sequence and each node's length.
 Numbers tree_row(double log_likelihood, const Tree& tree);
+/// With its exact log-likelihood.
+Numbers scored_row(const SearchData& data, const Tree& tree);
 Tree row_tree(const Numbers& row);
 /// For an unrooted binary tree.
 std::size_t tree_row_width(int sequences);

@@ -8,6 +8,7 @@
 #include "engine/search/screen.hpp"
 #include "engine/search/search.hpp"
 
+#include "engine/search/support.hpp"
 #include "io/cli/command.hpp"
 #include "io/store/summary.hpp"
 #include "io/store/task_rows.hpp"

@@ -9,6 +9,7 @@
 #include "engine/numeric/quadrature.hpp"
 #include "engine/search/explore.hpp"
 #include "engine/search/starts.hpp"
+#include "engine/search/support.hpp"
 #include "io/formats/model_string.hpp"
 #include "tests/support/searches.hpp"
 

@@ -111,8 +111,7 @@ std::vector<Prediction> predict_sequence(const Baseline& baseline, std::span<con
     Fold fold{{sequence, kNone}};
     for (const Column& column : baseline.columns) fold.truth.push_back(column[sequence]);
     std::vector<Schedule> schedules;
-    std::vector<std::vector<char>> relevant;
-    const bool pruned = !exact && !baseline.afresh;
+    if (!exact && !baseline.afresh) fold.components = relevant_components(baseline, fold.holdout);
     for (const Tile& tile : baseline.tiles) {
         std::vector<Column> columns;
         for (const int j : tile.columns) {
@@ -120,7 +119,6 @@ std::vector<Prediction> predict_sequence(const Baseline& baseline, std::span<con
             columns.back()[sequence] = hidden_apart(static_cast<int>(columns.size()));
         }
         schedules.push_back(shared_schedule(tree, columns));
-        if (pruned) relevant.push_back(relevant_components(baseline, fold.holdout, tile));
     }
     // The training data cannot place the tip, so the full fit gives its length and splits the edge it joins.
     Tree placed = tree;
@@ -135,7 +133,7 @@ std::vector<Prediction> predict_sequence(const Baseline& baseline, std::span<con
         Forecast forecast{std::vector<StateVector>(fold.truth.size())};
         Likelihood& likelihood = thread_likelihood();
         for (std::size_t t = 0; t < schedules.size(); ++t) {
-            const Mixture part = pruned ? subset(mixture, relevant[t]) : mixture;
+            const Mixture part = fold.components.empty() ? mixture : subset(mixture, fold.components[t]);
             likelihood.evaluate(schedules[t], part, lengths);
             likelihood.distribute(path);
             int pattern = 0;

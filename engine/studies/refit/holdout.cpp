@@ -20,6 +20,27 @@ StateVector training_frequencies(const Baseline& baseline, Holdout holdout) {
     return counted_frequencies(counts);
 }
 
+std::vector<char> relevant_to_tile(const Baseline& baseline, Holdout holdout, const Tile& tile) {
+    const Setting& optimum = baseline.optimum;
+    std::vector<char> components(optimum.mixture.components.size());
+    std::vector<Column> freed;
+    for (const int j : tile.columns) {
+        baseline.mark_relevant(j, components);
+        // A residue that is the only one of its kind may be all that ruled a slow component out.
+        const Column& column = baseline.columns[j];
+        if (holdout.sequence != kNone && holdout.touches(j) &&
+            std::ranges::count(column, column[holdout.sequence]) == 1) {
+            freed.push_back(training_column(baseline, holdout, j));
+        }
+    }
+    if (!freed.empty()) {
+        const Schedule schedule = shared_schedule(baseline.problem.tree, freed);
+        thread_likelihood().evaluate(schedule, optimum.mixture, optimum.lengths);
+        mark_relevant(thread_likelihood(), optimum.mixture, components);
+    }
+    return components;
+}
+
 }  // namespace
 
 Column training_column(const Baseline& baseline, Holdout holdout, int j) {
@@ -59,28 +80,13 @@ std::vector<int> training_across(const Baseline& baseline, Holdout holdout) {
     return across;
 }
 
-std::vector<char> relevant_components(const Baseline& baseline, Holdout holdout, const Tile& tile) {
-    const Setting& optimum = baseline.optimum;
-    std::vector<char> components(optimum.mixture.components.size());
-    std::vector<Column> freed;
-    for (const int j : tile.columns) {
-        baseline.mark_relevant(j, components);
-        // A residue that is the only one of its kind may be all that ruled a slow component out.
-        const Column& column = baseline.columns[j];
-        if (holdout.sequence != kNone && holdout.touches(j) &&
-            std::ranges::count(column, column[holdout.sequence]) == 1) {
-            freed.push_back(training_column(baseline, holdout, j));
-        }
-    }
-    if (!freed.empty()) {
-        const Schedule schedule = shared_schedule(baseline.problem.tree, freed);
-        thread_likelihood().evaluate(schedule, optimum.mixture, optimum.lengths);
-        mark_relevant(thread_likelihood(), optimum.mixture, components);
-    }
+TileComponents relevant_components(const Baseline& baseline, Holdout holdout) {
+    TileComponents components;
+    for (const Tile& tile : baseline.tiles) components.push_back(relevant_to_tile(baseline, holdout, tile));
     return components;
 }
 
-Objective training_objective(const Baseline& baseline, Holdout holdout, Components components) {
+Objective training_objective(const Baseline& baseline, Holdout holdout, const TileComponents& components) {
     struct Part {
         const Tile* tile;
         std::optional<Schedule> changed;
@@ -88,12 +94,12 @@ Objective training_objective(const Baseline& baseline, Holdout holdout, Componen
     };
 
     std::vector<Part> parts;
-    for (const Tile& tile : baseline.tiles) {
+    for (std::size_t t = 0; t < baseline.tiles.size(); ++t) {
+        const Tile& tile = baseline.tiles[t];
         Part part{&tile,
                   {},
-                  components == Components::all
-                      ? std::vector<char>(baseline.optimum.mixture.components.size(), 1)
-                      : relevant_components(baseline, holdout, tile)};
+                  components.empty() ? std::vector<char>(baseline.optimum.mixture.components.size(), 1)
+                                     : components[t]};
         if (std::ranges::any_of(tile.columns, [&](int j) { return holdout.touches(j); })) {
             std::vector<Column> columns;
             for (const int j : tile.columns) {

@@ -24,13 +24,14 @@ Problem training_problem(const Baseline& baseline, Holdout holdout);
 /// `ParameterSpace::across` for the training data.
 std::vector<int> training_across(const Baseline& baseline, Holdout holdout);
 
-/// Marks those that matter to some column of a tile, in the whole data or in the training data.
-std::vector<char> relevant_components(const Baseline& baseline, Holdout holdout, const Tile& tile);
+/// By wide tile, marks for the components that it is computed under. Empty stands for all of them.
+using TileComponents = std::vector<std::vector<char>>;
 
-/// `relevant` leaves out of each tile the components that none of its columns can use.
-enum class Components : std::uint8_t { all, relevant };
+/// Those that matter to some column of each tile, in the whole data or in the training data.
+TileComponents relevant_components(const Baseline& baseline, Holdout holdout);
 
 /// The training data's log-likelihood.
-Objective training_objective(const Baseline& baseline, Holdout holdout, Components components);
+Objective training_objective(const Baseline& baseline, Holdout holdout,
+                             const TileComponents& components = {});
 
 }  // namespace esr

@@ -47,11 +47,9 @@ Vector starting_point(const Baseline& baseline, const Bounds& bounds) {
     return x;
 }
 
-/// 1 for a family of ordinary size, and more for a small one. Its likelihood is further from a quadratic,
-/// and its columns are cheap.
+/// 1 for a family of ordinary size, and more for a small one.
 double caution(const Baseline& baseline) {
-    const Alignment& alignment = baseline.problem.alignment;
-    return std::max(1.0, 20000.0 / alignment.sequences() / alignment.columns());
+    return std::max(1.0, 1 / family_size(baseline.problem.alignment));
 }
 
 /// A fold's search, with the step that it would take next and the forecast there.
@@ -150,7 +148,7 @@ private:
 
 /// Every column changes, so there is no cheaper likelihood than the exact one.
 std::optional<Refit> refit_sequence(const Baseline& baseline, const Fold& fold, const Bounds& bounds) {
-    const Objective objective = training_objective(baseline, fold.holdout, Components::relevant);
+    const Objective objective = training_objective(baseline, fold.holdout, fold.components);
     Point start{starting_point(baseline, bounds)};
     objective(start);
     Lookahead search(baseline, fold, bounds, std::move(start));
@@ -214,7 +212,7 @@ Refit refit_fast(const Baseline& baseline, const Fold& fold) {
 
 Refit refit_exact(const Baseline& baseline, const Fold& fold) {
     const Bounds bounds = training_bounds(baseline, fold.holdout);
-    const Objective objective = training_objective(baseline, fold.holdout, Components::all);
+    const Objective objective = training_objective(baseline, fold.holdout);
     Search search{{starting_point(baseline, bounds)}};
     objective(search.point);
     if (!maximise(search, objective, bounds, baseline.metric, {.gain = 1e-11, .iterations = 300}).converged) {

@@ -23,6 +23,7 @@ struct Fold {
     /// first order.
     std::vector<int> felt;
     std::function<Forecast(const Setting& setting)> glance;
+    TileComponents components;  ///< A sequence fold's, for its forecast and its fast refit alike.
 };
 
 struct Refit {

@@ -115,7 +115,8 @@ void Surrogate::rebuild() {
         count > kMostExactTiles * tile_width(baseline_.problem, Tiling::wide)) {
         origin_ = baseline_.curvature.optimum.value + likelihood_.column_log_likelihoods()[0] -
                   likelihood_.column_log_likelihoods()[1];
-        all_columns_ = training_objective(baseline_, fold_.holdout, Components::relevant);
+        all_columns_ =
+            training_objective(baseline_, fold_.holdout, relevant_components(baseline_, fold_.holdout));
         return;
     }
     components_.assign(optimum.mixture.components.size(), 0);

@@ -1,6 +1,7 @@
 #include "engine/studies/topology/rivals.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include <set>
@@ -23,6 +24,7 @@ constexpr double kRivalLoss = 10;
 constexpr std::size_t kLeastRegion = 3;
 /// A start often ends beside the best arrangement of its kind, so detours from rivals this close follow.
 constexpr double kRegionDetourLoss = 2;
+constexpr double kFollowedLoss = 3;
 /// The lengths this near a split that differs are refitted. The others move alike in both trees.
 constexpr int kNearby = 2;
 constexpr double kLengthTolerance = kLeastTopologyGain / 5;
@@ -35,7 +37,7 @@ constexpr double kProbeChanges = 0.1;
 
 /// Small families have the flattest likelihoods, and the cheapest starts.
 int start_count(const Alignment& alignment) {
-    return static_cast<int>(std::clamp(600000.0 / alignment.sequences() / alignment.columns(), 12.0, 48.0));
+    return static_cast<int>(std::clamp(30 / family_size(alignment), 12.0, 48.0));
 }
 
 /// A sequence is near a rival's change if one of its residues tells the two trees this far apart.
@@ -241,13 +243,18 @@ Tree other_summit(const Baseline& baseline, Random random) {
 
 /// The full data's tree with each large region of another in turn, climbed without turning back.
 std::vector<Candidate> distant_rivals(const SearchData& data, const Topology& home, const Tree& start) {
+    // Regions that are worse one at a time can be nearly as good together, and those stay in a fusion.
+    std::vector<Topology> hybrids{to_topology(fused(data, start, std::array{to_tree(home)}))};
     Climber climber(data, home);
     const Candidate best = climber.state();
+    for (const Splits& region : differing_regions(start, to_tree(home)))
+        if (region.size() >= kLeastRegion) hybrids.push_back(with_region(home, region));
     std::vector<Candidate> rivals;
-    for (const Splits& region : differing_regions(start, to_tree(home))) {
-        if (region.size() < kLeastRegion) continue;
+    std::set<Key> seen{topology_key(home)};
+    for (const Topology& hybrid : hybrids) {
+        if (!seen.insert(topology_key(hybrid)).second) continue;
         climber.restore(best);
-        climber.visit(with_region(home, region), kNearby + 1);
+        climber.visit(hybrid, kNearby + 1);
         climb_away_from(climber, home);
         climber.smooth(0.05);
         const std::vector<int> added = new_branches(climber.topology(), home);
@@ -263,18 +270,39 @@ std::vector<Candidate> distant_rivals(const SearchData& data, const Topology& ho
     return rivals;
 }
 
+/// The trees one move from a task's branches, and those that detours lead to.
+std::vector<Candidate> near_rivals(const SearchData& data, const Topology& home, std::size_t part) {
+    Climber climber(data, home);
+    const std::vector<int> all = branches_in_order(home);
+    const auto rest = std::span(all).subspan(kBranchesPerTask * part);
+    return detours(climber, rest.first(std::min<std::size_t>(kBranchesPerTask, rest.size())), kRivalLoss);
+}
+
+/// Adds what the close rivals become once the branches around them may change too.
+void add_follow_ups(const SearchData& data, const Topology& home, std::vector<Candidate>& rivals) {
+    Climber climber(data, home);
+    const Candidate best = climber.state();
+    for (const Candidate& rival : std::vector(rivals)) {
+        if (rival.log_likelihood < best.log_likelihood - kFollowedLoss) continue;
+        climber.restore(rival);
+        follow_up(climber, home);
+
+        if (topology_key(climber.topology()) != topology_key(rival.topology))
+            rivals.push_back(climber.state());
+    }
+}
+
 std::vector<Candidate> task_rivals(const Baseline& baseline, std::uint64_t seed, int task) {
     const Tree tree = fitted_tree(baseline);
+    const Topology home = to_topology(tree);
     const SearchData data = likely_data(baseline.problem.alignment, baseline.optimum.model, tree, kRough);
     const int starts = start_count(baseline.problem.alignment);
-    if (task < starts)
-        return distant_rivals(data, to_topology(tree),
-                              other_summit(baseline, random_stream(seed, kStreams + task)));
-    Climber climber(data, to_topology(tree));
-    const std::vector<int> all = branches_in_order(climber.topology());
-    const auto branches = std::span(all).subspan(std::size_t{kBranchesPerTask} * (task - starts));
-    return detours(climber, branches.first(std::min<std::size_t>(kBranchesPerTask, branches.size())),
-                   kRivalLoss);
+    std::vector<Candidate> rivals =
+        task < starts
+            ? distant_rivals(data, home, other_summit(baseline, random_stream(seed, kStreams + task)))
+            : near_rivals(data, home, task - starts);
+    add_follow_ups(data, home, rivals);
+    return rivals;
 }
 
 }  // namespace

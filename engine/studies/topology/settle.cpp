@@ -51,8 +51,8 @@ std::vector<Contender> search_fold(const Baseline& baseline, const Alignment& tr
         if (seen.insert(resolved_splits(climber.topology())).second)
             contenders.push_back({climber.topology(), hope});
     };
-    Candidate leader = home;
-    const Rival* leading = nullptr;
+    Candidate leader{home.topology, -INFINITY};
+    const Rival* leading = rivals.data();
     std::vector<Tree> donors;
     for (const Rival& rival : rivals) {
         climber.restore(home);
@@ -67,12 +67,11 @@ std::vector<Contender> search_fold(const Baseline& baseline, const Alignment& tr
         leader = climber.state();
         leading = &rival;
     }
-    if (leading != nullptr) {
-        // Rivals in different regions can win together.
-        climber.restore(leader);
-        fuse(climber, donors);
-        enter(*leading);
-    }
+    // Rivals in different regions can win together.
+    climber.restore(leader);
+    if (leader.log_likelihood > home.log_likelihood) fuse(climber, donors);
+    follow_up(climber, home.topology);
+    enter(*leading);
     std::ranges::stable_sort(contenders, std::greater{}, &Contender::hope);
     return contenders;
 }
