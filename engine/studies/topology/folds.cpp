@@ -7,6 +7,7 @@
 
 #include "engine/fit/serialise.hpp"
 #include "engine/search/search.hpp"
+#include "engine/studies/topology/rivals.hpp"
 #include "engine/studies/topology/settle.hpp"
 
 namespace esr {
@@ -112,7 +113,7 @@ TopologyRefits::TopologyRefits(Executor& executor, const Problem& problem, const
     : executor_(executor) {
     if (problem.alignment.sequences() < kFewestToSearch) return;
     context_ = to_bytes(problem, measure_curvature(executor, problem, full));
-    rivals_ = scan_all(*executor.open(kScans, context_), scan_count(problem), seed, checkpoint);
+    rivals_ = scan_all(*executor.open(kScans, context_), rival_task_count(problem), seed, checkpoint);
     contests_ = group_by_cell(rivals_);
 }
 

@@ -8,7 +8,7 @@
 
 #include "engine/reconstruct/marginal.hpp"
 #include "engine/search/tasks.hpp"
-#include "engine/studies/topology/rivals.hpp"
+#include "engine/studies/topology/scan.hpp"
 
 namespace esr {
 

@@ -1,39 +1,24 @@
 #pragma once
 
-// Which folds a rival of the full data's tree may win. Hiding residue x changes a topology's log-likelihood
-// by -ln p(x | the rest of its column), so one pass over a rival gives its standing in every fold.
+// The trees that are nearly as good as the full data's.
 
 #include <cstdint>
 #include <vector>
 
-#include "engine/search/topology.hpp"
+#include "engine/search/climb.hpp"
 #include "engine/studies/refit/baseline.hpp"
 
 namespace esr {
 
-/// A fold takes another topology only if that gains this much on the training data.
-inline constexpr double kLeastTopologyGain = 0.01;
+/// One residue hardly ever moves two topologies further apart than this.
+inline constexpr double kRivalLoss = 10;
 
-/// A fold in which a rival overtakes the full data's tree, or comes close.
-struct Chance {
-    Cell cell;
-    double lead = 0;   ///< In the training data's log-likelihood, with the nearby lengths refitted.
-    double doubt = 0;  ///< What the other parameters might add to that.
-};
+/// For a problem with a binary tree.
+int rival_task_count(const Problem& problem);
 
-struct Rival {
-    Topology topology;
-    /// What a fit of its own adds to its log-likelihood on the full data. The leads include it.
-    double bonus = 0;
-    std::vector<Chance> chances;
-};
-
-/// How many tasks `scan_rivals` takes for a problem with a binary tree.
-int scan_count(const Problem& problem);
-
-/// One task's rivals that have any chance. The first tasks take theirs from new starts, since a region can
-/// have a quite different arrangement that is nearly as good. Each of the others has a few branches, and
-/// takes the trees one move away and those that detours from them lead to.
-std::vector<Rival> scan_rivals(const Baseline& baseline, std::uint64_t seed, int task);
+/// The first tasks take their rivals from new starts, since a region can have a quite different arrangement
+/// that is nearly as good. Each of the others has a few branches, and takes the trees one move away and those
+/// that detours from them lead to. Tasks may find the same tree.
+std::vector<Candidate> task_rivals(const Baseline& baseline, std::uint64_t seed, int task);
 
 }  // namespace esr

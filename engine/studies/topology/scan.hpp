@@ -1,0 +1,34 @@
+#pragma once
+
+// Which folds a rival of the full data's tree may win. Hiding residue x changes a topology's log-likelihood
+// by -ln p(x | the rest of its column), so one pass over a rival gives its standing in every fold.
+
+#include <cstdint>
+#include <vector>
+
+#include "engine/search/topology.hpp"
+#include "engine/studies/refit/baseline.hpp"
+
+namespace esr {
+
+/// A fold takes another topology only if that gains this much on the training data.
+inline constexpr double kLeastTopologyGain = 0.01;
+
+/// A fold in which a rival overtakes the full data's tree, or comes close.
+struct Chance {
+    Cell cell;
+    double lead = 0;   ///< In the training data's log-likelihood, with the nearby lengths refitted.
+    double doubt = 0;  ///< What the other parameters might add to that.
+};
+
+struct Rival {
+    Topology topology;
+    /// What a fit of its own adds to its log-likelihood on the full data. The leads include it.
+    double bonus = 0;
+    std::vector<Chance> chances;
+};
+
+/// Those of one task's rivals that have any chance.
+std::vector<Rival> scan_rivals(const Baseline& baseline, std::uint64_t seed, int task);
+
+}  // namespace esr
