@@ -12,11 +12,10 @@ import numpy as np
 import pytest
 
 import harness
-from folds import predictions
+from folds import LETTERS, predictions
 from trees import read_fasta, read_newick, write_fasta
 
 MODEL = ["-m", "LG+G4"]
-STATES = "ARNDCQEGHILKMFPSTWYV"
 
 
 @pytest.fixture(scope="module")
@@ -145,7 +144,7 @@ def test_topology_refits_match_a_search_of_the_training_data(esr, tmp_path):
     assert lines[0][2:] == ["sequence", "column", "residue", "robinson_foulds", "training_gain", "lnp_shift"]
     assert [(line[2], int(line[3])) for line in lines[1:]] == changed
     for _, _, name, column, residue, _, _, shift in lines[1:]:
-        cell, state = (name, int(column)), STATES.index(residue)
+        cell, state = (name, int(column)), LETTERS.index(residue)
         assert float(shift) == pytest.approx(np.log(moved[cell][1][state] / fixed[cell][1][state]), abs=0.01)
     assert "no --topology-refits" in esr(*export, tmp_path / "fixed.h5", status=2).stderr
 
@@ -172,7 +171,7 @@ def test_the_summary_splits_the_cost_of_honesty_between_topology_and_refits(esr,
 
     def lnp(store, scheme):
         cells = predictions(tmp_path / store, "LG+G4", scheme).values()
-        return sum(np.log(row[STATES.index(residue)]) for residue, row in cells if residue != "-") / 10
+        return sum(np.log(row[LETTERS.index(residue)]) for residue, row in cells if residue != "-") / 10
 
     assert tally["moved"] > 0
     assert tally["lnp_shift"] == pytest.approx(lnp("moved.h5", "site") - lnp("fixed.h5", "site"), abs=0.01)

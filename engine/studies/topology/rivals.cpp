@@ -56,6 +56,9 @@ std::vector<Candidate> distant_rivals(const SearchData& data, const Topology& ho
         const std::vector<int> added = new_branches(climber.topology(), home);
         if (added.size() < kLeastRegion || climber.log_likelihood() < best.log_likelihood - kRivalLoss)
             continue;
+        // Among identical sequences every start differs, and none in anything that counts.
+        if (std::ranges::none_of(added, [&](int end) { return has_length(climber.topology().length[end]); }))
+            continue;
         rivals.push_back(climber.state());
         for (Candidate& found : detours(climber, added, kRegionDetourLoss)) {
             if (found.log_likelihood > climber.log_likelihood() &&
