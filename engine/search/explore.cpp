@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "engine/search/starts.hpp"
+
 namespace esr {
 namespace {
 
@@ -16,7 +18,9 @@ constexpr int kDetourRadius = 6;
 constexpr double kDetourHopeless = 20;
 constexpr int kFollowedRadius = 5;
 
-void try_region(Climber& climber, const Splits& region) {
+constexpr std::size_t kLeastHandicapped = 3;
+
+void try_region(Climber& climber, const Splits& region, double handicap) {
     const Candidate before = climber.state();
     climber.visit(with_region(before.topology, region), 2);
     climber.smooth_awake(1);
@@ -24,7 +28,8 @@ void try_region(Climber& climber, const Splits& region) {
     const bool differs = topology_key(climber.topology()) != topology_key(before.topology);
     // A large region shifts lengths all over the tree.
     if (differs && climber.log_likelihood() > before.log_likelihood - kCloseCall) climber.smooth(0.05);
-    if (!differs || climber.log_likelihood() <= before.log_likelihood + kLeastGain) climber.restore(before);
+    const double needed = kLeastGain + (region.size() < kLeastHandicapped ? 0 : handicap * region.size());
+    if (!differs || climber.log_likelihood() <= before.log_likelihood + needed) climber.restore(before);
 }
 
 /// A short climb that keeps one of the splits that `home` lacks, and enters no tree that is `visited`.
@@ -65,21 +70,21 @@ Topology with_region(const Topology& topology, const Splits& region) {
     return to_topology(tree_of_splits(hybrid, topology.tips));
 }
 
-void fuse(Climber& climber, std::span<const Tree> donors) {
+void fuse(Climber& climber, std::span<const Tree> donors, double handicap) {
     std::set<std::vector<Split>> tried;
     for (const Tree& donor : donors) {
         for (const Splits& region : differing_regions(donor, to_tree(climber.topology()))) {
             std::vector<Split> splits;
             for (const auto& given : region) splits.push_back(given.first);
-            if (tried.insert(splits).second) try_region(climber, region);
+            if (tried.insert(splits).second) try_region(climber, region, handicap);
         }
     }
 }
 
-Tree fused(const SearchData& data, const Tree& start, std::span<const Tree> donors) {
+Tree fused(const SearchData& data, const Tree& start, std::span<const Tree> donors, double handicap) {
     Climber climber(data, to_topology(start));
     climber.smooth(0.01);
-    fuse(climber, donors);
+    fuse(climber, donors, handicap);
     climber.smooth(0.01);
     return to_tree(climber.topology());
 }
@@ -113,6 +118,11 @@ std::vector<Candidate> detours(Climber& climber, std::span<const int> branches, 
         }
     }
     return found;
+}
+
+Tree other_summit(const Alignment& alignment, const Model& model, Random& random) {
+    const Topology start = parsimony_start(alignment, random);
+    return climbed(likely_data(alignment, model, to_tree(start), kRough), start);
 }
 
 Topology ratchet(const SearchData& data, const Topology& start, Random& random) {

@@ -18,11 +18,11 @@ std::vector<Splits> differing_regions(const Tree& donor, const Tree& tree);
 Topology with_region(const Topology& topology, const Splits& region);
 
 /// Tries each donor's arrangement of every region in which it differs from the climber's tree, and keeps
-/// those that gain.
-void fuse(Climber& climber, std::span<const Tree> donors);
+/// those that gain. A region of several splits must gain `handicap` for each of them.
+void fuse(Climber& climber, std::span<const Tree> donors, double handicap = 0);
 
 /// The same from a tree of its own, with every length optimised before and after.
-Tree fused(const SearchData& data, const Tree& start, std::span<const Tree> donors);
+Tree fused(const SearchData& data, const Tree& start, std::span<const Tree> donors, double handicap = 0);
 
 /// Climbs from the branches that are awake, but never to a tree without any of the splits that it has now
 /// and `home` lacks.
@@ -35,6 +35,10 @@ void follow_up(Climber& climber, const Topology& home);
 /// The distinct rivals of the climber's tree at these branches, and where a climb that may not turn back
 /// leads from each. The climber ends as it began.
 std::vector<Candidate> detours(Climber& climber, std::span<const int> branches, double loss);
+
+/// A climb from a parsimony tree, under the rates that this tree suggests. Such climbs end in more places
+/// than those under the best tree's rates.
+Tree other_summit(const Alignment& alignment, const Model& model, Random& random);
 
 /// Climbs on a random half of the columns, and then on all of them again (after Nixon 1999).
 Topology ratchet(const SearchData& data, const Topology& start, Random& random);

@@ -31,6 +31,10 @@ constexpr int kFewSequences = 10;
 constexpr double kRivalLoss = 3;
 constexpr double kLeastFitGain = 0.001;
 
+/// A model that estimates its exchangeabilities has adapted to the best tree, by about this much for each
+/// split in which another differs. A region within that is kept until a fit of its own can judge it.
+double handicap(const Model& model) { return model.estimate_exchangeabilities ? 0.2 : 0; }
+
 /// The first start is the given tree, which is then the distance tree. For the others it only picks the
 /// rates.
 Numbers climb_from_start(const Alignment& alignment, const Assignment& task) {
@@ -71,19 +75,26 @@ std::vector<Tree> better_by_detours(const SearchData& data, const Assignment& ta
     return trees;
 }
 
+Tree new_start(const Alignment& alignment, const Assignment& task, const SearchData& around_best) {
+    Random random = random_stream(task.seed, task.index);
+    // Such a model draws climbs to the best tree already, and its rates would add to that.
+    if (task.model.estimate_exchangeabilities) return other_summit(alignment, task.model, random);
+    if (task.share.part % kRatchetEvery == kRatchetEvery - 1)
+        return to_tree(ratchet(around_best, to_topology(task.trees[0]), random));
+    return climbed(around_best, parsimony_start(alignment, random));
+}
+
 /// A new start, which then takes whatever the best tree and its detours do better. It is not the other way
 /// round because a region that is arranged quite differently pays only with the lengths, rates and model that
 /// suit it. The best tree comes first, and a second is the one that the last round began with.
 Numbers challenge_best(const Alignment& alignment, const Assignment& task) {
     const Tree& best = task.trees[0];
     const SearchData around_best = likely_data(alignment, task.model, best, kRough);
-    Random random = random_stream(task.seed, task.index);
-    const Tree start = task.share.part % kRatchetEvery == kRatchetEvery - 1
-                           ? to_tree(ratchet(around_best, to_topology(best), random))
-                           : climbed(around_best, parsimony_start(alignment, random));
+    const Tree start = new_start(alignment, task, around_best);
     std::vector<Tree> donors = better_by_detours(around_best, task);
     donors.insert(donors.begin(), best);
-    const Tree tree = fused(likely_data(alignment, task.model, start, kRough), start, donors);
+    const Tree tree =
+        fused(likely_data(alignment, task.model, start, kRough), start, donors, handicap(task.model));
     if (robinson_foulds(tree, best) <= kFewSplits) return scored_row(around_best, tree);
     const Fit fitted = fit_roughly(inline_executor(), {alignment, tree, task.model});
     return tree_row(fitted.log_likelihood, fitted.tree);
@@ -92,7 +103,7 @@ Numbers challenge_best(const Alignment& alignment, const Assignment& task) {
 /// Gives the first tree the best of the others.
 Numbers fuse_trees(const Alignment& alignment, const Assignment& task) {
     const SearchData data = likely_data(alignment, task.model, task.trees[0], kFine);
-    return scored_row(data, fused(data, task.trees[0], task.trees));
+    return scored_row(data, fused(data, task.trees[0], task.trees, handicap(task.model)));
 }
 
 const JobKind kStarts("starts of a tree search", prepare<climb_from_start>);

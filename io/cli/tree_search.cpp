@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "engine/core/error.hpp"
 #include "engine/search/search_data.hpp"
@@ -86,14 +87,20 @@ StoredRun run_inputs(const Problem& problem) {
 
 void claim_store(StoreWriter& store, const std::string& path, const StoredRun& inputs,
                  const Datasets& extra) {
-    if (const auto reader = store.reader()) {
-        require_same_inputs(path, read_run(*reader), inputs);
-        return;
+    const auto reader = store.reader();
+    if (reader) {
+        StoredRun stored = read_run(*reader);
+        const auto folds = [](auto& run) { return std::tie(run.exact, run.topology_refits); };
+        const bool same_folds = folds(stored) == folds(inputs);
+        // A search does not depend on how folds are refitted, so that is open until there is a model.
+        if (stored.models.empty()) folds(stored) = folds(inputs);
+        require_same_inputs(path, stored, inputs);
+        if (same_folds) return;
     }
-    Restructuring change{{}, input_datasets(inputs)};
+    Restructuring change{{"/alignment", "/input"}, input_datasets(inputs)};
     change.attributes = {{"/", "input_fingerprint", input_fingerprint(change.add)}};
     change.add.insert(change.add.end(), extra.begin(), extra.end());
-    record_command(change, nullptr, command_line());
+    record_command(change, reader.get(), command_line());
     store.restructure(change);
 }
 

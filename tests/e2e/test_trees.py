@@ -157,6 +157,7 @@ def test_topology_refits_match_a_search_of_the_training_data(esr, tmp_path):
         expected = predictions(store, "LG+G4", "sequence")[name, column][1]
         assert moved[name, column][1] == pytest.approx(expected, abs=0.002)
 
+    esr("tree", "-s", family.alignment, *MODEL, "-o", tmp_path / "parts")
     esr(*given, "--topology-refits", "--columns", "1-12", "-o", tmp_path / "parts.h5")
     esr(*given, "--topology-refits", "-o", tmp_path / "parts.h5", ranks=2)
     harness.assert_same_bits(tmp_path / "parts.h5", tmp_path / "moved.h5")

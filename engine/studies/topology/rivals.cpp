@@ -5,7 +5,7 @@
 #include <set>
 
 #include "engine/search/explore.hpp"
-#include "engine/search/starts.hpp"
+
 #include "engine/studies/topology/other_tree.hpp"
 
 namespace esr {
@@ -27,14 +27,6 @@ constexpr int kRegionRadius = 3;
 /// Small families have the flattest likelihoods, and the cheapest starts.
 int start_count(const Alignment& alignment) {
     return static_cast<int>(std::clamp(30 / family_size(alignment), 12.0, 48.0));
-}
-
-/// A climb from a parsimony tree, under the rates that this tree suggests. Under the best tree's rates most
-/// climbs would only end there again.
-Tree other_summit(const Baseline& baseline, Random random) {
-    const Alignment& alignment = baseline.problem.alignment;
-    const Topology start = parsimony_start(alignment, random);
-    return climbed(likely_data(alignment, baseline.optimum.model, to_tree(start), kRough), start);
 }
 
 /// The full data's tree with each large region of another in turn, climbed without turning back.
@@ -101,9 +93,11 @@ std::vector<Candidate> task_rivals(const Baseline& baseline, std::uint64_t seed,
     const Topology home = to_topology(tree);
     const SearchData data = likely_data(baseline.problem.alignment, baseline.optimum.model, tree, kRough);
     const int starts = start_count(baseline.problem.alignment);
+    Random random = random_stream(seed, kStreams + task);
     std::vector<Candidate> rivals =
         task < starts
-            ? distant_rivals(data, home, other_summit(baseline, random_stream(seed, kStreams + task)))
+            ? distant_rivals(data, home,
+                             other_summit(baseline.problem.alignment, baseline.optimum.model, random))
             : near_rivals(data, home, task - starts);
     add_follow_ups(data, home, rivals);
     return rivals;
