@@ -11,7 +11,7 @@ struct Cell {
     int sequence = 0;
     int column = 0;
 
-    friend auto operator<=>(const Cell&, const Cell&) = default;
+    friend auto operator<=>(const Cell&, const Cell&) = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// Sequences in input order. Rows are upper-case ASCII of one length, with `-` for every kind of gap.

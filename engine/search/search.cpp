@@ -10,8 +10,6 @@ namespace esr {
 namespace {
 
 constexpr int kMostRounds = 10;
-/// The search ends after this many rounds in a row that each gain less than `kLeastRoundGain`.
-constexpr int kQuietRounds = 2;
 constexpr double kLeastRoundGain = 0.1;
 
 /// Detours start from the rivals that lose less.
@@ -30,6 +28,10 @@ constexpr int kFewSplits = 6;
 constexpr int kFewSequences = 10;
 constexpr double kRivalLoss = 3;
 constexpr double kLeastFitGain = 0.001;
+
+/// The search ends after this many rounds in a row that each gain less than `kLeastRoundGain`. With one rate
+/// for all columns, a round costs half as much and the likelihood has more summits.
+int quiet_rounds(const Model& model) { return components(model).size() == 1 ? 4 : 2; }
 
 /// A model that estimates its exchangeabilities has adapted to the best tree, by about this much for each
 /// split in which another differs. A region within that is kept until a fit of its own can judge it.
@@ -168,7 +170,7 @@ Tree search_tree(Executor& executor, const Alignment& alignment, const Model& mo
     Fit best = fit_roughly(executor, {alignment, to_tree(distance_start(alignment)), model});
     best.model.start_from_counts = false;  // Later fits go on from these frequencies.
     std::vector<Tree> given{best.tree};
-    for (int round = 0, quiet = 0; round < kMostRounds && quiet < kQuietRounds; ++round) {
+    for (int round = 0, quiet = 0; round < kMostRounds && quiet < quiet_rounds(model); ++round) {
         std::vector<Tree> trees = run(round == 0 ? kStarts : kChallenges, settings.starts, best.model, given);
         trees.push_back(best.tree);
         const Tree winner = run(kFusions, 1, best.model, trees)[0];
