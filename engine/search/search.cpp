@@ -31,7 +31,7 @@ constexpr double kLeastFitGain = 0.001;
 
 /// The search ends after this many rounds in a row that each gain less than `kLeastRoundGain`. With one rate
 /// for all columns, a round costs half as much and the likelihood has more summits.
-int quiet_rounds(const Model& model) { return components(model).size() == 1 ? 4 : 2; }
+int quiet_rounds(const Model& model) { return components(model).size() == 1 ? 4 : 3; }
 
 /// A model that estimates its exchangeabilities has adapted to the best tree, by about this much for each
 /// split in which another differs. A region within that is kept until a fit of its own can judge it.
