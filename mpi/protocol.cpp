@@ -53,7 +53,7 @@ void save(Archive& archive, const ResultMessage& message) {
 
 template <class Archive>
 void load(Archive& archive, ResultMessage& message) {
-    Outcome& outcome = message.outcome;
+    TaskOutcome& outcome = message.outcome;
     Failure failure{};
     std::string text;
     archive(message.ticket, outcome.result, outcome.seconds, failure, text);

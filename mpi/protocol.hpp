@@ -40,7 +40,7 @@ struct TaskMessage {
 /// A failure arrives as `Stopped`, as `InputError`, or else as a `runtime_error`.
 struct ResultMessage {
     std::uint64_t ticket = 0;
-    Outcome outcome;
+    TaskOutcome outcome;
 };
 
 /// For the messages above, `Machine` and `std::uint64_t`.

@@ -99,7 +99,7 @@ void Worker::compute() {
         tasks_.pop_front();
         ++busy_;
         lock.unlock();
-        Outcome outcome = task.function->attempt(task.message.task);
+        TaskOutcome outcome = task.function->attempt(task.message.task);
         lock.lock();
         --busy_;
         results_.push_back({task.message.ticket, std::move(outcome)});

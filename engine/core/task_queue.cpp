@@ -33,7 +33,7 @@ bool worth_a_reserve(int held, double typical_seconds, std::size_t undealt, int 
 
 }  // namespace
 
-Outcome LazyFunction::attempt(const Bytes& task) noexcept {
+TaskOutcome LazyFunction::attempt(const Bytes& task) noexcept {
     try {
         if (const std::lock_guard lock(mutex_); context_) {
             function_ = kind_.prepare(*context_);
@@ -187,7 +187,7 @@ std::optional<TaskQueue::Task> TaskQueue::take(int held) {
     return round->pop();
 }
 
-void TaskQueue::finish(const Task& task, Outcome outcome) {
+void TaskQueue::finish(const Task& task, TaskOutcome outcome) {
     Round& round = *task.round;
     {
         const std::lock_guard lock(mutex_);
@@ -228,7 +228,7 @@ void TaskQueue::compute() {
         }
         ++busy_;
         lock.unlock();
-        Outcome outcome = task.job->function.attempt(task.bytes);
+        TaskOutcome outcome = task.job->function.attempt(task.bytes);
         --busy_;
         finish(std::exchange(task, {}), std::move(outcome));
         if (dealer_) dealer_();

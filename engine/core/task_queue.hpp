@@ -13,7 +13,7 @@
 namespace esr {
 
 /// What became of one task.
-struct Outcome {
+struct TaskOutcome {
     Bytes result;
     std::exception_ptr failure;
     double seconds = 0;
@@ -24,7 +24,7 @@ class LazyFunction {
 public:
     LazyFunction(const JobKind& kind, std::shared_ptr<const Bytes> context)
         : kind_(kind), context_(std::move(context)) {}
-    Outcome attempt(const Bytes& task) noexcept;
+    TaskOutcome attempt(const Bytes& task) noexcept;
 
 private:
     const JobKind& kind_;
@@ -69,7 +69,7 @@ public:
     /// The next task for a thread elsewhere that already holds `held`. A task in reserve hides the latency
     /// of messages, and is given only where it cannot leave another thread idle for long.
     std::optional<Task> take(int held);
-    void finish(const Task& task, Outcome outcome);
+    void finish(const Task& task, TaskOutcome outcome);
     /// Fails every running and later round.
     void fail(const std::exception_ptr& failure);
     /// Threads here that are inside a task. A round that stops or fails does not wait for them.

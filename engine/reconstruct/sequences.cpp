@@ -14,8 +14,8 @@ int best_state(const Distribution& distribution) {
 
 /// `choose` gives the state at a column where the node has a residue.
 template <class Choose>
-Candidate build(const NodeView& node, Choose choose) {
-    Candidate result{.aligned = std::string(node.columns(), '-')};
+ScoredSequence build(const NodeView& node, Choose choose) {
+    ScoredSequence result{.aligned = std::string(node.columns(), '-')};
     for (int column = 0; column < node.columns(); ++column) {
         if (!node.has_residue(column)) continue;
         const int state = choose(column);
@@ -51,15 +51,15 @@ std::array<int, kStates> ranked_states(const Distribution& distribution) {
     return states;
 }
 
-Candidate score_sequence(const NodeView& node, std::string_view letters) {
+ScoredSequence score_sequence(const NodeView& node, std::string_view letters) {
     return build(node, [&](int column) { return static_cast<int>(kLetters.find(letters[column])); });
 }
 
-Candidate most_probable(const NodeView& node) {
+ScoredSequence most_probable(const NodeView& node) {
     return build(node, [&](int column) { return best_state(node.residues[column]); });
 }
 
-Candidate alt_all(const NodeView& node, double threshold) {
+ScoredSequence alt_all(const NodeView& node, double threshold) {
     return build(node, [&](int column) {
         Distribution rest = node.residues[column];
         const int first = best_state(rest);
@@ -69,14 +69,14 @@ Candidate alt_all(const NodeView& node, double threshold) {
     });
 }
 
-std::vector<Candidate> sample_sequences(const NodeView& node, const Sampling& sampling, int count,
-                                        Random& random) {
+std::vector<ScoredSequence> sample_sequences(const NodeView& node, const Sampling& sampling, int count,
+                                             Random& random) {
     std::vector<StateVector> weights(node.columns());
     for (int column = 0; column < node.columns(); ++column) {
         if (node.has_residue(column)) weights[column] = sampling_weights(node.residues[column], sampling);
     }
-    std::vector<Candidate> samples(count);
-    for (Candidate& sample : samples) {
+    std::vector<ScoredSequence> samples(count);
+    for (ScoredSequence& sample : samples) {
         sample = build(node, [&](int column) { return draw_weighted(random, weights[column]); });
     }
     return samples;

@@ -20,7 +20,7 @@ struct NodeView {
 };
 
 /// One sequence for a node. Its statistics cover the columns where it has a residue.
-struct Candidate {
+struct ScoredSequence {
     std::string aligned;
     int length = 0;
     double log_probability = 0;    ///< LnP, equation 6 of Sennett and Theobald.
@@ -37,13 +37,13 @@ inline constexpr double kAltAllThreshold = 0.2;
 std::array<int, kStates> ranked_states(const Distribution& distribution);
 
 /// Takes one letter for each column, and puts a gap where the node has no residue.
-Candidate score_sequence(const NodeView& node, std::string_view letters);
+ScoredSequence score_sequence(const NodeView& node, std::string_view letters);
 
 /// The single most probable sequence.
-Candidate most_probable(const NodeView& node);
+ScoredSequence most_probable(const NodeView& node);
 
 /// The second residue wherever its probability is above the threshold, and elsewhere the first.
-Candidate alt_all(const NodeView& node, double threshold = kAltAllThreshold);
+ScoredSequence alt_all(const NodeView& node, double threshold = kAltAllThreshold);
 
 struct Sampling {
     double threshold = 0;    ///< Only residues above it are drawn, and always the most probable.
@@ -51,8 +51,8 @@ struct Sampling {
 };
 
 /// Columns are drawn independently. Every sample has the node's most probable gaps.
-std::vector<Candidate> sample_sequences(const NodeView& node, const Sampling& sampling, int count,
-                                        Random& random);
+std::vector<ScoredSequence> sample_sequences(const NodeView& node, const Sampling& sampling, int count,
+                                             Random& random);
 
 /// eLnP, equation 7, over the columns where the node has a residue.
 double expected_log_probability(const NodeView& node);

@@ -23,9 +23,9 @@ SampleCloud sample_cloud(const Alignment& alignment, const SchemeResults& result
     std::vector<float> scored(alignment.columns());
     for (const int column : scored_columns(alignment, results, sequence)) scored[column] = 1;
     const NodeView node{results.row(sequence), scored};
-    const Candidate best = most_probable(node);
-    const Candidate truth = score_sequence(node, alignment.rows[sequence]);
-    const auto point = [&](const Candidate& candidate) {
+    const ScoredSequence best = most_probable(node);
+    const ScoredSequence truth = score_sequence(node, alignment.rows[sequence]);
+    const auto point = [&](const ScoredSequence& candidate) {
         const double mistakes = count_differences(candidate.aligned, truth.aligned);
         return CloudPoint{candidate.log_probability, count_differences(candidate.aligned, best.aligned),
                           mistakes, candidate.average_probability(), 1 - mistakes / truth.length};
@@ -38,7 +38,7 @@ SampleCloud sample_cloud(const Alignment& alignment, const SchemeResults& result
     cloud.expected = {expected_log_probability(node), best.expected_mistakes, cloud.counts.sampled.mean,
                       kUndefined, truth.average_probability()};
     Random random = random_stream(seed, sequence);
-    for (const Candidate& sample : sample_sequences(node, {}, samples, random)) {
+    for (const ScoredSequence& sample : sample_sequences(node, {}, samples, random)) {
         cloud.samples.push_back(point(sample));
     }
     for (int step = 0; step < kTemperatures; ++step) {

@@ -60,10 +60,10 @@ std::string node_table(const Ancestors& ancestors, const std::vector<int>& nodes
     return format_table(
         {field_of({"", "node"}, nodes, [&](int node) { return ancestors.tree.label[node]; }),
          field_of({"", "tips", "", {}, 0}, nodes, [&](int node) { return tips[node]; }),
-         field_of({"", "length", "", {}, 0}, nodes, best(&Candidate::length)),
-         field_of({"", "SMP LnP", "", {}, 2}, nodes, best(&Candidate::log_probability)),
-         field_of({"", "avg. prob."}, nodes, best(&Candidate::average_probability)),
-         field_of({"", "exp. mistakes", "", {}, 1}, nodes, best(&Candidate::expected_mistakes)),
+         field_of({"", "length", "", {}, 0}, nodes, best(&ScoredSequence::length)),
+         field_of({"", "SMP LnP", "", {}, 2}, nodes, best(&ScoredSequence::log_probability)),
+         field_of({"", "avg. prob."}, nodes, best(&ScoredSequence::average_probability)),
+         field_of({"", "exp. mistakes", "", {}, 1}, nodes, best(&ScoredSequence::expected_mistakes)),
          field_of({"", "doubtful residues", "", {}, 0}, nodes, doubts(residue_in_doubt)),
          field_of({"", "doubtful gaps", "", {}, 0}, nodes, doubts(presence_in_doubt))});
 }
@@ -254,7 +254,7 @@ private:
     }
 
     void write_sequence(OutputFiles& files, const std::string& method, const std::string& node,
-                        const Candidate& candidate, const std::string& suffix = "") const {
+                        const ScoredSequence& candidate, const std::string& suffix = "") const {
         throw_if_stopped();
         for (const bool aligned : {false, true})
             write_candidate(files.open(fasta_path(method, aligned)), node + suffix, candidate, aligned);
@@ -272,7 +272,7 @@ private:
             if (samples_ == 0) continue;
             Random random = random_stream(seed_, node);
             int number = 0;
-            for (const Candidate& sample : sample_sequences(view, sampling_, samples_, random)) {
+            for (const ScoredSequence& sample : sample_sequences(view, sampling_, samples_, random)) {
                 write_sequence(files, "samples", name, sample, fmt::format("_sample{}", ++number));
             }
         }

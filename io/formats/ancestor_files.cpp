@@ -10,7 +10,8 @@
 
 namespace esr {
 
-void write_candidate(std::ostream& out, const std::string& name, const Candidate& candidate, bool aligned) {
+void write_candidate(std::ostream& out, const std::string& name, const ScoredSequence& candidate,
+                     bool aligned) {
     // A quoted Newick label may hold a line end.
     std::string header = name;
     std::ranges::replace_if(
@@ -25,7 +26,7 @@ void write_candidate_header(std::ostream& out) {
 }
 
 void write_candidate_line(std::ostream& out, const std::string& node, const std::string& method,
-                          const std::string& name, const Candidate& candidate) {
+                          const std::string& name, const ScoredSequence& candidate) {
     out << fmt::format("{}\t{}\t{}\t{}\t{:.5f}\t{:.5f}\t{:.5f}\n", tsv_field(node), method, tsv_field(name),
                        candidate.length, candidate.log_probability, candidate.expected_mistakes,
                        candidate.average_probability());

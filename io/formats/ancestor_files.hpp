@@ -13,12 +13,13 @@
 namespace esr {
 
 /// One record, with the candidate's statistics after its name.
-void write_candidate(std::ostream& out, const std::string& name, const Candidate& candidate, bool aligned);
+void write_candidate(std::ostream& out, const std::string& name, const ScoredSequence& candidate,
+                     bool aligned);
 
 /// A table with one line for each candidate.
 void write_candidate_header(std::ostream& out);
 void write_candidate_line(std::ostream& out, const std::string& node, const std::string& method,
-                          const std::string& name, const Candidate& candidate);
+                          const std::string& name, const ScoredSequence& candidate);
 
 /// The probability of a residue, for each node and column.
 void write_presence(std::ostream& out, const Ancestors& ancestors, std::span<const int> nodes);

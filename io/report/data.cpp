@@ -104,7 +104,7 @@ Json tree_json(const Alignment& alignment, const StoredAncestors& ancestors) {
     std::vector<double> probability(tree.size());
     std::vector<double> mistakes(tree.size());
     for (std::size_t ancestor = 0; ancestor < ancestors.nodes.size(); ++ancestor) {
-        const Candidate best = most_probable(ancestors.view(ancestor));
+        const ScoredSequence best = most_probable(ancestors.view(ancestor));
         length[ancestors.nodes[ancestor]] = best.length;
         probability[ancestors.nodes[ancestor]] = best.average_probability();
         mistakes[ancestors.nodes[ancestor]] = best.expected_mistakes;

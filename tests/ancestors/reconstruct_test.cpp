@@ -278,7 +278,7 @@ TEST(Sequences, FollowTheirDefinitions) {
                                   with({{'K', 0.85F}, {'R', 0.15F}})};
     const std::vector<float> presence{1, 0.3F, 0.9F};
     const NodeView node{residues, presence};
-    const Candidate best = most_probable(node);
+    const ScoredSequence best = most_probable(node);
     EXPECT_EQ(best.aligned, "W-K");
     EXPECT_NEAR(best.log_probability, std::log(0.6 * 0.85), 1e-6);
     EXPECT_NEAR(best.expected_mistakes, 0.55, 1e-6);
@@ -290,7 +290,8 @@ TEST(Sequences, FollowTheirDefinitions) {
     Random random = random_stream(8);
     const auto share_of_f = [&](const Sampling& sampling) {
         const auto samples = sample_sequences(node, sampling, 20000, random);
-        return std::ranges::count(samples, 'F', [](const Candidate& sample) { return sample.aligned[0]; }) /
+        return std::ranges::count(samples, 'F',
+                                  [](const ScoredSequence& sample) { return sample.aligned[0]; }) /
                20000.0;
     };
     EXPECT_NEAR(share_of_f({}), 0.3, 0.01);

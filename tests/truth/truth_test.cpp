@@ -211,7 +211,7 @@ TEST(Accuracy, BoundsHoldTheExactValueWithinEpsilon) {
         const Tree tree = scaled(test::random_tree(random, 14, true), std::pow(3.0, trial % 5 - 3));
         const double exact = two_state_ml_accuracy(tree, 0.5).low;
         for (const double epsilon : {0.1, 1e-5}) {
-            const Bounds bounds = two_state_ml_accuracy(tree, epsilon, 0);
+            const AccuracyBounds bounds = two_state_ml_accuracy(tree, epsilon, 0);
             EXPECT_LE(bounds.low, exact + 1e-13);
             EXPECT_GE(bounds.high, exact - 1e-13);
             EXPECT_GE(bounds.low, (1 - epsilon) * bounds.high);
@@ -228,7 +228,7 @@ TEST(Accuracy, ALargeStarIsAMajorityVote) {
     star.parent.back() = kNone;
     const double majority = poisson_binomial(std::vector(kTips, kKept)).at_least(kTips / 2 + 1);
     EXPECT_NEAR(two_state_fitch_accuracy(star), majority, 1e-10);
-    const Bounds bounds = two_state_ml_accuracy(star, 1e-3);
+    const AccuracyBounds bounds = two_state_ml_accuracy(star, 1e-3);
     EXPECT_LE(bounds.low, majority + 1e-10);
     EXPECT_GE(bounds.high, majority - 1e-10);
     EXPECT_GE(bounds.low, 0.999 * majority);

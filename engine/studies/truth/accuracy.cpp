@@ -50,7 +50,7 @@ public:
     TaskRow evaluate(Method method, const std::vector<int>& tips, int block) {
         const Tree tree = seen_from(problem_.tree, problem_.node, tips);
         if (problem_.two_states && method == Method::ml) {
-            const Bounds bounds = two_state_ml_accuracy(tree, problem_.epsilon);
+            const AccuracyBounds bounds = two_state_ml_accuracy(tree, problem_.epsilon);
             return {bounds.low, bounds.high};
         }
         if (!is_simulated(problem_, tips.size())) {

@@ -49,17 +49,17 @@ FitchSet vote(const std::vector<FitchSet>& children) {
 
 /// With this chance the tips below a node give its likelier state the posterior (1 + strength) / 2.
 /// By symmetry, a list of these is all that matters about a subtree.
-struct Outcome {
+struct Observation {
     double strength;
     double chance;
 };
-using Evidence = std::vector<Outcome>;
+using Evidence = std::vector<Observation>;
 
 /// Two independent pieces of evidence either agree or conflict.
 template <class Visit>
 void for_each_outcome(const Evidence& left, const Evidence& right, Visit visit) {
-    for (const Outcome& a : left) {
-        for (const Outcome& b : right) {
+    for (const Observation& a : left) {
+        for (const Observation& b : right) {
             const double product = a.strength * b.strength;
             const double half = a.chance * b.chance / 2;
             visit(std::min(1.0, (a.strength + b.strength) / (1 + product)), half * (1 + product));
@@ -81,8 +81,8 @@ Evidence combine(const Evidence& left, const Evidence& right, std::size_t bins, 
         });
         return result;
     }
-    const double a = std::ranges::max(left, {}, &Outcome::strength).strength;
-    const double b = std::ranges::max(right, {}, &Outcome::strength).strength;
+    const double a = std::ranges::max(left, {}, &Observation::strength).strength;
+    const double b = std::ranges::max(right, {}, &Observation::strength).strength;
     if (a + b < 1e-100) return {{a + b, 1}};
     // Bins reach only as far as the strongest outcome, and narrow towards certainty.
     const auto place = [](double strength) { return strength / (1 + std::sqrt(1 - strength)); };
@@ -129,11 +129,11 @@ double rounded_accuracy(const Tree& tree, std::size_t bins, Rounding rounding, d
             parts.erase(parts.begin(), parts.begin() + 2);
         }
         const double fading = node == tree.root() ? 1 : std::exp(-2 * tree.length[node]);
-        for (Outcome& outcome : parts.front()) outcome.strength *= fading;
+        for (Observation& outcome : parts.front()) outcome.strength *= fading;
         waiting.emplace_back(tree.parent[node], std::move(parts.front()));
     }
     double strength = 0;
-    for (const Outcome& outcome : waiting.back().second) strength += outcome.chance * outcome.strength;
+    for (const Observation& outcome : waiting.back().second) strength += outcome.chance * outcome.strength;
     return std::min(1.0, (1 + strength) / 2);
 }
 
@@ -151,7 +151,7 @@ double two_state_fitch_accuracy(const Tree& tree) {
     }
 }
 
-Bounds two_state_ml_accuracy(const Tree& tree, double epsilon, int exact_tips) {
+AccuracyBounds two_state_ml_accuracy(const Tree& tree, double epsilon, int exact_tips) {
     constexpr double kMostWork = 2e9;
     constexpr std::size_t kMostBins = std::size_t{1} << 20U;
     double work = 0;

@@ -13,7 +13,7 @@ double length_of_conservation(double probability);
 /// Exact, with ties broken at random. Linear in the tips, and quadratic in the children of one node.
 double two_state_fitch_accuracy(const Tree& tree);
 
-struct Bounds {
+struct AccuracyBounds {
     double low = 0;
     double high = 1;
 };
@@ -22,6 +22,7 @@ inline constexpr int kMostExactTwoStateTips = 18;
 
 /// Bounds on the accuracy of maximum likelihood, with low >= (1 - epsilon) high. They are equal up to
 /// `exact_tips` tips. Throws `InputError` for an epsilon that is out of reach.
-Bounds two_state_ml_accuracy(const Tree& tree, double epsilon, int exact_tips = kMostExactTwoStateTips);
+AccuracyBounds two_state_ml_accuracy(const Tree& tree, double epsilon,
+                                     int exact_tips = kMostExactTwoStateTips);
 
 }  // namespace esr
