@@ -57,13 +57,12 @@ std::vector<SubstitutionClass> find_rate_matrices(std::string_view name) {
     return classes;
 }
 
-std::vector<Profile> find_profiles(std::string_view name) {
-    constexpr double kLeastWeight = 0.001;  // As in IQ-TREE. It raises one weight of C60, from 0.0004.
+std::vector<Profile> find_profiles(std::string_view name, double least_weight) {
     std::vector<Profile> profiles;
     double total = 0;
     for (const PublishedProfile& profile : published_profiles()) {
         if (!same_name(name, profile.mixture)) continue;
-        profiles.push_back({normalised(profile.frequencies), std::max(profile.weight, kLeastWeight)});
+        profiles.push_back({normalised(profile.frequencies), std::max(profile.weight, least_weight)});
         total += profiles.back().weight;
     }
     for (Profile& profile : profiles) profile.weight /= total;

@@ -25,7 +25,10 @@ struct Profile {
     double weight = 1;
 };
 
+/// IQ-TREE raised smaller weights to this before version 2.2.2. That affects one of C60, from 0.0004.
+inline constexpr double kRaisedWeight = 0.001;
+
 /// The profiles of C10 to C60; empty for any other name.
-std::vector<Profile> find_profiles(std::string_view name);
+std::vector<Profile> find_profiles(std::string_view name, double least_weight = kRaisedWeight);
 
 }  // namespace esr

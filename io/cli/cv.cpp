@@ -5,6 +5,7 @@
 #include "engine/core/error.hpp"
 #include "engine/core/stop.hpp"
 #include "io/cli/cv_plan.hpp"
+#include "io/cli/imported_models.hpp"
 #include "io/cli/input_options.hpp"
 #include "io/cli/progress.hpp"
 #include "io/cli/resources.hpp"
@@ -154,6 +155,7 @@ public:
         settings.wanted = selection_.select(alignment);
 
         StoreWriter store(output_);
+        keep_stored_readings(store.reader().get(), input_.model_options, problems);
         const auto is_auto = [](const Problem& problem) { return problem.model.name == kAutoModel; };
         if (settings.inputs.searched || std::ranges::any_of(problems, is_auto)) {
             claim_store(store, output_, settings.inputs);

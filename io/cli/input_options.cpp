@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <filesystem>
 #include <set>
 
 #include "engine/core/error.hpp"
+#include "io/cli/imported_models.hpp"
 #include "io/cli/sequence_names.hpp"
 #include "io/cli/stopping.hpp"
 #include "io/formats/text.hpp"
@@ -18,10 +21,27 @@ namespace {
 constexpr int kMostThreads = 4096;
 
 Alphabet parse_alphabet(const std::string& name) {
+    if (name.empty() || equals_any_case(name, "AA")) return Alphabet::protein;
     for (const Alphabet alphabet : {Alphabet::protein, Alphabet::three_di}) {
         if (equals_any_case(name, alphabet_name(alphabet))) return alphabet;
     }
     throw InputError("--alphabet: " + quote(name) + " is neither protein nor 3di");
+}
+
+/// An option's value, which is one of two words.
+template <class Choice>
+Choice parse_either(const char* option, const std::string& word, std::pair<const char*, Choice> one,
+                    std::pair<const char*, Choice> other) {
+    if (equals_any_case(word, one.first)) return one.second;
+    if (equals_any_case(word, other.first)) return other.second;
+    throw InputError(fmt::format("{}: {} is neither {} nor {}", option, quote(word), one.first, other.first));
+}
+
+/// Ours, or one of IQ-TREE's words for choosing the model.
+bool asks_for_screen(const std::string& text) {
+    return std::ranges::any_of(
+        std::array{kAutoModel, "MFP", "MF", "TEST", "TESTNEW", "TESTONLY", "TESTNEWONLY"},
+        [&](const char* word) { return equals_any_case(text, word); });
 }
 
 /// It finds the tree on which the candidates are compared.
@@ -76,22 +96,44 @@ void InputOptions::declare(Options& options) {
     options.push_back({"--tree-number", &family.tree_number, "N", "Which tree of a file of several, from 1"});
     options.push_back(
         {"--common-names", &family.common_names, "", "Keep only the names that alignment and tree share"});
-    options.push_back({"--alphabet", &alphabet, "NAME", "protein or 3di"});
+    options.push_back({"--alphabet", &alphabet, "NAME",
+                       "protein (the default) or 3di; given, it overrides the guess that a file is DNA"});
+    options.push_back(
+        {"--dots", &dots, "WORD", "gaps, or first: '.' stands for the first sequence's residue"});
+    options.push_back({"--annotation-rows", &annotation_rows, "WORD",
+                       "drop or keep the rows that look like a consensus or secondary structure"});
+    options.push_back({"--keep-excluded", &family.reading.keep_excluded, "",
+                       "Keep the columns that a NEXUS file's EXSET or ELIMINATE excludes"});
+}
+
+FamilyOptions InputOptions::family_options() const {
+    FamilyOptions options = family;
+    options.alphabet = parse_alphabet(alphabet);
+    AlignmentOptions& reading = options.reading;
+    reading.alphabet_declared = !alphabet.empty();
+    if (!dots.empty())
+        reading.dots =
+            parse_either<Dots>("--dots", dots, {"gaps", Dots::gaps}, {"first", Dots::first_sequence});
+    if (!annotation_rows.empty()) {
+        reading.annotation =
+            parse_either<AnnotationRows>("--annotation-rows", annotation_rows, {"drop", AnnotationRows::drop},
+                                         {"keep", AnnotationRows::keep});
+    }
+    return options;
 }
 
 std::vector<Problem> InputOptions::read_problems(OwnTree own_tree) const {
-    FamilyOptions options = family;
+    FamilyOptions options = family_options();
     options.own_tree = own_tree;
-    options.alphabet = parse_alphabet(alphabet);
     if (options.alphabet == Alphabet::three_di && models.empty()) {
         throw InputError(
             "the default model is for amino acids: with --alphabet 3di, give -m a 3Di matrix file");
     }
-    std::vector<Model> parsed;
+    std::vector<ModelInput> parsed;
     std::set<std::string> seen;
     for (const std::string& text : models.empty() ? std::vector<std::string>{kDefaultModel} : models) {
-        if (own_tree != OwnTree::required && equals_any_case(text, kAutoModel)) {
-            if (seen.insert(kAutoModel).second) parsed.push_back(screening_model(options.alphabet));
+        if (own_tree != OwnTree::required && asks_for_screen(text)) {
+            if (seen.insert(kAutoModel).second) parsed.push_back({screening_model(options.alphabet)});
             continue;
         }
         if (!seen.insert(text).second) continue;
@@ -101,18 +143,27 @@ std::vector<Problem> InputOptions::read_problems(OwnTree own_tree) const {
             options.tree_path = text;
             note(text + ": using its tree, as there is no -t");
         }
-        parsed.push_back(std::move(input.model));
+        parsed.push_back(std::move(input));
     }
     const Family read = read_family(options);
     for (const std::string& text : read.notes) note(text);
+    const auto is_trees_report = [&](const std::string& text) {
+        std::error_code unknown;
+        return std::filesystem::equivalent(text, options.tree_path, unknown);
+    };
+    if (read.tree_from_report && std::ranges::none_of(models, is_trees_report))
+        note(options.tree_path +
+             ": -t takes only its tree, and its model is not used; give it to -m for that");
     if (read.tree.size() == 0 && (fixed_branches || family.tree_number || family.common_names))
         throw InputError("--fixed-branches, --tree-number and --common-names need a tree: give one with -t");
     if (fixed_branches) require_lengths(read.tree);
 
     std::vector<Problem> problems;
     problems.reserve(parsed.size());
-    for (Model& model : parsed)
-        problems.push_back({read.alignment, read.tree, std::move(model), fixed_branches});
+    for (ModelInput& input : parsed) {
+        check_against_report(input, read.alignment);
+        problems.push_back({read.alignment, read.tree, std::move(input.model), fixed_branches});
+    }
     return problems;
 }
 

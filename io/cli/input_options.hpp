@@ -29,12 +29,16 @@ struct RunOptions {
 /// -s, -t, -m, --fixed-branches and the rest of `FamilyOptions`.
 struct InputOptions {
     FamilyOptions family;
-    std::string alphabet = "protein";
+    std::string alphabet;  ///< Empty means protein, unless the letters look like DNA.
+    std::string dots;
+    std::string annotation_rows;
     std::vector<std::string> models;  ///< Empty means `kDefaultModel`.
-    ModelOptions model_options;
+    ModelOptions model_options{.first_reading = false};
     bool fixed_branches = false;
 
     void declare(Options& options);
+    /// `family`, with the options that were given as words.
+    [[nodiscard]] FamilyOptions family_options() const;
     /// One problem for each distinct -m. Prints the notes on how the files were read. Unless a tree is
     /// required, a problem may lack one or have `kAutoModel`, and so needs `FamilySearch::complete`.
     [[nodiscard]] std::vector<Problem> read_problems(OwnTree own_tree = OwnTree::required) const;

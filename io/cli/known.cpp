@@ -10,6 +10,9 @@
 #include "io/cli/node_options.hpp"
 #include "io/cli/resources.hpp"
 #include "io/cli/study.hpp"
+#include "io/formats/ancestor_files.hpp"
+#include "io/formats/fasta.hpp"
+#include "io/formats/format.hpp"
 #include "io/formats/names.hpp"
 #include "io/formats/newick.hpp"
 
@@ -28,6 +31,13 @@ int node_by_number(const Tree& tree, std::string_view number) {
         found = node;
     }
     return found;
+}
+
+/// The name in a header that esr asr wrote, which may hold blanks; nothing for any other header.
+std::optional<std::string_view> name_from_asr(std::string_view header) {
+    const std::size_t end = header.rfind(" length=");
+    if (end == std::string_view::npos || !contains(header.substr(end), " LnP=")) return std::nullopt;
+    return header.substr(0, end);
 }
 
 /// Puts the sequences of a file of ancestors on their nodes.
@@ -49,10 +59,12 @@ public:
         }
     }
 
-    [[nodiscard]] History read(const std::string& path) const {
+    [[nodiscard]] History read(const std::string& path, AlignmentOptions options) const {
         const std::string text = read_text(path);
         const Source source{text, path};
-        const AlignmentFile file = parse_alignment(source);
+        check_has_columns(source);
+        options.annotation = AnnotationRows::keep;  // A node may have any name.
+        const AlignmentFile file = parse_alignment(source, options);
         for (const std::string& line : file.notes) note(line);
         const Alignment& known = file.alignment;
         if (known.columns() != problem_.alignment.columns()) {
@@ -61,6 +73,7 @@ public:
         }
         History truth(named_.size());
         int tips = 0;
+        bool by_our_numbers = false;
         for (int row = 0; row < known.sequences(); ++row) {
             const int node = find(source, known.names[row]);
             if (named_.is_tip(node)) {
@@ -69,16 +82,53 @@ public:
             }
             if (!truth[node].empty()) source.fail("two sequences are for node " + quote(named_.label[node]));
             truth[node] = known.rows[row];
+            by_our_numbers |=
+                name_from_asr(known.names[row]) && named_.label[node] != problem_.tree.label[node];
         }
         if (tips == known.sequences()) source.fail("holds only tips, and no ancestor");
         if (tips > 0) note(fmt::format("{}: leaving out {} sequences that are tips", path, tips));
+        if (by_our_numbers)
+            note(path +
+                 ": its nodes are named as esr asr names them, which holds only if it had this topology");
         return truth;
     }
 
 private:
+    void check_has_columns(const Source& source) const {
+        if (detect_format(source.text) != Format::fasta) return;
+        for (const Record& record : parse_fasta(source)) {
+            if (!name_from_asr(record.name) || record.residues.size() >= problem_.alignment.columns())
+                continue;
+            source.fail(
+                record.at,
+                "this ancestor lacks some of the alignment's columns: of the files that esr asr writes, give "
+                "the one that ends in .aligned.fasta");
+        }
+    }
+
+    /// In asr's own files, the names that we made up mean what they mean here.
+    [[nodiscard]] int find_own(std::string_view name) const {
+        if (const auto match = matches_.find(std::string(name)); match != matches_.end())
+            return match->second;
+        for (int node = 0; node < named_.size(); ++node) {
+            if (header_name(named_.label[node]) == name) return node;
+        }
+        return find_node(named_, name);
+    }
+
     [[nodiscard]] int find(const Source& source, const std::string& header) const {
+        if (const std::optional<std::string_view> own = name_from_asr(header)) {
+            if (const int node = find_own(trim(*own)); node != kNone) return node;
+            source.fail(
+                fmt::format("the tree has no node {}: give -t the .treefile that esr asr wrote beside it, or "
+                            "say which node it is with --match",
+                            quote(*own)));
+        }
         const std::string word(first_word(header));
-        for (const std::string& name : {header, word}) {
+        // A description may follow a name of several words, so the longest start that fits counts.
+        for (std::string_view start = trim(std::string_view(header).substr(0, kMaxNameBytes)); !start.empty();
+             start = trim(start.substr(0, start.find_last_of(" \t") + 1))) {
+            const std::string name(start);
             if (const auto match = matches_.find(name); match != matches_.end()) return match->second;
             // A name that we made up, such as Node3, means another node in another program's files.
             const int node = find_node(named_, name);
@@ -169,7 +219,7 @@ public:
         run_.apply(executor);
         require_range("--samples", samples_, 1, 100'000);
         const Problem problem = input_.read_problem();
-        const History truth = TruthMatcher(problem, matches_).read(truth_);
+        const History truth = TruthMatcher(problem, matches_).read(truth_, input_.family_options().reading);
         plan_memory(executor, {problem},
                     joint_memory(problem.tree, problem.model, executor.workers()) +
                         100.0 * problem.tree.size() * problem.alignment.columns());

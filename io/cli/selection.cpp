@@ -59,27 +59,76 @@ std::size_t find_field(const std::vector<std::string>& header, std::string_view 
            header.begin();
 }
 
-/// The first line sets the separator, and is a header unless it holds a sequence's name or a number.
+/// Where the two fields are, and the text from the first fold on.
 struct FoldsLayout {
     char separator = '\t';
     std::size_t sequence = 0;
     std::size_t column = 1;
-    bool has_header = true;
-
-    FoldsLayout(std::string_view line, const SequenceNames& names) {
-        const std::string_view separators = "\t,;";
-        const auto* used = std::ranges::find_if(separators, [&](char c) { return contains(line, {&c, 1}); });
-        separator = used == separators.end() ? ' ' : *used;
-        const std::vector<std::string> fields = split_fields(line, separator);
-        if (find_field(fields, "sequence") < fields.size() && find_field(fields, "column") < fields.size()) {
-            sequence = find_field(fields, "sequence");
-            column = find_field(fields, "column");
-        } else {
-            has_header =
-                fields.size() > 1 && !names.find(fields[0]) && std::ranges::none_of(fields[1], is_digit);
-        }
-    }
+    std::string_view body;
 };
+
+char separator_of(std::string_view line) {
+    const std::string_view separators = "\t,;";
+    const auto* used = std::ranges::find_if(separators, [&](char c) { return contains(line, {&c, 1}); });
+    return used == separators.end() ? ' ' : *used;
+}
+
+/// The next line that is neither a comment nor a spreadsheet's empty row; empty when there is none.
+std::string_view take_row(std::string_view& rest, const SequenceNames& names) {
+    for (;;) {
+        const std::string_view line = take_filled_line(rest);
+        if (line.empty()) return line;
+        const bool is_comment = line.starts_with('#') && !names.find(line.substr(0, line.find('\t')));
+        if (!is_comment && line.find_first_not_of(" \t,;\"") != std::string_view::npos) return line;
+    }
+}
+
+/// The line that names the fields `sequence` and `column`, below any title.
+std::optional<FoldsLayout> layout_from_header(std::string_view rest, const SequenceNames& names) {
+    for (std::string_view line; !(line = take_row(rest, names)).empty();) {
+        const char separator = separator_of(line);
+        const std::vector<std::string> fields = split_fields(line, separator);
+        FoldsLayout layout{separator, find_field(fields, "sequence"), find_field(fields, "column"), rest};
+        if (layout.sequence < fields.size() && layout.column < fields.size()) {
+            // R's write.table has no heading above the row names.
+            const std::vector<std::string> first = split_fields(take_row(rest, names), separator);
+            if (first.size() == fields.size() + 1 && to_count(first[0]) && !first.back().empty() &&
+                names.find(first[layout.sequence + 1]) && to_number(first[layout.column + 1])) {
+                ++layout.sequence;
+                ++layout.column;
+            }
+            return layout;
+        }
+        if (std::ranges::any_of(fields,
+                                [&](const std::string& field) { return names.find(field).has_value(); }))
+            break;
+    }
+    return std::nullopt;
+}
+
+/// Without that line, the folds start where the first two filled fields are a sequence's name and more, or
+/// any word and a number. So a first fold with a mistyped name is refused, and is not taken for a title.
+FoldsLayout layout_from_folds(std::string_view rest, const SequenceNames& names) {
+    for (;;) {
+        const std::string_view from = rest;
+        const std::string_view line = take_row(rest, names);
+        if (line.empty()) return {.body = rest};
+        const char separator = separator_of(line);
+        const std::vector<std::string> fields = split_fields(line, separator);
+        std::size_t first = std::ranges::find_if_not(fields, &std::string::empty) - fields.begin();
+        if (first == fields.size()) continue;
+        // pandas and R number the rows.
+        if (first + 2 < fields.size() && to_count(fields[first]) && !names.find(fields[first]) &&
+            names.find(fields[first + 1]))
+            ++first;
+        const bool number_follows = first + 1 < fields.size() && to_number(fields[first + 1]);
+        // A title of several words may hold a number, as in "Run 2". Then the next line is parted otherwise.
+        std::string_view after = rest;
+        const bool is_prose = separator == ' ' && separator_of(take_row(after, names)) != ' ';
+        if (names.find(fields[first]) || (number_follows && !is_prose))
+            return {separator, first, first + 1, from};
+    }
+}
 
 Marks read_folds(const std::string& path, const Alignment& alignment) {
     const std::string text = read_text(path);
@@ -87,11 +136,10 @@ Marks read_folds(const std::string& path, const Alignment& alignment) {
     const SequenceNames names(alignment);
     const std::size_t columns = alignment.columns();
     Marks wanted(alignment.sequences() * columns, 0);
-    std::optional<FoldsLayout> layout;
-    for (std::string_view rest = text; !rest.empty();) {
-        const std::string_view line = take_filled_line(rest);
-        if (line.empty() || (line.starts_with('#') && !names.find(line.substr(0, line.find('\t'))))) continue;
-        if (!layout && layout.emplace(line, names).has_header) continue;
+    std::optional<FoldsLayout> layout = layout_from_header(text, names);
+    if (!layout) layout = layout_from_folds(text, names);
+    std::string_view rest = layout->body;
+    for (std::string_view line; !(line = take_row(rest, names)).empty();) {
         const std::vector<std::string> fields = split_fields(line, layout->separator);
         if (fields.size() <= std::max(layout->sequence, layout->column)) {
             source.fail(line, "expected a sequence's name and a column, separated by a tab");
@@ -106,7 +154,8 @@ Marks read_folds(const std::string& path, const Alignment& alignment) {
         }
         wanted[row.value_or(0) * columns + static_cast<std::size_t>(column) - 1] = 1;
     }
-    if (std::ranges::count(wanted, 1) == 0) source.fail("it lists no folds");
+    if (std::ranges::count(wanted, 1) == 0)
+        source.fail("it lists no folds: each needs a sequence's name, a tab and a column");
     return wanted;
 }
 

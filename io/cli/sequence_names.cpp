@@ -1,5 +1,6 @@
 #include "io/cli/sequence_names.hpp"
 
+#include "io/formats/names.hpp"
 #include "io/formats/text.hpp"
 
 namespace esr {
@@ -7,9 +8,11 @@ namespace esr {
 SequenceNames::SequenceNames(const Alignment& alignment) : alignment_(alignment) {
     for (int row = 0; row < alignment.sequences(); ++row) {
         std::string_view rest = alignment.names[row];
-        for (const std::string& spelling : {std::string(take_word(rest)), "'" + alignment.names[row]}) {
+        for (const std::string& spelling : {std::string(take_word(rest)), "'" + alignment.names[row],
+                                            std::string(without_range(alignment.names[row]))}) {
+            if (spelling.empty()) continue;
             const auto [entry, added] = rows_.emplace(spelling, row);
-            if (!added) entry->second = -1;
+            if (!added && entry->second != row) entry->second = -1;
         }
     }
     for (int row = 0; row < alignment.sequences(); ++row) rows_[alignment.names[row]] = row;

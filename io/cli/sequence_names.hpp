@@ -9,8 +9,8 @@
 
 namespace esr {
 
-/// Finds the sequences that a user names: in full, by a first word that only one has, or as our own
-/// tables spell them.
+/// Finds the sequences that a user names: in full, by a first word that only one has, without Jalview's
+/// range, or as our own tables spell them.
 class SequenceNames {
 public:
     explicit SequenceNames(const Alignment& alignment);

@@ -9,6 +9,7 @@
 
 #include "engine/core/error.hpp"
 #include "io/cli/fit.hpp"
+#include "io/cli/imported_models.hpp"
 #include "io/cli/input_options.hpp"
 #include "io/cli/json_output.hpp"
 #include "io/cli/output_files.hpp"
@@ -79,8 +80,10 @@ public:
 
         StoreWriter store(prefix_ + ".h5");
         claim_store(store, prefix_ + ".h5", run_inputs(given));
+        std::vector problems{given};
+        keep_stored_readings(store.reader().get(), input_.model_options, problems);
         FamilySearch search(executor, &store, settings_);
-        const Problem problem = search.complete({given}).front();
+        const Problem problem = search.complete(std::move(problems)).front();
         Fit fitted = fit_with_progress(executor, problem);
         if (given.tree.size() > 0) {
             fitted.tree = with_names(fitted.tree, alignment);

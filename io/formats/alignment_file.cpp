@@ -3,31 +3,43 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
+#include "io/formats/a3m.hpp"
+#include "io/formats/annotation.hpp"
 #include "io/formats/clustal.hpp"
 #include "io/formats/fasta.hpp"
 #include "io/formats/format.hpp"
+#include "io/formats/mega.hpp"
+#include "io/formats/msf.hpp"
+#include "io/formats/names.hpp"
 #include "io/formats/nexus.hpp"
+#include "io/formats/nexus_sets.hpp"
+#include "io/formats/nucleotides.hpp"
 #include "io/formats/phylip.hpp"
 #include "io/formats/stockholm.hpp"
 
 namespace esr {
 namespace {
 
-Records parse_records(const Source& source, Format format, std::vector<std::string>& notes) {
+Matrix parse_matrix(const Source& source, Format format, std::vector<std::string>& notes) {
     switch (format) {
         case Format::fasta:
-            return parse_fasta(source);
+            return {parse_fasta(source)};
         case Format::phylip:
-            return parse_phylip(source, notes);
+            return {parse_phylip(source, notes)};
         case Format::clustal:
-            return parse_clustal(source);
+            return {parse_clustal(source)};
         case Format::stockholm:
-            return parse_stockholm(source);
+            return {parse_stockholm(source)};
+        case Format::mega:
+            return parse_mega(source);
+        case Format::msf:
+            return parse_msf(source);
         case Format::nexus:
-            if (Records records = parse_nexus_matrix(source); !records.empty()) return records;
+            if (Matrix matrix = parse_nexus_matrix(source); !matrix.records.empty()) return matrix;
             source.fail("this NEXUS file holds no alignment (no MATRIX): are -s and -t swapped?");
+        case Format::paml_rst:
+            source.fail("is PAML's rst file, not an alignment: give it to -t");
         case Format::newick:
             source.fail("holds a tree, not an alignment: are -s and -t swapped?");
         case Format::iqtree_report:
@@ -38,31 +50,46 @@ Records parse_records(const Source& source, Format format, std::vector<std::stri
     std::string_view text = trim(source.text);
     if (text.empty()) source.fail("the file is empty");
     const std::string_view line = take_line(text);
-    source.fail(line, fmt::format("not an alignment in FASTA, PHYLIP, NEXUS, Clustal or Stockholm format: it "
-                                  "starts with {}",
-                                  quote(line.substr(0, 40))));
+    source.fail(
+        line,
+        fmt::format("not an alignment in FASTA, PHYLIP, NEXUS, Clustal, Stockholm, MEGA or MSF format: it "
+                    "starts with {}",
+                    quote(line.substr(0, 40))));
 }
 
-void check_not_nucleotides(const Source& source, const Records& records) {
-    std::array<std::size_t, 256> counts{};
-    for (const Record& record : records) {
-        for (const char c : record.residues) ++counts[static_cast<unsigned char>(upper(c))];
+/// A consensus waits for the tree, which may have it as a tip.
+void drop_annotation(const Source& source, Records& records, AnnotationRows choice, AlignmentFile& file) {
+    if (choice == AnnotationRows::keep) {
+        for (const Record& record : records) {
+            const auto odd = std::ranges::find_if_not(record.residues, is_residue);
+            if (odd == record.residues.end()) continue;
+            source.fail(record.at, fmt::format("{} cannot be kept as a sequence: it holds {}",
+                                               quote(record.name), quote({&*odd, 1})));
+        }
+        return;
     }
-    const auto total = [&](std::string_view letters) {
-        double sum = 0;
-        for (const unsigned char letter : letters) sum += counts[letter];
-        return sum;
+    const auto is_structure = [](const Record& record) { return looks_like_structure(record.residues); };
+    const auto is_plain = [&](const Record& record) {
+        return !record.is_annotation && !is_structure(record);
     };
-    const double bases = total("ACGTUN");
-    const double only_protein = total("EFIJLOPQZ");
-    const double letters = bases + total("RYKMSWBDHV") + only_protein;
-    // Proteins are about 30% ACGTN. The second test catches DNA that is rich in ambiguity codes.
-    if (bases > 0.9 * letters || (letters >= 100 && only_protein == 0 && bases > 0.7 * letters)) {
-        source.fail(
-            fmt::format("this is DNA or RNA ({:.0f}% of the letters are A, C, G, T, U or N), and only "
-                        "proteins can be analysed: translate it first",
-                        100 * bases / letters));
+    // Where no row looks otherwise, these are the sequences' own letters.
+    const bool has_plain = std::ranges::any_of(records, is_plain);
+    for (Record& record : records) {
+        if (has_plain && !record.is_annotation && is_structure(record)) {
+            if (choice == AnnotationRows::by_name) {
+                source.fail(record.at,
+                            fmt::format("{} looks like secondary structure, not like a sequence: give "
+                                        "--annotation-rows drop or --annotation-rows keep",
+                                        quote(record.name)));
+            }
+            record.is_annotation = true;
+        }
+        if (record.is_annotation) file.annotation.push_back(record.name);
     }
+    if (file.annotation.empty()) return;
+    std::erase_if(records, [](const Record& record) { return record.is_annotation; });
+    file.notes.push_back(fmt::format("{}: leaving out {} rows that are annotation, such as {}", source.name,
+                                     file.annotation.size(), quote(first_word(file.annotation.front()))));
 }
 
 void check_names_differ(const Source& source, const Records& records) {
@@ -75,15 +102,6 @@ void check_names_differ(const Source& source, const Records& records) {
     }
 }
 
-/// A3M, or A2M without its dots: the rows agree once the lower-case insertions are left out.
-bool omits_insert_gaps(const Records& records) {
-    const auto matches = [](const Record& record) {
-        return std::ranges::count_if(record.residues, [](char c) { return c == upper(c) && c != '.'; });
-    };
-    const auto first = matches(records.front());
-    return first > 0 && std::ranges::all_of(records, [&](const Record& r) { return matches(r) == first; });
-}
-
 void check_aligned(const Source& source, const Records& records) {
     std::vector<int> lengths;
     for (const Record& record : records) lengths.push_back(static_cast<int>(record.residues.size()));
@@ -92,9 +110,7 @@ void check_aligned(const Source& source, const Records& records) {
         std::ranges::find_if(lengths, [&](int n) { return n != usual; }) - lengths.begin();
     if (odd == records.size()) return;
     std::string cause = "the sequences are not aligned (ragged rows)";
-    if (omits_insert_gaps(records)) {
-        cause += "; this looks like A3M, whose insertions need padding: convert it to aligned A2M or FASTA";
-    } else if (odd + 1 == records.size() && lengths[odd] < usual) {
+    if (odd + 1 == records.size() && lengths[odd] < usual) {
         cause += ", or the file is cut off";
     } else if (std::ranges::none_of(
                    records, [](const Record& r) { return std::ranges::any_of(r.residues, is_gap); })) {
@@ -106,46 +122,57 @@ void check_aligned(const Source& source, const Records& records) {
                             lengths[odd], quote(example.name), usual, cause));
 }
 
-/// PAML and MEGA write `.` for "as in the first sequence", and do not declare it. The sign is that no other
-/// row ever spells out the first row's residue, which aligned homologues with real gaps always do.
-bool dots_copy_first_row(const Records& records) {
-    constexpr std::size_t kEnoughDots = 10;
-    const std::string& first = records.front().residues;
-    if (contains(first, ".")) return false;
-    std::size_t dots = 0;
-    for (std::size_t row = 1; row < records.size(); ++row) {
-        for (std::size_t column = 0; column < first.size(); ++column) {
-            const char c = upper(records[row].residues[column]);
-            if (c == upper(first[column]) && single_state(state_set(c)) >= 0) return false;
-            dots += c == '.' ? 1 : 0;
+void drop_excluded_columns(const Source& source, AlignmentFile& file) {
+    const std::vector<bool> excluded = nexus_excluded_columns(source, file.alignment.columns(), file.notes);
+    const auto count = std::count(excluded.begin(), excluded.end(), true);
+    if (count == 0) return;
+    if (count == file.alignment.columns())
+        source.fail("its EXSET or ELIMINATE excludes every column; --keep-excluded reads them all");
+    for (std::string& row : file.alignment.rows) {
+        std::size_t kept = 0;
+        for (std::size_t column = 0; column < row.size(); ++column) {
+            if (!excluded[column]) row[kept++] = row[column];
         }
+        row.resize(kept);
     }
-    return dots >= kEnoughDots;
+    file.notes.push_back(
+        fmt::format("{}: leaving out the {} of {} columns that its EXSET or ELIMINATE excludes. The rest are "
+                    "numbered from 1, and ancestors have only those; --keep-excluded reads them all",
+                    source.name, count, excluded.size()));
 }
 
 }  // namespace
 
-AlignmentFile parse_alignment(const Source& source) {
-    AlignmentFile file;
+AlignmentFile parse_alignment(const Source& source, const AlignmentOptions& options) {
     const Format format = detect_format(source.text);
-    Records records = parse_records(source, format, file.notes);
+    AlignmentFile file{.names_are_headers = format == Format::fasta};
+    Matrix matrix = parse_matrix(source, format, file.notes);
+    Records& records = matrix.records;
+    drop_annotation(source, records, options.annotation, file);
     if (records.empty()) source.fail("holds no sequences: is the file cut off?");
-    check_not_nucleotides(source, records);
+    if (!options.alphabet_declared) check_not_nucleotides(source, matrix, file.notes);
     check_names_differ(source, records);
+    if (format == Format::fasta && is_a3m(source, records)) {
+        pad_insertions(source, records);
+        file.notes.push_back(
+            source.name +
+            ": read as A3M. Its lower-case insertions get columns of their own, in which they "
+            "start at the left and are not aligned with each other");
+    }
     check_aligned(source, records);
 
-    file.names_are_headers = format == Format::fasta;
-    const bool dots_copy = format != Format::stockholm && dots_copy_first_row(records);
-    if (dots_copy) file.notes.push_back(source.name + ": '.' is read as the residue of the first sequence");
-    std::vector<std::string>& rows = file.alignment.rows;
+    const bool dots_are_gaps = format == Format::stockholm || format == Format::msf;
+    const Dots dots = options.dots ? *options.dots : dots_are_gaps ? Dots::gaps : infer_dots(source, records);
+    if (dots == Dots::first_sequence) {
+        copy_first_row(source, records, '.');
+        file.notes.push_back(source.name + ": '.' is read as the residue of the first sequence");
+    }
     for (Record& record : records) {
         file.alignment.names.push_back(std::move(record.name));
-        std::string& row = rows.emplace_back(std::move(record.residues));
-        for (std::size_t column = 0; column < row.size(); ++column) {
-            const char c = row[column];
-            row[column] = c == '.' && dots_copy ? rows.front()[column] : is_gap(c) ? '-' : upper(c);
-        }
+        for (char& c : record.residues) c = is_gap(c) ? '-' : upper(c);
+        file.alignment.rows.push_back(std::move(record.residues));
     }
+    if (format == Format::nexus && !options.keep_excluded) drop_excluded_columns(source, file);
     return file;
 }
 

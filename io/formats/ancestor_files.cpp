@@ -3,21 +3,47 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <ostream>
 
 #include "io/formats/newick.hpp"
+#include "io/formats/tips.hpp"
 #include "io/formats/tsv.hpp"
 
 namespace esr {
+namespace {
+
+/// ape garbles a quoted name inside a tree, and to DendroPy a small number is a taxon's place. Both read
+/// such names from a TRANSLATE table, so a tree that has one gets the table, and numbers at its tips.
+std::string translate_tips(Tree& tree) {
+    const std::vector<int> tips = find_tips(tree);
+    const auto is_plain = [&](int tip) {
+        const std::string& name = tree.label[tip];
+        const std::optional<int> number = to_count(name);
+        return newick_label(name) == name && (!number || *number > tips.size());
+    };
+    if (std::ranges::all_of(tips, is_plain)) return "";
+    std::string table = "\ttranslate\n";
+    for (std::size_t i = 0; i < tips.size(); ++i) {
+        std::string& label = tree.label[tips[i]];
+        table += fmt::format("\t\t{} {}{}\n", i + 1, newick_label(label), i + 1 < tips.size() ? "," : "");
+        label = std::to_string(i + 1);
+    }
+    return table + "\t;\n";
+}
+
+}  // namespace
+
+std::string header_name(std::string name) {
+    std::ranges::replace_if(
+        name, [](char letter) { return letter == '\n' || letter == '\r'; }, ' ');
+    return std::string(trim(name));
+}
 
 void write_candidate(std::ostream& out, const std::string& name, const ScoredSequence& candidate,
                      bool aligned) {
-    // A quoted Newick label may hold a line end.
-    std::string header = name;
-    std::ranges::replace_if(
-        header, [](char letter) { return letter == '\n' || letter == '\r'; }, ' ');
-    out << fmt::format(">{} length={} LnP={:.3f} expected_mistakes={:.2f}\n{}\n", header, candidate.length,
-                       candidate.log_probability, candidate.expected_mistakes,
+    out << fmt::format(">{} length={} LnP={:.3f} expected_mistakes={:.2f}\n{}\n", header_name(name),
+                       candidate.length, candidate.log_probability, candidate.expected_mistakes,
                        aligned ? candidate.aligned : without_gaps(candidate.aligned));
 }
 
@@ -76,14 +102,17 @@ void write_joint_columns(std::ostream& out, const JointReconstruction& joint) {
 }
 
 void write_annotated_tree(std::ostream& out, const Ancestors& ancestors) {
-    const Tree& tree = ancestors.tree;
+    Tree tree = ancestors.tree;
+    const std::string translation = translate_tips(tree);
+    // Biopython would take the root's name for its missing length.
+    if (std::isnan(tree.length.back())) tree.length.back() = 0;
     const std::vector<double> expected = expected_log_probabilities(ancestors);
     const std::vector<double> scaled = scaled_to_100(expected);
     std::vector<std::string> comments(tree.size());
     for (int node = 0; node < tree.size(); ++node) {
         comments[node] = fmt::format("[&eLnP={:.4f},eLnP_scaled={:.2f}]", expected[node], scaled[node]);
     }
-    out << fmt::format("#NEXUS\nbegin trees;\n\ttree ancestors = [&{}] {}\nend;\n",
+    out << fmt::format("#NEXUS\nbegin trees;\n{}\ttree ancestors = [&{}] {}\nend;\n", translation,
                        std::ranges::count(tree.parent, tree.root()) > 2 ? 'U' : 'R',
                        format_newick(tree, comments));
 }

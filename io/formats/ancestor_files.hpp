@@ -12,6 +12,9 @@
 
 namespace esr {
 
+/// A node's name as a FASTA header can hold it: on one line, and without blanks around it.
+std::string header_name(std::string name);
+
 /// One record, with the candidate's statistics after its name.
 void write_candidate(std::ostream& out, const std::string& name, const ScoredSequence& candidate,
                      bool aligned);

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "engine/core/error.hpp"
+#include "io/formats/annotation.hpp"
 #include "io/formats/format.hpp"
 #include "io/formats/names.hpp"
 #include "io/formats/tips.hpp"
@@ -70,9 +71,51 @@ void note_oddities(Family& family) {
                "negative branch lengths, which count as zero");
 }
 
+/// A consensus would make every residue easy to predict. It stays only if the user's tree has a place for it.
+void drop_consensus(AlignmentFile& file, const Tree& tree, const FamilyOptions& options) {
+    Alignment& alignment = file.alignment;
+    const std::optional<int> row = find_consensus(alignment);
+    if (!row || options.reading.annotation == AnnotationRows::keep) return;
+    const std::string name = quote(first_word(alignment.names[*row]));
+    if (options.reading.annotation == AnnotationRows::by_name &&
+        match_names(alignment.names, labels_of(tree, find_tips(tree))).tip[*row] != kNone) {
+        file.notes.push_back(fmt::format(
+            "{} counts as a sequence, since the tree has it; --annotation-rows drop leaves it out", name));
+        return;
+    }
+    file.notes.push_back(
+        fmt::format("{}: leaving out {} as the consensus of the other rows; --annotation-rows keep keeps it",
+                    options.alignment_path, name));
+    file.annotation.push_back(std::move(alignment.names[*row]));
+    alignment.names.erase(alignment.names.begin() + *row);
+    alignment.rows.erase(alignment.rows.begin() + *row);
+}
+
+/// A program that took the annotation for sequences has put it in the tree.
+Tree without_annotation(Tree tree, const AlignmentFile& file) {
+    if (file.annotation.empty()) return tree;
+    const std::vector<int> tips = find_tips(tree);
+    std::vector<std::string> rows = file.annotation;
+    rows.insert(rows.end(), file.alignment.names.begin(), file.alignment.names.end());
+    const NameMatch match = match_names(rows, labels_of(tree, tips));
+    for (const int tip : tips) tree.sequence[tip] = 0;
+    std::size_t kept = tips.size();
+    for (std::size_t row = 0; row < file.annotation.size(); ++row) {
+        if (match.tip[row] == kNone) continue;
+        tree.sequence[tips[match.tip[row]]] = kNone;
+        --kept;
+    }
+    if (kept > 0 && kept < tips.size()) tree = prune(tree);
+    std::ranges::fill(tree.sequence, kNone);
+    return tree;
+}
+
 }  // namespace
 
 Family join_family(AlignmentFile file, Tree tree, const FamilyOptions& options) {
+    name_numbered_tips(tree, file);
+    drop_consensus(file, tree, options);
+    tree = without_annotation(std::move(tree), file);
     const std::vector<int> tip_nodes = find_tips(tree);
     const std::vector<std::string> tips = labels_of(tree, tip_nodes);
     const std::vector<std::string>& headers = file.alignment.names;
@@ -115,7 +158,7 @@ Family join_family(AlignmentFile file, Tree tree, const FamilyOptions& options) 
 Family read_family(const FamilyOptions& options) {
     const std::string text = read_text(options.alignment_path);
     const Source source{text, options.alignment_path};
-    AlignmentFile file = parse_alignment(source);
+    AlignmentFile file = parse_alignment(source, options.reading);
     if (options.tree_path.empty()) {
         std::optional<Tree> tree;
         if (options.own_tree != OwnTree::ignored) tree = parse_tree(source, options.tree_number, file.notes);
@@ -125,6 +168,7 @@ Family read_family(const FamilyOptions& options) {
             return join_family(std::move(file), std::move(*tree), options);
         }
         if (options.own_tree == OwnTree::required) source.fail("holds no tree: give one with -t");
+        drop_consensus(file, {}, options);
         Family family{std::move(file.alignment), {}, std::move(file.notes)};
         family.alignment.alphabet = options.alphabet;
         check_usable(source, family.alignment);
@@ -133,8 +177,11 @@ Family read_family(const FamilyOptions& options) {
     }
     const std::string tree_text = read_text(options.tree_path);
     Tree tree = require_tree({tree_text, options.tree_path}, options.tree_number, file.notes);
-    if (detect_format(tree_text) == Format::iqtree_report) tree = restore_twins(tree, file);
-    return join_family(std::move(file), std::move(tree), options);
+    const bool from_report = detect_format(tree_text) == Format::iqtree_report;
+    if (from_report) tree = restore_twins(tree, file);
+    Family family = join_family(std::move(file), std::move(tree), options);
+    family.tree_from_report = from_report;
+    return family;
 }
 
 }  // namespace esr

@@ -20,6 +20,7 @@ struct FamilyOptions {
     bool common_names = false;       ///< Keep only the names that both files have.
     Alphabet alphabet = Alphabet::protein;
     OwnTree own_tree = OwnTree::required;
+    AlignmentOptions reading;
 };
 
 /// An alignment and its tree, whose tips carry the alignment's rows and names.
@@ -27,6 +28,7 @@ struct Family {
     Alignment alignment;
     Tree tree;                       ///< Without nodes if none was required or found.
     std::vector<std::string> notes;  ///< What the user should be told about how the files were read.
+    bool tree_from_report = false;
 };
 
 /// Throws `InputError`, with the file, the place and the cause.

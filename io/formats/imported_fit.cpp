@@ -116,7 +116,7 @@ std::vector<double> read_class_weights(const Report& report) {
 }
 
 /// A report does not say whether the weights were estimated. They were not if they are the known ones.
-void import_class_weights(const Report& report, Model& model) {
+void import_class_weights(const Report& report, bool first_reading, Model& model) {
     std::vector<SubstitutionClass>& classes = model.classes;
     const std::vector<double> printed = read_class_weights(report);
     const std::string_view at = report.after("Component");
@@ -129,7 +129,10 @@ void import_class_weights(const Report& report, Model& model) {
         std::ranges::equal(classes, printed, agree, &SubstitutionClass::weight)) {
         return;
     }
-    const std::vector<Profile> published = find_profiles(fmt::format("C{}", classes.size()));
+    const std::string mixture = fmt::format("C{}", classes.size());
+    std::vector<Profile> published = find_profiles(mixture);
+    if (!first_reading && !std::ranges::equal(published, printed, agree, &Profile::weight))
+        published = find_profiles(mixture, 0);
     model.estimate_class_weights = !std::ranges::equal(published, printed, agree, &Profile::weight);
     const std::vector<double> weights = to_shares(report.source, at, printed);
     for (std::size_t k = 0; k < classes.size(); ++k) {
@@ -175,6 +178,12 @@ ImportedFit import_report(const Source& source, const ModelContext& context) {
     std::string_view rest = report.after(report.find("Mixture model of") ? "Mixture model of substitution:"
                                                                          : "Model of substitution:");
     const std::string_view text = trim(take_line(rest));
+    if (text.starts_with("MIX{GTR20")) {
+        source.fail(
+            text,
+            "the report's model lacks the exchangeabilities that its classes share. IQ-TREE saves them in "
+            "PREFIX.GTRPMIX.nex: give that to --mdef, with a model such as -m GTRPMIX+C10+G4");
+    }
     Model model = parse_model_text(source, text, context);
     if (model.classes_tied_to_rates && !contains(text, "*")) {
         const std::vector<double> weights = read_class_weights(report);
@@ -185,7 +194,8 @@ ImportedFit import_report(const Source& source, const ModelContext& context) {
     }
     import_frequencies(report, model);
     if (model.estimate_exchangeabilities) import_exchangeabilities(report, model);
-    if (model.classes.size() > 1 && !model.classes_tied_to_rates) import_class_weights(report, model);
+    if (model.classes.size() > 1 && !model.classes_tied_to_rates)
+        import_class_weights(report, context.first_reading, model);
     import_site_rates(report, model.site_rates);
     return {std::move(model), without_lists(text), contains(source.text, "\nTree in newick format:")};
 }
@@ -215,13 +225,13 @@ std::string_view partition_model(std::string_view line) {
     return line.substr(0, comma);
 }
 
+}  // namespace
+
 void hold_values(Model& model) {
     model.frequency_mode = FrequencyMode::fixed;
     model.estimate_exchangeabilities = model.estimate_class_weights = false;
     model.site_rates.estimate_shape = model.site_rates.estimate_invariable = false;
 }
-
-}  // namespace
 
 std::optional<ImportedFit> import_fit(const Source& source, const ModelContext& context, bool hold) {
     if (detect_format(source.text) == Format::iqtree_report) {

@@ -17,6 +17,9 @@ struct ImportedFit {
 /// The values are held fixed if `hold`, and are otherwise where a fit starts.
 std::optional<ImportedFit> import_fit(const Source& source, const ModelContext& context, bool hold);
 
+/// Makes every value of the model fixed.
+void hold_values(Model& model);
+
 /// Whether any value of the model has yet to be estimated. Counting frequencies is no estimation.
 bool needs_estimates(const Model& model);
 

@@ -97,6 +97,8 @@ public:
             const std::size_t gap = pieces[i].data() - pieces[i - 1].data() - pieces[i - 1].size();
             if (contains({pieces[i].data() - gap, gap}, "*")) model_.classes_tied_to_rates = true;
             if (is_invariable_part(part)) {
+                // Some versions of IQ-TREE print +I+R as +I+I+R.
+                if (invariable && part.name == invariable->name && part.lists == invariable->lists) continue;
                 keep_once(invariable, "invariable fraction");
             } else if (is_shape_part(part)) {
                 keep_once(shape, "rates of sites");
@@ -198,18 +200,32 @@ private:
         if (is_one_of(key, {"JC", "JC69", "K80", "K2P", "F81", "HKY", "HKY85", "TN", "TN93", "SYM", "GTR"})) {
             source_.fail(name, quote(name) + " is a model of DNA; the general one for proteins is GTR20");
         }
-        if (is_one_of(key, {"MF", "MFP", "TEST", "TESTNEW", "AUTO"})) {
-            source_.fail(name, "models are not chosen automatically: give each candidate with its own -m");
+        if (is_one_of(key, {"MF", "MFP", "TEST", "TESTNEW", "TESTONLY", "TESTNEWONLY", "AUTO"})) {
+            source_.fail(
+                name,
+                "esr cv, fit, asr and tree choose a model with -m auto, which takes no further parts; here, "
+                "name one");
         }
-        if (is_one_of(key, {"EX2", "EX3", "EHO", "EX_EHO", "UL2", "UL3", "CF4"}) || key.starts_with("NQ.")) {
+        if (is_one_of(key, {"EX2", "EX3", "EHO", "EX_EHO", "UL2", "UL3", "NONREV"}) ||
+            key.starts_with("NQ.")) {
             source_.fail(name, quote(name) + " is one of IQ-TREE's models that are not supported");
+        }
+        // Those of IQ-TREE, RAxML-NG, PhyML, PAML and Foldseek's users.
+        if (is_one_of(key, {"DEN", "STMTREV", "ELM", "EAL", "GTRPMIX", "CF4", "AB", "CPREV64", "GCPREV",
+                            "MTDEU", "MTORT", "MTPAN", "WAGSTAR", "3DI", "3DIPHY"}) ||
+            key.starts_with("Q.3DI")) {
+            source_.fail(name, quote(name) +
+                                   " is a known model that esr does not include: define it in a NEXUS "
+                                   "file for --mdef, or give a matrix as a file in PAML's format." +
+                                   context_.missing_matrix_advice);
         }
         if (contains(key, "/") || key.ends_with(".IQTREE") || key.ends_with(".BESTMODEL")) {
             source_.fail(name, "there is no file " + quote(name) + "." + context_.missing_matrix_advice);
         }
         std::vector<std::string> names = matrix_names();
         names.insert(names.end(), {"GTR20", "LG4M", "LG4X", "C10", "C20", "C30", "C40", "C50", "C60"});
-        source_.fail(name, fmt::format("{} is neither a known matrix nor a file; did you mean {}?{}",
+        source_.fail(name, fmt::format("{} is neither a known matrix nor a file; did you mean {}? --mdef "
+                                       "reads definitions of others.{}",
                                        quote(name), nearest(name, names), context_.missing_matrix_advice));
     }
 
@@ -389,7 +405,7 @@ private:
             set_profiles(at, rows.profiles, rows.weighted);
             return;
         }
-        const ModelContext context{context_.find_file, parse_definitions(file)};
+        const ModelContext context{context_.find_file, parse_definitions(file), {}, context_.first_reading};
         const Parser reader(file, context, nesting_ + 1);
         std::vector<const Definition*> mixtures;
         std::map<int, Profile> in_order;
@@ -419,6 +435,11 @@ private:
         const auto file = find_file(pieces, index);
         if (!file) {
             const std::string_view name = at.substr(0, at.find('{'));
+            if (const std::string key = upper(name); key == "CF4" || key.starts_with("UDM")) {
+                source_.fail(at, quote(name) +
+                                     " is a known mixture that esr does not include: give its NEXUS "
+                                     "definition to --mdef");
+            }
             source_.fail(
                 at, fmt::format("{} is neither a known part nor a file of profiles; did you mean +{}?",
                                 quote(name),

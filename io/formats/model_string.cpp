@@ -36,13 +36,13 @@ std::optional<ModelInput> read_fit(const std::string& path, ModelContext context
     if (!fit) return std::nullopt;
     const std::string note = fmt::format("{}: {} the values of its model {}", path,
                                          hold ? "holding fixed" : "starting from", quote(fit->outline));
-    return ModelInput{std::move(fit->model), fit->has_tree, {note}};
+    return ModelInput{std::move(fit->model), fit->has_tree, {note}, read_reported_result({*text, path})};
 }
 
 }  // namespace
 
 ModelInput read_model(const std::string& text, const ModelOptions& options) {
-    ModelContext context{read_if_file};
+    ModelContext context{.find_file = read_if_file, .first_reading = options.first_reading};
     if (!options.definitions_path.empty()) {
         const std::string definitions = read_text(options.definitions_path, kMaxModelFileBytes);
         context.definitions = parse_definitions({definitions, options.definitions_path});

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "io/formats/report_check.hpp"
 #include "models/model.hpp"
 
 namespace esr {
@@ -10,12 +12,17 @@ namespace esr {
 struct ModelOptions {
     bool hold_imported = false;    ///< Keep the values of an imported fit, instead of starting from them.
     std::string definitions_path;  ///< A NEXUS file of named profiles and models; may be empty.
+    /// Counts +FC like +F, and frees C60's weights if a report has the unraised ones. Stores hold
+    /// fingerprints of models read so. Commands that fit a user's alignment turn it off, unless they resume
+    /// such a store.
+    bool first_reading = true;
 };
 
 struct ModelInput {
     Model model;
     bool has_tree = false;  ///< The text named a report that holds a tree too.
     std::vector<std::string> notes;
+    std::optional<ReportedResult> reported;
 };
 
 /// Reads a model string such as `LG+FO+G12`, and any file that it names. The whole text may also name an

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <set>
 
 #include "engine/core/tree.hpp"
 #include "io/formats/text.hpp"
@@ -15,11 +16,13 @@ namespace {
 /// How much of a name's spelling is ignored. Programs put `_` for each character that they dislike, or for
 /// each run of them, and some dislike everything outside ASCII.
 enum class Spelling : std::uint8_t { exact, each_mark, runs_of_marks, ascii_only };
-enum class Cut : std::uint8_t { neither, name, tip };
+/// Which side loses its words after the first, or Jalview's range of residues.
+enum class Cut : std::uint8_t { neither, name, tip, name_range, tip_range };
 
 struct Rule {
     Spelling spelling;
     Cut cut;
+    bool first_word = false;  ///< With `tip_range`: the name is cut at its first blank too.
 };
 
 bool is_mark(char c, Spelling spelling) {
@@ -52,6 +55,50 @@ bool only_lost_marks(std::string_view rewritten, std::string_view original) {
     return true;
 }
 
+struct Completions {
+    std::vector<std::pair<int, int>> pairs;  ///< A cut name, and the whole one.
+    std::string ambiguity;
+};
+
+/// A cut leaves no name longer than the width, and every name that it shortened at that width, or one short
+/// of it if a blank came last. So only the longest names count as cut, and either all of them find a whole
+/// name or none does: seq_10 is not the start of seq_104.
+Completions complete_cut_names(const std::vector<std::string>& cut, const std::vector<int>& free_cut,
+                               const std::vector<std::string>& whole, const std::vector<int>& free_whole) {
+    constexpr std::size_t kLeastWidth = 10;  // PHYLIP's.
+    std::size_t width = 0;
+    for (const std::string& name : cut) width = std::max(width, name.size());
+    if (width < kLeastWidth) return {};
+    std::multimap<std::string, int> keys;
+    for (const int i : free_whole) {
+        if (whole[i].size() > width) keys.emplace(key_of(whole[i], Spelling::ascii_only), i);
+    }
+    Completions result;
+    std::set<int> used;
+    for (const int i : free_cut) {
+        const std::string key = key_of(cut[i], Spelling::ascii_only);
+        if (cut[i].size() + 1 < width || key.empty()) continue;
+        const auto starts = [&](auto entry) { return entry != keys.end() && entry->first.starts_with(key); };
+        const auto first = keys.lower_bound(key);
+        if (!starts(first) || !only_lost_marks(cut[i], whole[first->second])) {
+            if (cut[i].size() == width) return {};
+            continue;
+        }
+        if (cut[i].size() < width && key.size() < first->first.size() && first->first[key.size()] != '_')
+            continue;
+        if (starts(std::next(first))) {
+            result.ambiguity =
+                fmt::format("{} is ambiguous: it is the start of both {} and {}", quote(cut[i]),
+                            quote(whole[first->second]), quote(whole[std::next(first)->second]));
+        } else if (!used.insert(first->second).second) {
+            return {};
+        } else {
+            result.pairs.emplace_back(i, first->second);
+        }
+    }
+    return result;
+}
+
 struct Matcher {
     const std::vector<std::string>& names;
     const std::vector<std::string>& tips;
@@ -64,9 +111,12 @@ struct Matcher {
     };
 
     [[nodiscard]] std::string_view name_under(Rule rule, int i) const {
+        if (rule.cut == Cut::name_range) return without_range(names[i]);
+        if (rule.cut == Cut::tip_range && rule.first_word) return first_word(names[i]);
         return rule.cut == Cut::name ? first_word(names[i]) : names[i];
     }
     [[nodiscard]] std::string_view tip_under(Rule rule, int i) const {
+        if (rule.cut == Cut::tip_range) return without_range(tips[i]);
         return rule.cut == Cut::tip ? first_word(tips[i]) : tips[i];
     }
 
@@ -91,13 +141,43 @@ struct Matcher {
         return only_lost_marks(a, b) || only_lost_marks(b, a);
     }
 
+    [[nodiscard]] bool name_is_first_word(Rule rule, int name) const {
+        if (rule.cut == Cut::name_range)
+            return name_under(rule, name).size() < first_word(names[name]).size();
+        return rule.cut == Cut::name || rule.first_word;
+    }
+
     void apply(Rule rule) {
         for (const auto& [key, group] : groups(rule)) {
             const int name = group.names.front();
             const int tip = group.tips.front();
             if (group.names.size() > 1 || group.tips.size() > 1 || !fits(rule, name, tip)) continue;
             match.tip[name] = tip;
-            match.by_first_word[name] = rule.cut == Cut::name;
+            match.by_first_word[name] = name_is_first_word(rule, name);
+            taken[tip] = true;
+        }
+    }
+
+    /// Pairs the tips that were cut to a width with the names that they start, or else the other way round.
+    void apply_width(bool tips_are_cut) {
+        std::vector<int> free_names;
+        std::vector<int> free_tips;
+        for (int i = 0; i < names.size(); ++i) {
+            if (match.tip[i] == kNone) free_names.push_back(i);
+        }
+        for (int i = 0; i < tips.size(); ++i) {
+            if (!taken[i]) free_tips.push_back(i);
+        }
+        const Completions found = tips_are_cut ? complete_cut_names(tips, free_tips, names, free_names)
+                                               : complete_cut_names(names, free_names, tips, free_tips);
+        if (match.ambiguity.empty()) match.ambiguity = found.ambiguity;
+        for (const auto& [cut, whole] : found.pairs) {
+            const int name = tips_are_cut ? whole : cut;
+            const int tip = tips_are_cut ? cut : whole;
+            match.tip[name] = tip;
+            match.by_first_word[name] =
+                tips_are_cut && key_of(first_word(names[name]), Spelling::ascii_only)
+                                    .starts_with(key_of(tips[tip], Spelling::ascii_only));
             taken[tip] = true;
         }
     }
@@ -140,6 +220,17 @@ std::string list_unmatched(const std::string& heading, const std::vector<std::st
 
 std::string_view first_word(std::string_view name) { return take_word(name); }
 
+std::string_view without_range(std::string_view name) {
+    for (const std::string_view text : {name, first_word(name)}) {
+        const std::size_t slash = text.rfind('/');
+        const std::size_t dash = text.rfind('-');
+        if (slash == std::string_view::npos || dash == std::string_view::npos || dash < slash) continue;
+        if (to_count(text.substr(slash + 1, dash - slash - 1)) && to_count(text.substr(dash + 1)))
+            return text.substr(0, slash);
+    }
+    return {};
+}
+
 NameMatch match_names(const std::vector<std::string>& names, const std::vector<std::string>& tips) {
     std::vector<Rule> rules{{Spelling::exact, Cut::neither}, {Spelling::exact, Cut::name}};
     for (const Cut cut : {Cut::neither, Cut::name, Cut::tip}) {
@@ -147,11 +238,17 @@ NameMatch match_names(const std::vector<std::string>& names, const std::vector<s
             rules.push_back({spelling, cut});
         }
     }
+    for (const Spelling spelling : {Spelling::exact, Spelling::runs_of_marks}) {
+        rules.insert(
+            rules.end(),
+            {{spelling, Cut::name_range}, {spelling, Cut::tip_range}, {spelling, Cut::tip_range, true}});
+    }
     Matcher matcher{names, tips};
     for (const Rule rule : rules) matcher.apply(rule);
     for (const Rule rule : rules) {
         if (matcher.match.ambiguity.empty()) matcher.match.ambiguity = matcher.find_ambiguity(rule);
     }
+    for (const bool tips_are_cut : {true, false}) matcher.apply_width(tips_are_cut);
     return std::move(matcher.match);
 }
 

@@ -10,6 +10,10 @@ namespace esr {
 
 std::string_view first_word(std::string_view name);
 
+/// What precedes the `/1-80` that Jalview and Pfam add to a name or to its first word; empty if there is
+/// none.
+std::string_view without_range(std::string_view name);
+
 struct NameMatch {
     std::vector<int> tip;             ///< For each name, an index into the tips, or `kNone`.
     std::vector<bool> by_first_word;  ///< For each name: its tip lacks the words after the first.

@@ -12,10 +12,28 @@ namespace {
 constexpr std::string_view kPunctuation = "(),:;[]";
 constexpr double kNoLength = std::numeric_limits<double>::quiet_NaN();
 
+/// The size of Mesquite's `<color = 5, selected = on>` at the start of `text`, or 0.
+std::size_t annotation_size(std::string_view text) {
+    if (!text.starts_with('<')) return 0;
+    const std::size_t equals = text.find_first_of("=<>(),:;[", 1);
+    if (equals == std::string_view::npos || text[equals] != '=') return 0;
+    const std::size_t end = text.find_first_of("<>;", equals);
+    return end != std::string_view::npos && text[end] == '>' ? end + 1 : 0;
+}
+
+void skip_annotation(Scanner& scanner) {
+    while (scanner.peek() == '<' && annotation_size(scanner.rest) > 0)
+        scanner.rest.remove_prefix(annotation_size(scanner.rest));
+}
+
 /// An unquoted label or a number. Some programs wrap lines in the middle of either, and people leave blanks
 /// inside labels.
 std::string take_bare(Scanner& scanner) {
     std::string_view run = scanner.rest.substr(0, scanner.rest.find_first_of(kPunctuation));
+    if (const std::size_t angle = run.find('<');
+        angle != std::string_view::npos && annotation_size(scanner.rest.substr(angle)) > 0) {
+        run = run.substr(0, angle);
+    }
     scanner.rest.remove_prefix(run.size());
     std::string text;
     while (!run.empty()) text += trim(take_line(run));
@@ -40,7 +58,10 @@ double take_length(Scanner& scanner) {
     if (!scanner.accept(':')) return kNoLength;
     scanner.peek();
     const std::string_view at = scanner.rest;
-    const std::string word = take_bare(scanner);
+    std::string word = take_bare(scanner);
+    // PAML marks a branch as #1, a clade as $1 and an age as @0.5.
+    if (const std::size_t mark = word.find_first_of("#$@"); mark != std::string::npos && mark > 0)
+        word = std::string(trim(std::string_view(word).substr(0, mark)));
     // R writes a missing length as NaN or NA.
     if (word.empty() || equals_any_case(word, "NaN") || word == "NA") return kNoLength;
     const std::optional<double> length = to_number(word);
@@ -56,7 +77,9 @@ void take_node(Scanner& scanner, Tree& tree) {
     tree.parent.push_back(kNone);
     tree.sequence.push_back(kNone);
     tree.label.push_back(take_label(scanner));
+    skip_annotation(scanner);
     tree.length.push_back(take_length(scanner));
+    skip_annotation(scanner);
 }
 
 [[noreturn]] void fail_unexpected(Scanner& scanner, std::size_t open) {
@@ -71,20 +94,20 @@ void take_node(Scanner& scanner, Tree& tree) {
 }
 
 void append_node(std::string& text, const Tree& tree, int node, std::span<const std::string> comments) {
-    const std::string& label = tree.label[node];
-    const auto is_special = [](char c) { return is_blank(c) || contains("(),:;[]'\"{}=\\", {&c, 1}); };
-    if (!comments.empty() || std::ranges::any_of(label, is_special)) {
-        text += '\'';
-        for (const char c : label) text.append(c == '\'' ? 2 : 1, c);
-        text += '\'';
-    } else {
-        text += label;
-    }
+    text += newick_label(tree.label[node]);
     if (!comments.empty()) text += comments[node];
     if (!std::isnan(tree.length[node])) text += fmt::format(":{}", tree.length[node]);
 }
 
 }  // namespace
+
+std::string newick_label(const std::string& label) {
+    const auto is_special = [](char c) { return is_blank(c) || contains("(),:;[]'\"{}=\\", {&c, 1}); };
+    if (std::ranges::none_of(label, is_special)) return label;
+    std::string text = "'";
+    for (const char c : label) text.append(c == '\'' ? 2 : 1, c);
+    return text + '\'';
+}
 
 Tree take_newick(Scanner& scanner) {
     if (scanner.peek() != '(')

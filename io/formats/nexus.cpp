@@ -4,12 +4,18 @@
 
 #include <algorithm>
 
+#include "io/formats/dots.hpp"
 #include "models/alphabet.hpp"
 
 namespace esr {
 namespace {
 
 bool holds_matrix(const std::string& block) { return block == "DATA" || block == "CHARACTERS"; }
+
+bool is_unfinished_line(std::string_view rest) {
+    const std::size_t end = rest.find_first_of(";\n");
+    return end == std::string_view::npos || (rest[end] == '\n' && trim(rest.substr(end)).empty());
+}
 
 /// What DIMENSIONS and FORMAT say.
 struct Layout {
@@ -19,6 +25,7 @@ struct Layout {
     char gap = '-';
     char missing = '?';
     char match = 0;
+    DataType data_type = DataType::unstated;
 };
 
 void read_settings(Scanner& scanner, Layout& layout) {
@@ -36,6 +43,8 @@ void read_settings(Scanner& scanner, Layout& layout) {
         } else if (key == "GAP" || key == "MISSING" || key == "MATCHCHAR") {
             if (value.size() != 1) source.fail(at, key + " needs one character");
             (key == "GAP" ? layout.gap : key == "MISSING" ? layout.missing : layout.match) = upper(value[0]);
+        } else if (key == "DATATYPE") {
+            layout.data_type = data_type_named(upper(value));
         } else if (key.starts_with("INTERLEAVE")) {
             layout.interleaved = on;
         } else if ((key == "TRANSPOSE" && on) || key == "NOLABELS" || (key == "LABELS" && !on)) {
@@ -59,9 +68,6 @@ char take_state_set(Scanner& scanner) {
     return 'X';
 }
 
-/// Stands for the match character until the first row is whole.
-constexpr char kMatch = '=';
-
 /// Appends the rest of the line, or stops at the first blank that finds the row `full` columns long.
 void take_residues(Scanner& scanner, const Layout& layout, Record& record, std::size_t full) {
     std::string_view& rest = scanner.rest;
@@ -77,7 +83,7 @@ void take_residues(Scanner& scanner, const Layout& layout, Record& record, std::
         } else {
             const bool is_missing = c == layout.missing && c != 'X';
             const char meant = c == layout.match ? kMatch : c == layout.gap ? '-' : is_missing ? '?' : c;
-            if (c != layout.match && !is_residue(meant))
+            if (c != layout.match && !is_residue(meant) && !record.is_annotation)
                 scanner.source.fail(rest, not_a_residue(rest, record));
             record.residues += meant;
             rest.remove_prefix(1);
@@ -144,39 +150,40 @@ Records read_matrix(Scanner& scanner, const Layout& layout) {
     }
     const std::string& first = records.front().residues;
     const std::size_t columns = layout.columns != 0 ? layout.columns : first.size();
-    for (Record& record : records) {
+    for (const Record& record : records) {
         if (record.residues.size() != columns) {
             fail_length(source, record, record.residues.size(), {.columns = columns});
         }
-        for (std::size_t column = 0; column < columns; ++column) {
-            char& residue = record.residues[column];
-            if (residue == kMatch) residue = first[column];
-            if (residue == kMatch) source.fail(record.at, "the first sequence holds the match character");
-        }
     }
+    copy_first_row(source, records, kMatch);
     return records;
 }
 
 }  // namespace
 
-void for_each_nexus_command(const Source& source, const std::function<void(NexusCommand&)>& visit) {
+bool for_each_nexus_command(const Source& source, const std::function<void(NexusCommand&)>& visit) {
     Scanner scanner{source, source.text};
     scanner.word(";");  // #NEXUS
     std::string block;
+    bool has_tree = false;
     while (scanner.peek() != 0) {
+        if (block == "TREES" && has_tree && is_unfinished_line(scanner.rest)) return false;
         Scanner arguments{source, scanner.statement()};
         const std::string name = upper(arguments.word("=*"));
         if (name == "BEGIN") block = upper(arguments.word(""));
         if (name == "END" || name == "ENDBLOCK") block.clear();
+        has_tree = block == "TREES" && (has_tree || name == "TREE" || name == "UTREE");
         NexusCommand command{block, name, arguments};
         visit(command);
     }
+    if (has_tree) return false;
     if (holds_matrix(block) || block == "TAXA" || block == "TREES" || block == "MODELS") {
         source.fail(scanner.rest, fmt::format("no 'END;' closes the {} block: is the file cut off?", block));
     }
+    return true;
 }
 
-Records parse_nexus_matrix(const Source& source) {
+Matrix parse_nexus_matrix(const Source& source) {
     Layout layout;
     Records records;
     for_each_nexus_command(source, [&](NexusCommand& command) {
@@ -189,7 +196,7 @@ Records parse_nexus_matrix(const Source& source) {
         }
         records = read_matrix(command.arguments, layout);
     });
-    return records;
+    return {std::move(records), layout.data_type};
 }
 
 }  // namespace esr

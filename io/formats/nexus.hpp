@@ -18,10 +18,11 @@ struct NexusCommand {
     Scanner arguments;  ///< Up to the `;`.
 };
 
-/// Visits the commands in order. Fails if the file ends inside a block that holds data, trees or models.
-void for_each_nexus_command(const Source& source, const std::function<void(NexusCommand&)>& visit);
+/// Visits the commands in order. Fails if the file ends inside a block that holds data or models. A running
+/// chain's TREES block has no end yet, and its last line may be half written: that gives false.
+bool for_each_nexus_command(const Source& source, const std::function<void(NexusCommand&)>& visit);
 
-/// The matrix of the DATA or CHARACTERS block; empty if there is none.
-Records parse_nexus_matrix(const Source& source);
+/// The matrix of the DATA or CHARACTERS block; without records if there is none.
+Matrix parse_nexus_matrix(const Source& source);
 
 }  // namespace esr

@@ -7,6 +7,8 @@
 #include <optional>
 #include <tuple>
 
+#include "io/formats/annotation.hpp"
+
 namespace esr {
 namespace {
 
@@ -73,15 +75,29 @@ struct Reading {
                                                  : "the sequences are not aligned, or the header is wrong"));
     }
 
+    /// Sequences that were once PIR end with a `*` that the header does not count.
+    void drop_end_mark(Record& record) const {
+        if (record.residues.size() == header.columns + 1 && record.residues.back() == '*')
+            record.residues.pop_back();
+    }
+
+    /// PAML numbers the first column of each block, on a line of its own.
+    void skip_column_number() {
+        std::string_view after = rest;
+        if (to_count(trim(take_filled_line(after)))) rest = after;
+    }
+
     bool append(std::string_view text, Record& record) {
         const std::string_view left = append_while_residues(source, without_count(text), record);
         if (!left.empty()) return reject(left, not_a_residue(left, record));
+        drop_end_mark(record);
         return record.residues.size() <= header.columns ||
                reject_length(text, record, record.residues.size());
     }
 
     bool start_record() {
-        const std::string_view line = take_filled_line(rest);
+        std::string_view line = take_filled_line(rest);
+        if (trim(line) == ">") line = take_filled_line(rest);  // PAML skips it.
         if (line.empty()) {
             return reject(rest,
                           fmt::format("the header says {} sequences, but there are {}: is the file cut off?",
@@ -90,7 +106,8 @@ struct Reading {
         std::string_view residues = line;
         const std::string_view name = take_name(residues, names);
         if (name.empty()) return reject(line, "a sequence has no name");
-        return append(residues, records.emplace_back(Record{std::string(name), {}, line}));
+        return append(residues,
+                      records.emplace_back(Record{std::string(name), {}, line, is_annotation_name(name)}));
     }
 
     bool read_whole_record() {
@@ -101,6 +118,7 @@ struct Reading {
             const std::string_view line = take_filled_line(rest);
             if (line.empty()) return reject_length(rest, record, before);
             const std::string_view left = append_while_residues(source, without_count(line), record);
+            drop_end_mark(record);
             // A line that overruns, or whose first word is not residues, most likely starts the next
             // sequence.
             const bool in_first_word = !left.empty() && !is_blank(line.front()) &&
@@ -138,6 +156,7 @@ struct Reading {
         }
         const auto is_short = [&](const Record& record) { return record.residues.size() < header.columns; };
         while (std::ranges::any_of(records, is_short)) {
+            skip_column_number();
             for (Record& record : records) {
                 const std::string_view line = take_filled_line(rest);
                 if (line.empty()) return reject_length(rest, record, record.residues.size());
@@ -214,6 +233,12 @@ Records parse_phylip(const Source& source, std::vector<std::string>& notes) {
                     "a PHYLIP header needs the numbers of sequences and of columns, both above 0");
     }
     check_dimensions(source, first_line, header.sequences, header.columns);
+    for (std::string_view options = first_line; !options.empty();) {
+        if (!equals_any_case(take_word(options), "P")) continue;
+        source.fail(first_line,
+                    "PAML's option P marks site patterns with counts, not the alignment's columns: give the "
+                    "alignment itself");
+    }
 
     // A reading that uses up the file beats one that leaves remarks.
     Records best;

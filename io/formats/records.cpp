@@ -4,7 +4,15 @@
 
 #include <algorithm>
 
+#include "io/formats/annotation.hpp"
+
 namespace esr {
+
+DataType data_type_named(std::string_view word) {
+    if (word == "PROTEIN" || word == "P") return DataType::protein;
+    const bool is_nucleotide = word == "DNA" || word == "RNA" || word == "NUCLEOTIDE" || word == "N";
+    return is_nucleotide ? DataType::nucleotide : DataType::unstated;
+}
 
 void check_dimensions(const Source& source, std::string_view at, std::size_t sequences, std::size_t columns) {
     if (sequences > kMaxSequences) {
@@ -15,8 +23,9 @@ void check_dimensions(const Source& source, std::string_view at, std::size_t seq
 
 std::string_view append_while_residues(const Source& source, std::string_view text, Record& record) {
     constexpr std::string_view kNoBreakSpace = "\xC2\xA0";  // Comes with text copied from a web page.
+    const auto belongs = [&](char c) { return is_residue(c) || (record.is_annotation && !is_blank(c)); };
     while (!text.empty()) {
-        const std::size_t run = std::ranges::find_if_not(text, is_residue) - text.begin();
+        const std::size_t run = std::ranges::find_if_not(text, belongs) - text.begin();
         if (run > 0) {
             check_dimensions(source, text, 0, record.residues.size() + run);
             record.residues += text.substr(0, run);
@@ -56,7 +65,7 @@ Record& add_record(const Source& source, Records& records, std::string_view name
     if (name.size() > kMaxHeaderBytes) {
         source.fail(at, fmt::format("a header is longer than the limit of {} bytes", kMaxHeaderBytes));
     }
-    return records.emplace_back(Record{std::string(name), {}, at});
+    return records.emplace_back(Record{std::string(name), {}, at, is_annotation_name(name)});
 }
 
 Record& Blocks::line(const std::string& name, std::string_view at) {
@@ -85,7 +94,7 @@ Records Blocks::finish() {
                                  quote(records_[previous_ + 1].name), quote(records_[previous_].name)));
     }
     for (std::size_t i = 0; i < records_.size(); ++i) {
-        if (lines_[i] == blocks) continue;
+        if (lines_[i] == blocks || records_[i].is_annotation) continue;
         source_.fail(records_[i].at,
                      fmt::format("{} starts {} lines where most names start {}: {}", quote(records_[i].name),
                                  lines_[i], blocks,

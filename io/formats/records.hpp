@@ -2,6 +2,7 @@
 
 // What the readers of the alignment formats share.
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -14,10 +15,25 @@ namespace esr {
 /// A sequence as its file has it, before the checks that all formats share.
 struct Record {
     std::string name;
-    std::string residues;  ///< In the file's own case and gap characters.
-    std::string_view at;   ///< Where the record starts.
+    std::string residues;        ///< In the file's own case and gap characters.
+    std::string_view at;         ///< Where the record starts.
+    bool is_annotation = false;  ///< By its name. It may then hold any character.
 };
 using Records = std::vector<Record>;
+
+enum class DataType : std::uint8_t { unstated, protein, nucleotide };
+
+/// From the upper-case word that NEXUS, MEGA or MSF has for it.
+DataType data_type_named(std::string_view word);
+
+/// A file's sequences, and what it declares them to be.
+struct Matrix {
+    Records records;
+    DataType data_type = DataType::unstated;
+};
+
+/// Stands for a file's match character until the first row is whole.
+inline constexpr char kMatch = '=';
 
 constexpr bool is_gap(char c) { return c == '-' || c == '.' || c == '~'; }
 constexpr bool is_residue(char c) { return is_letter(c) || is_gap(c) || c == '?' || c == '*' || c == '!'; }

@@ -11,7 +11,8 @@
 
 namespace esr {
 
-/// The comments, each as a `#` line, then the names of the fields.
+/// Eight `#` lines, since parsers of IQ-TREE's files skip them by count, then the names of the fields. The
+/// comments fill the first three.
 void write_state_header(std::ostream& out, const std::vector<std::string>& comments);
 
 /// One line for each column, from 1. Where `wanted` is given, only for the columns that it marks.

@@ -13,6 +13,11 @@ namespace esr {
 std::vector<int> find_tips(const Tree& tree);
 std::vector<std::string> labels_of(const Tree& tree, const std::vector<int>& nodes);
 
+/// PAML writes a tip as its sequence's number, or in `rst` as NUMBER_NAME, and may add a mark such as `#1`.
+/// If that reading pairs every tip with a sequence where the labels themselves do not, this gives the tips
+/// their names, and adds a note to `file`.
+void name_numbered_tips(Tree& tree, AlignmentFile& file);
+
 /// Drops the tips without a sequence. A node that this leaves with one child goes too, and its branch
 /// joins the child's; nodes that had one child all along stay.
 Tree prune(const Tree& tree);

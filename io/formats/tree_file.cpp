@@ -42,10 +42,61 @@ struct Choice {
     }
 };
 
-void offer_newick(const Source& source, Choice& choice) {
-    Scanner scanner{source, skip_tree_counts(source.text)};
+/// Skips PAML's `// remark` and `/* remark */`, which its own examples also spell `/ * remark */`.
+bool skip_remark(Scanner& scanner) {
+    if (scanner.peek() != '/') return false;
+    std::string_view& rest = scanner.rest;
+    if (rest.starts_with("//")) {
+        if (starts_any_case(trim(take_line(rest).substr(2)), "end of file")) rest.remove_prefix(rest.size());
+        return true;
+    }
+    if (!rest.starts_with("/*") && !rest.starts_with("/ *")) return false;
+    const std::size_t end = rest.find("*/");
+    rest.remove_prefix(end == std::string_view::npos ? rest.size() : end + 2);
+    return true;
+}
+
+/// PAML reads as many trees as the first line says, so its users keep notes and spare trees below them.
+void offer_newick(const Source& source, Choice& choice, std::vector<std::string>& notes) {
+    const TreeHeader header = read_tree_header(source.text);
+    Scanner scanner{source, header.rest};
+    bool after_remark = false;
     while (scanner.peek() != 0) {
-        if (!scanner.accept(';')) choice.offer(take_newick(scanner));
+        if (scanner.accept(';')) continue;
+        if (skip_remark(scanner)) {
+            after_remark = true;
+            continue;
+        }
+        const bool has_all =
+            header.trees && choice.count >= std::max(*header.trees, choice.number.value_or(1));
+        if (has_all || (after_remark && choice.count > 0 && scanner.peek() != '(')) {
+            notes.push_back(fmt::format("{}: the text from {} on follows {}, and is not read", source.name,
+                                        source.line_of(scanner.rest),
+                                        has_all ? "the trees that the first line counts" : "the trees"));
+            return;
+        }
+        choice.offer(take_newick(scanner));
+        after_remark = false;
+    }
+}
+
+/// Each of PAML's reconstructions gives its tree twice: with lengths, and then with numbered nodes.
+void offer_rst(const Source& source, Choice& choice) {
+    for (std::string_view rest = source.text; contains(rest, kRstTreeHeading);) {
+        const std::string_view before = rest.substr(0, rest.find(kRstTreeHeading));
+        Scanner scanner{source, rest.substr(before.size() + kRstTreeHeading.size())};
+        Tree tree = take_newick(scanner);
+        rest = scanner.rest;
+        if (const std::size_t start = before.rfind("Ancestral reconstruction by");
+            start != std::string_view::npos) {
+            Scanner fitted{source, before.substr(start)};
+            take_line(fitted.rest);
+            if (fitted.peek() == '(') {
+                Tree with_lengths = take_newick(fitted);
+                if (with_lengths.parent == tree.parent) tree.length = std::move(with_lengths.length);
+            }
+        }
+        choice.offer(std::move(tree));
     }
 }
 
@@ -67,25 +118,43 @@ Translation read_translation(Scanner& scanner) {
     return names;
 }
 
-/// Without TRANSLATE, a number that is nobody's name stands for that place in TAXLABELS.
-Translation read_taxon_numbers(Scanner& scanner) {
-    std::vector<std::string> labels;
-    while (scanner.peek() != 0) {
-        labels.push_back(scanner.word(""));
-        check_dimensions(scanner.source, scanner.rest, labels.size(), 0);
-    }
+/// Without TRANSLATE, a number that is nobody's name stands for that place in the list of taxa.
+Translation number_taxa(const std::vector<std::string>& labels) {
     Translation names;
     for (std::size_t i = 0; i < labels.size(); ++i) names.emplace(std::to_string(i + 1), labels[i]);
     for (const std::string& label : labels) names.erase(label);
     return names;
 }
 
-void offer_nexus(const Source& source, Choice& choice) {
-    Translation taxon_numbers;
+std::vector<std::string> read_taxon_labels(Scanner& scanner) {
+    std::vector<std::string> labels;
+    while (scanner.peek() != 0) {
+        labels.push_back(scanner.word(""));
+        check_dimensions(scanner.source, scanner.rest, labels.size(), 0);
+    }
+    return labels;
+}
+
+/// A DATA block lists its taxa by the rows of its matrix.
+std::vector<std::string> matrix_labels(const Source& source) {
+    std::vector<std::string> labels;
+    for (Record& record : parse_nexus_matrix(source).records) labels.push_back(std::move(record.name));
+    return labels;
+}
+
+bool has_numbered_tip(const Tree& tree) {
+    for (int node = 0; node < tree.size(); ++node) {
+        if (tree.is_tip(node) && to_count(tree.label[node])) return true;
+    }
+    return false;
+}
+
+void offer_nexus(const Source& source, Choice& choice, std::vector<std::string>& notes) {
+    std::optional<Translation> taxon_numbers;
     Translation translation;
-    for_each_nexus_command(source, [&](NexusCommand& command) {
+    const bool whole = for_each_nexus_command(source, [&](NexusCommand& command) {
         Scanner& scanner = command.arguments;
-        if (command.name == "TAXLABELS") taxon_numbers = read_taxon_numbers(scanner);
+        if (command.name == "TAXLABELS") taxon_numbers = number_taxa(read_taxon_labels(scanner));
         if (command.block != "TREES") return;
         if (command.name == "BEGIN") translation.clear();
         if (command.name == "TRANSLATE") translation = read_translation(scanner);
@@ -95,7 +164,9 @@ void offer_nexus(const Source& source, Choice& choice) {
             scanner.word("=");
         }
         Tree tree = take_newick(scanner);
-        const Translation& names = translation.empty() ? taxon_numbers : translation;
+        if (translation.empty() && !taxon_numbers && has_numbered_tip(tree))
+            taxon_numbers = number_taxa(matrix_labels(source));
+        const Translation& names = translation.empty() && taxon_numbers ? *taxon_numbers : translation;
         for (int node = 0; node < tree.size(); ++node) {
             if (!tree.is_tip(node)) continue;
             if (const auto name = names.find(tree.label[node]); name != names.end()) {
@@ -107,6 +178,10 @@ void offer_nexus(const Source& source, Choice& choice) {
         }
         choice.offer(std::move(tree));
     });
+    if (whole) return;
+    notes.push_back(
+        fmt::format("{}: no 'END;' closes its TREES block, as while a chain runs; it has {} whole trees",
+                    source.name, choice.count));
 }
 
 /// The tree that the report's likelihood belongs to. A consensus may follow under another heading.
@@ -145,12 +220,13 @@ std::optional<Tree> parse_tree(const Source& source, std::optional<int> number,
         source.fail(text,
                     "not a tree in Newick or NEXUS format: it starts with " + quote(text.substr(0, 40)));
     }
-    if (format == Format::newick) offer_newick(source, choice);
-    if (format == Format::nexus) offer_nexus(source, choice);
+    if (format == Format::newick) offer_newick(source, choice, notes);
+    if (format == Format::nexus) offer_nexus(source, choice, notes);
+    if (format == Format::paml_rst) offer_rst(source, choice);
     if (format == Format::iqtree_report) offer_report(source, choice);
     if (format == Format::stockholm) {
         const std::string text = stockholm_trees(source);
-        offer_newick({text, source.name}, choice);
+        offer_newick({text, source.name}, choice, notes);
     }
     if (choice.count == 0) return std::nullopt;
     if (number && (*number < 1 || *number > choice.count)) {

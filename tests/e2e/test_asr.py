@@ -3,10 +3,12 @@
 import re
 import shutil
 
+import dendropy
 import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from Bio import Phylo
 
 import harness
 from trees import LETTERS, forks, read_fasta, read_newick, read_state, write_fasta
@@ -293,3 +295,71 @@ def test_inputs_are_never_overwritten(asr, tmp_path):
     assert "is an input" in asr.done.stderr and (tmp_path / "in.treefile").read_text() == TREE
     asr(prefix="nowhere/out", status=2)
     assert "cannot write" in asr.done.stderr
+
+
+def renamed(esr, tmp_path, tips, clade="the clade"):
+    """Runs asr with these names for the tips A to G and for one ancestor, and gives its input options."""
+    def label(name):
+        return "'" + name.replace("'", "''") + "'"
+
+    names = dict(zip(ROWS, tips))
+    tree = re.sub(r"(?<=[(,])[A-G](?=:)", lambda tip: label(names[tip[0]]), TREE)
+    (tmp_path / "in.treefile").write_text(tree.replace("'the clade'", label(clade)).replace("LUCA", ""))
+    fasta = write_fasta(tmp_path / "in.fasta", dict(zip(tips, ROWS.values())))
+    inputs = ["-s", fasta, "-t", tmp_path / "in.treefile", "-m", "LG"]
+    esr("asr", *inputs, "-o", tmp_path / "out", "--node", clade, "--node", "Root",
+        *(word for tip in tips for word in ("--node", tip)))
+    return inputs
+
+
+def lines_from_r(script, path):
+    path.with_suffix(".R").write_text(f"path <- commandArgs(TRUE)\nwriteLines({script})\n")
+    return harness.run(["Rscript", path.with_suffix(".R"), path]).stdout.splitlines()
+
+
+def test_r_reads_the_state_file_whatever_the_names(esr, tmp_path):
+    tips = ["Homo sapiens (human)", "5'-nucleotidase", "a#1", "x, y", 'the "best"', "sp|P1|A_B", "1234"]
+    renamed(esr, tmp_path, tips)
+    state = tmp_path / "out.state"
+    lines = state.read_text().splitlines()
+    assert [line[0] for line in lines[:9]] == list("########N")
+    readers = ["read.table(path, header=TRUE)", "read.table(path, header=TRUE, sep='\\t', skip=8)"]
+    found = lines_from_r("c(" + ", ".join(f"{reader}$Node" for reader in readers) + ")", state)
+    assert len(found) == 2 * (len(lines) - 9) and found[:len(lines) - 9] == found[len(lines) - 9:]
+    names = {node.name for node in read_newick((tmp_path / "out.treefile").read_text())}
+    assert set(found) == names > {*tips, "the clade"}
+
+
+@pytest.mark.parametrize("tips", [["sp|P1|A_B", "x-1", "a#1", "b.2", "1234", "c/1-80", "d"],
+                                  ["Homo sapiens", "E. coli (K-12)", "2", "1", "a_b", "c", "d"]],
+                         ids=["plain", "with blanks"])
+def test_ape_biopython_and_dendropy_read_the_nexus_tree(esr, tmp_path, tips):
+    renamed(esr, tmp_path, tips, clade="clade")
+    path = tmp_path / "out.nex"
+    nodes = read_newick((tmp_path / "out.treefile").read_text())
+    length, inner = sum(node.length or 0 for node in nodes), {node.name for node in nodes if node.children}
+
+    found = lines_from_r("with(ape::read.nexus(path), c(tip.label, node.label, sum(edge.length)))", path)
+    assert sorted(found[:7]) == sorted(tips) and set(found[7:-1]) == inner
+    assert float(found[-1]) == pytest.approx(length)
+
+    tree = dendropy.Tree.get(path=path, schema="nexus", preserve_underscores=True)
+    assert {node.taxon.label if node.taxon else node.label for node in tree} == {*tips, *inner}
+    assert tree.length() == pytest.approx(length) and tree.seed_node.annotations.get_value("eLnP")
+
+    # Biopython puts quotes around any name with a blank, however it was written.
+    tree = Phylo.read(path, "nexus")
+    assert {tip.name for tip in tree.get_terminals()} == {f"'{tip}'" if " " in tip else tip for tip in tips}
+    assert tree.total_branch_length() == pytest.approx(length)
+
+
+@pytest.mark.parametrize("clade", ["great apes", "twins of old", "Consensus", "x length=3"])
+def test_known_reads_asrs_own_fasta(esr, tmp_path, clade):
+    inputs = renamed(esr, tmp_path, list(ROWS), clade)
+    esr("asr", *inputs, "-o", tmp_path / "all")
+    for tree in ("all.treefile", "in.treefile"):
+        inputs[3] = tmp_path / tree
+        done = esr("known", *inputs, "--ancestors", tmp_path / "all.smp.aligned.fasta")
+        assert "in 5 ancestors" in done.stdout and re.search(r"marginal +0\.0 ", done.stdout)
+    done = esr("known", *inputs, "--ancestors", tmp_path / "all.smp.fasta", status=2)
+    assert ".aligned.fasta" in done.stderr

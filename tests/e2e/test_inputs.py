@@ -3,12 +3,16 @@
 import gzip
 import json
 import math
+import pathlib
 import re
 import resource
 
 import h5py
 import pytest
 
+import harness
+
+PAML = pathlib.Path("/usr/share/doc/paml/examples")
 FIXED = ["-m", "LG+G4{0.8}", "--fixed-branches"]
 
 
@@ -43,6 +47,9 @@ def alignment_forms(rows, newick):
         "relaxed": f"{count} {length}\n" + lines("{} {}\n", lambda row: row[:11] + "\n" + row[11:]),
         "interleaved": f"{count} {length}\n" + blocks("{0:10}", ""),
         "clustal": "CLUSTAL O(1.2.4) multiple sequence alignment\n\n" + blocks("{0:16}", "{0:16}"),
+        "mega": "#mega\n!Title all;\n!Format DataType=Protein;\n" + lines("#{}\n{}\n", matched),
+        "msf": f"PileUp\n\n MSF: {length} Type: P Check: 0 ..\n\n" + lines(" Name: {} Len: {}\n", len)
+        + "\n//\n\n" + blocks("{0:16}", "{0:16}").replace("-", "."),
         "stockholm": f"# STOCKHOLM 1.0\n#=GF NH {newick}\n" + blocks("{0} ", "{0} ") + "//\n",
         "nexus-blocks": nexus + "interleave;\nmatrix\n" + blocks("{0} ", "{0} ") + ";\nend;\n",
         "nexus": nexus + "matchchar=.;\nmatrix\n" + lines("'{}' {}\n", matched)
@@ -123,6 +130,81 @@ def test_public_families_run_as_they_are(esr, shared, alignment, tree, sequences
 def test_dna_is_refused(esr, shared):
     folder = shared / "data/families/primate-dna"
     assert "DNA" in esr("fit", "-s", folder / "brown.nuc", "-t", folder / "brown.trees", status=2).stderr
+
+
+@pytest.mark.parametrize("name, size", [("abglobin", (5, 285)), ("MouseLemurs/MouseLemurs", (35, 604))])
+def test_pamls_own_examples_are_read_as_codeml_reads_them(esr, tmp_path, name, size):
+    alignment, trees = PAML / f"{name}.aa", PAML / f"{name}.trees"
+    if not alignment.exists():
+        pytest.skip("this system does not install documentation, where PAML's examples are")
+    found = fit(esr, "-s", alignment, "-t", trees, "-m", "Poisson")
+    assert (found["sequences"], found["columns"]) == size
+    (tmp_path / "fitted").write_text(f"{size[0]} 1\n" + re.sub(r"\)[^:;]+", ")", found["tree"]))
+    expected = codeml(tmp_path, alignment, "fitted", fix_blength=2)
+    assert found["log_likelihood"] == pytest.approx(expected, abs=0.01)
+
+
+def codeml(folder, alignment, trees, **settings):
+    """Its log-likelihood under Poisson."""
+    settings.update(seqfile=alignment, treefile=trees, outfile="out", seqtype=2, model=0, fix_alpha=1,
+                    alpha=0, cleandata=0)
+    (folder / "codeml.ctl").write_text("".join(f"{key} = {value}\n" for key, value in settings.items()))
+    harness.run(["codeml"], cwd=folder)
+    return float(re.search(r"lnL\(.*\): +(\S+)", (folder / "out").read_text())[1])
+
+
+def test_codemls_rst_gives_its_tree_lengths_and_node_numbers(esr, tmp_path):
+    alignment = "/usr/lib/paml/data/stewart.aa"
+    expected = codeml(tmp_path, alignment, "/usr/lib/paml/data/stewart.trees", RateAncestor=1)
+    given = ["-s", alignment, "-t", tmp_path / "rst", "-m", "Poisson", "--fixed-branches"]
+    assert fit(esr, *given)["log_likelihood"] == pytest.approx(expected, abs=1e-3)
+    esr("asr", *given, "-o", tmp_path / "ours")
+    ours = {header.split()[0]: row for header, row in read_fasta(tmp_path / "ours.smp.aligned.fasta").items()}
+    marginal = (tmp_path / "rst").read_text().split("Joint reconstruction")[0]
+    theirs = dict(re.findall(r"^node #(\d+) +([A-Z ]+)$", marginal, re.M))
+    assert sorted(ours) == sorted(theirs) and len(ours) == 4
+    for node, row in ours.items():
+        assert all(a in (b, "-") for a, b in zip(row, theirs[node].replace(" ", ""), strict=True))
+
+
+@pytest.mark.parametrize("text, option, settled", [
+    (">a\nMKVLEFPW\n>b\nM..I....\n", ["--dots", "first"], ">a\nMKVLEFPW\n>b\nMKVIEFPW\n"),
+    (">a\nGAGAGT\n>b\nGAGTGA\n", ["--alphabet", "protein"],
+     "#mega\n!Format DataType=Protein;\n#a GAGAGT\n#b GAGTGA\n"),
+    (f">a\n{'MKVLE' * 6}\n>b\n{'MRVLD' * 6}\n>2D\n{'CHHEE' * 6}\n", ["--annotation-rows", "drop"],
+     f">a\n{'MKVLE' * 6}\n>b\n{'MRVLD' * 6}\n"),
+    ("#NEXUS\nbegin data; eliminate 9; matrix\na MKVL\nb MRVL\n; end;", ["--keep-excluded"],
+     ">a\nMKVL\n>b\nMRVL\n")], ids=["dots", "dna", "annotation", "excluded"])
+def test_the_option_that_a_refusal_names_settles_it(esr, tmp_path, text, option, settled):
+    for name, content in [("open", text), ("settled", settled), ("tree", "(a:0.1,b:0.2);")]:
+        (tmp_path / name).write_text(content)
+    rest = ["-t", tmp_path / "tree", *FIXED]
+    assert " ".join(option) in esr("fit", "-s", tmp_path / "open", *rest, status=2).stderr
+    assert (fit(esr, "-s", tmp_path / "open", *rest, *option)["log_likelihood"]
+            == fit(esr, "-s", tmp_path / "settled", *rest)["log_likelihood"])
+
+
+@pytest.mark.parametrize("folds", [
+    "Folds for run 3\n\nsequence\tcolumn\n{0}\t2\n{1}\t7\n",
+    "Run 3\n{0}\t2\n{1}\t7\n",
+    "My folds;;\n;;\n;Sequence;Column\n;{0};2\n;;\n;{1};7\n",
+    ",{0},2\n,{1},7\n",
+    "\tname\tsite\n\t{0}\t2\n\t{1}\t7\n",
+    ",name,site\n0,{0},2\n1,{1},7\n",
+    '"sequence" "column"\n"1" "{0}" 2\n"2" "{1}" 7\n'])
+def test_a_folds_file_may_have_a_title_and_an_empty_first_column(esr, tiny, tmp_path, folds):
+    (tmp_path / "folds").write_text(folds.format(*read_fasta(tiny.alignment)))
+    esr("cv", *tiny.args, "-m", "Poisson", "--scheme", "sequence", "--folds", tmp_path / "folds", "-o",
+        tmp_path / "run.h5")
+    with h5py.File(tmp_path / "run.h5") as file:
+        rows, columns = file["models/Poisson/sequence/done"][:].nonzero()
+    assert list(zip(rows, columns)) == [(0, 1), (1, 6)]
+
+
+def test_a_mistyped_first_fold_is_not_taken_for_a_title(esr, tiny, tmp_path):
+    (tmp_path / "folds").write_text("nobody\t2\n{}\t7\n".format(*read_fasta(tiny.alignment)))
+    done = esr("cv", *tiny.args, "--folds", tmp_path / "folds", "-o", tmp_path / "run.h5", status=2)
+    assert "line 1: no sequence is named 'nobody'" in done.stderr
 
 
 def test_the_store_keeps_every_row_under_the_users_name(esr, tmp_path):

@@ -121,7 +121,10 @@ def test_3di_gets_no_amino_acid_model_by_default(tiny):
     ("3di/ferritin-pdb-trimmed/aa", 0.2), ("3di/ferritin-pdb-trimmed/3di", 0.2)])
 def test_published_reports_reproduce_their_likelihood(shared, name, tolerance):
     report = shared / "data" / f"{name}.iqtree"
-    found = fit("-s", report.with_suffix(".fasta"), "-m", report, "--fixed-model", "--fixed-branches")
+    done = harness.esr("fit", "--json", "-s", report.with_suffix(".fasta"), "-m", report, "--fixed-model",
+                       "--fixed-branches")
+    assert "cannot be checked" not in done.stderr
+    found = json.loads(done.stdout)
     assert found["free_parameters"] == 0
     assert found["log_likelihood"] == pytest.approx(reported(report), abs=tolerance)
 
@@ -136,6 +139,33 @@ def test_fresh_reports_are_held_or_started_from(tiny, tmp_path, model):
     started = fit("-s", tiny.alignment, "-m", report)
     assert started["log_likelihood"] > reported(report) - 0.02
     assert started["free_parameters"] == int(re.search(r"model parameters\): (\d+)", report.read_text())[1])
+
+
+def test_a_report_that_hides_its_frequencies_is_refused(family, tiny, tmp_path):
+    model = "LG+F{" + ",".join(["0.08", "0.02"] * 10) + "}+G4"
+    report = iqtree(family, tmp_path, model)
+    for options in ([], ["--fixed-model"], ["-t", family.tree]):
+        done = harness.esr("fit", "-s", family.alignment, "-m", report, *options, status=2)
+        assert f"log-likelihood of {reported(report):.2f}" in done.stderr and "+F{...}" in done.stderr
+    # As the message advises.
+    done = harness.esr("fit", "--json", "-s", family.alignment, "-m", model, "-t", report)
+    assert json.loads(done.stdout)["log_likelihood"] == pytest.approx(reported(report), abs=0.05)
+    assert "its model is not used" in done.stderr
+    assert "cannot be checked" in harness.esr("fit", *tiny.args, "-m", report).stderr
+
+
+def test_a_report_with_a_doubled_invariable_part_is_read(tiny, tmp_path):
+    report = iqtree(tiny, tmp_path, "LG+I+R2", "-me", 1)
+    assert "LG+I+R2" in report.read_text()
+    report.write_text(report.read_text().replace("LG+I+R2", "LG+I+I+R2"))
+    done = harness.esr("fit", "--json", "-s", tiny.alignment, "-m", report, "-t", report, "--fixed-model",
+                       "--fixed-branches")
+    assert json.loads(done.stdout)["log_likelihood"] == pytest.approx(reported(report), abs=0.02)
+    assert "not used" not in done.stderr
+
+
+def test_iqtrees_words_for_choosing_a_model_mean_auto(tiny):
+    assert "models screened" in harness.esr("fit", *tiny.args, "-m", "MFP").stderr
 
 
 @pytest.mark.parametrize("model", ["LG+R3", "LG+FO+I+R2", "LG4M", "LG4X", "LG+C10", "LG+C10+F", "LG+ROWS+G"])

@@ -79,6 +79,19 @@ TEST(Alignments, EveryFormGivesTheSameRows) {
         "3 12 I\none   MKV -LE\ntwo   MRI BLE\nthree MKV UZJ\n\n      FPWQHI\n      --WQHX\n      *OWQ?I\n",
         "3 12\none MKV-LE\ntwo MRIBLE\nthree MKVUZJ\nFPWQHI\n--WQHX\n*OWQ?I\n",
         "3 12\none MKV-LE\ntwo MRIBLE\nthree MKVUZJ\n\none FPWQHI\ntwo --WQHX\nthree *OWQ?I\n",
+        "3 12 I\none\ntwo\nthree\n\nMKV-LE\nMRIBLE\nMKVUZJ\n7   \nFPWQHI\n--WQHX\n*OWQ?I\n",
+        "3 12\n\n>\none\nMKV-LE FPWQHI*\n\n>\ntwo\nMRIBLE --WQHX*\n>\nthree MKVUZJ*OWQ?I*\n",
+        "#mega\n!Title it's [mine;\n!Format\n  DataType=Protein NSeqs=3 NSites=12\n  Identical=. Indel=_;\n"
+        "[ 123 ]\n!Domain=Data;\n#one_{Mammal} MKV _LE [6]\n#two_{Bird} .RI B..\n#three ... UZJ\n!Label ___ "
+        "_A_;\n\n"
+        "#one FPWQHI\n#two __...X\n#three *O..?.\n",
+        "#MEGA\nTITLE: an old file\nand a remark\n\n#one\nMKV-LE \"exon "
+        "2\"\nFPWQHI\n#two\nMRIBLE--WQHX\n#three\nMKVUZJ*OWQ?I",
+        "!!AA_MULTIPLE_ALIGNMENT 1.0\nPileUp\n a.msf MSF: 12 Type: P Check: 0 ..\n\n Name: one oo Len: 12 "
+        "Check: 1\n"
+        " Name: two oo Len: 12\n Name: three Len: 12\n\n//\n\n    1     6\none MKV .LE\ntwo MRI BLE\nthree "
+        "MKV UZJ\n\n"
+        "  one FPWQHI\n  two ~~WQHX\nthree *OWQ?I\n",
         "CLUSTAL W (1.83)\n\none MKV-LE 5\ntwo MRIBLE 6\nthree MKVUZJ 6\n      *::   \n\n"
         "one FPWQHI 11\ntwo --WQHX 10\nthree *OWQ?I 12\n        **\n",
         "MUSCLE (3.8) multiple sequence alignment\n\none MKV-LEFPWQHI\ntwo MRIBLE--WQHX\nthree "
@@ -109,11 +122,9 @@ TEST(Alignments, PhylipNamesMayHoldBlanksOrTouchTheResidues) {
               (Strings{"Homo sapiens A", "Mus"}));
 }
 
-TEST(Alignments, DotsCopyTheFirstRowOnlyWhereNoRowRepeatsIt) {
-    EXPECT_EQ(alignment_of("3 8\na MKVLEFPW\nb ...I....\nc .R..-...\n").rows,
-              (Strings{"MKVLEFPW", "MKVIEFPW", "MRVL-FPW"}));
-    EXPECT_EQ(alignment_of("3 8\na MKVLEFPW\nb M..I....\nc .R..-...\n").rows,
-              (Strings{"MKVLEFPW", "M--I----", "-R------"}));
+TEST(Alignments, A3mInsertionsArePadded) {
+    EXPECT_EQ(alignment_of("#6\t1\n>a\nMK-L\n>b\nmMKeeVL\n>c\nMKd.VLpq\n").rows,
+              (Strings{"-MK---L--", "MMKEEVL--", "-MKD-VLPQ"}));
 }
 
 TEST(Alignments, RefusalsNameThePlaceAndTheCause) {
@@ -126,7 +137,15 @@ TEST(Alignments, RefusalsNameThePlaceAndTheCause) {
         {">a\nMKVL\n>b\nMK\n>c\nMKVL\n", "line 3: 'b' has length 2 but 'a' has length 4"},
         {">a\nMKVLE\n>b\nMK\n>c\nMKV\n", "unaligned"},
         {">a\nMK-L\n>b\nMKVL\n>c\nMK", "cut off"},
-        {">a\nMK-L\n>b\nMKeeVL\n", "A3M"},
+        {">a\nMK-L\n>b\nMKeeVL\n>c\nMeK\n", "A3M, but without its lower-case insertions 'c' has length 2"},
+        {"#mega\n!Format NSeqs=3;\n#a MKVL\n#b MKVL\n", "NSeqs is 3"},
+        {"#mega\n!Format NSites=8;\n#a MKVL\n#b MKVL\n", "NSites is 8"},
+        {"#mega\n#a MKVL\n#b MKVL\n#c MKVL\n#a MKVL\n", "repeated"},
+        {"#mega\n!Format DataType=Distance;\n#a\n#b\n0.1\n", "distances"},
+        {"#mega\n#a MK.L\n#b MKVL\n", "match character"},
+        {"MSF: 8\nName: a Len: 8\nName: b Len: 8\n//\na MKVL\nb MKVL\n", "cut off"},
+        {"MSF: 4\nName: a Len: 4\n//\na MKVL\nb MKVL\n", "'b' is not among the names"},
+        {"2 4 P\na MKVL\nb MKIL\n\n3 1 1 2\n", "site patterns"},
         {">a\nMKVL\n>b\nMKVL\n>a\nMKIL\n", "line 5: the name 'a' is repeated: it is also on line 1"},
         {">a\nMKVL\n>b\nMK7L\n", "line 4, character 3: the character '7' in column 3 of 'b'"},
         {">a\nMK–L\n", "the character '–'"},
@@ -182,7 +201,19 @@ TEST(Trees, EveryFormIsRead) {
         {"# STOCKHOLM 1.0\n#=GF NH (a:1,\n#=GF NH b:2);\na MK\nb ML\n//\n", "(a:1,b:2);"},
         {"IQ-TREE 2\n\nTree in newick format:\n\n(a,b,c);\n\nConsensus tree in newick format:\n(c,b,a);",
          "(a,b,c);"},
+        {"// mine\n3 1 (a:1 #1,b:2 $2,c); // one\n\n(c,b,a);\nnotes", "(a:1,b:2,c);"},
+        {"(a,b,c); /* first\n*/ // again\n\nnotes", "(a,b,c);"},
+        {"(a,b,c);\n// end of file\n(c,b,a);", "(a,b,c);"},
+        {"((a<color = 5>:1,b:2<color = 5 , selected = on >)x <color = 3>:3,c<d)< set = on >;",
+         "((a:1,b:2)x:3,c<d);"},
+        {"#NEXUS\nbegin data; matrix\nx MK\ny ML\n; end; begin trees; tree t = (2,1); end;", "(y,x);"},
+        {"#NEXUS\nbegin trees; translate 1 a, 2 b;\ntree gen.0 = (1,2);\n", "(a,b);"},
+        {"#NEXUS\nbegin trees;\ntree gen.0 = (a,b);\ntree gen.1 = [&U] (b:0.", "(a,b);"},
+        {"Supplemental results\nAncestral reconstruction by AAML.\n\n(a: 0.5, b: 2);\n\n(1, 2);\n\n"
+         "tree with node labels for Rod Page's TreeView\n(1_a, 2_b) 3 ;\n",
+         "(1_a:0.5,2_b:2)3;"},
         {">a\nMK\n", "none"}};
+    EXPECT_EQ(tree_of("3 1\n(a,b,c); // one\n(b,c,a);\nnotes", 2), "(b,c,a);");
     for (const auto& entry : cases) EXPECT_EQ(tree_of(entry.first), entry.second);
     EXPECT_EQ(tree_of("(a,b,c);\n(b,c,a);\n(c,a,b);\n", 2), "(b,c,a);");
 }
@@ -199,6 +230,7 @@ TEST(Trees, RefusalsNameThePlaceAndTheCause) {
                       {"(a\xE9,b);", "not UTF-8"},
                       {"(a,b,c);(b,a,c);", "holds 2 trees: pick one with --tree-number"},
                       {"#NEXUS\nbegin trees; tree t = (a,b", "cut off"},
+                      {"3 2\n(a,b,c); // one\n(b,a,c);", "holds 2 trees"},
                       {"hello", "not a tree"},
                       {std::string(kMaxTreeDepth + 1, '('), "deeper than the limit"},
                       {"(" + std::string(kMaxTreeNodes, ',') + ");", "limit of 1000000 nodes"},
@@ -250,6 +282,43 @@ TEST(Names, DoubtfulMatchesAreRefused) {
     EXPECT_TRUE(refuses([] { family_of({"a", "b"}, "(a,c);", true); }, "Fewer than 2"));
     EXPECT_TRUE(refuses([] { family_of({"a\xE9", "b"}, "(a_,b);"); }, "not UTF-8"));
     EXPECT_EQ(family_of({"a caf\xE9", "b"}, "(a,b);").alignment.names, (Strings{"a", "b"}));
+}
+
+TEST(Names, PamlsNumbersCutNamesAndRangesMatch) {
+    struct Case {
+        Strings names;
+        std::string tree;
+    };
+    const Strings plain{"x", "y", "z"};
+    const Strings whole{"Homo sapiens (human)", "Mus:musculus", "Gallus_sp domesticus"};
+    const std::vector<Case> cases{{plain, "(3,1,2);"},
+                                  {plain, "(3 #1,x#2,2);"},
+                                  {plain, "(1_z,2_x,3_y);"},
+                                  {whole, "(Gallus_sp,Homo_sapie,Mus_muscul);"},
+                                  {whole, "(3_Gallus_sp_,1_Homo_sapie,2_Mus_muscul);"},
+                                  {{"Homo_sapie", "Mus", "Gallus_gal"}, "(Gallus_gallus,Homo_sapiens,Mus);"},
+                                  {{"x/1-80", "y-1/5-9 text", "z z/2-3"}, "(z_z,x,y_1);"},
+                                  {{"x text", "y", "z"}, "(z/1-80,x/2-9,y/1-80);"}};
+    for (const auto& [names, tree] : cases) {
+        const Family family = family_of(names, tree);
+        EXPECT_EQ(family.tree.sequence, (std::vector{2, 0, 1, kNone})) << tree;
+        EXPECT_FALSE(family.notes.empty()) << tree;
+    }
+    const std::vector<Case> mismatched{
+        {plain, "(1,2,4);"},
+        {plain, "(1,2,x);"},
+        {{"seq2", "seq3", "seq1"}, "(1,2,3);"},
+        {{"x/1-80", "y", "z"}, "(x/2-80,y,z);"},
+        {{"seq104", "y", "z"}, "(seq10,y,z);"},
+        {{"sequence_104", "a_longer_name", "z"}, "(sequence_10,a_longer_name,z);"}};
+    for (const Case& entry : mismatched)
+        EXPECT_TRUE(refuses([&] { family_of(entry.names, entry.tree); }, "do not match")) << entry.tree;
+    EXPECT_TRUE(refuses([] { family_of({"x/1-80", "x/90-99", "z"}, "(x,z);"); }, "ambiguous"));
+    EXPECT_TRUE(refuses(
+        [] {
+            family_of({"Homo_sapiens_1", "Homo_sapiens_2", "z"}, "(Homo_sapie,z);");
+        },
+        "ambiguous"));
 }
 
 TEST(Names, KeepingCommonNamesKeepsDistances) {

@@ -69,6 +69,7 @@ TEST(ModelStrings, SpellingsAgree) {
                       {"JTT-DCMut+GA{2}", "JTTDCMut+G4a{2}"},
                       {"LG+R2{0.5/2}{0.25/0.75}", "LG+R2{0.25,0.5,0.75,2}"},
                       {"LG+FU{" + peaked(1, "/") + "}", "LG+F{" + peaked(1, ",") + "}"},
+                      {"LG+I+I+R2{0.5/2}{0.25/0.75}", "LG+I{0.1}+R2{0.25,0.5,0.75,2}"},
                       {"Poisson+FE", "Poisson"},
                       {"MIX{LG4M1,LG4M2,LG4M3,LG4M4}*G4{0.7}", "LG4M+G4{0.7}"},
                       {"PROTGTR{" + repeated("1/", 190) + "}+FE", "Poisson"}};
@@ -81,34 +82,40 @@ TEST(ModelStrings, SpellingsAgree) {
 }
 
 TEST(ModelStrings, RefusalsNameTheCause) {
-    const Cases cases{{"", "missing"},
-                      {"LG+", "missing"},
-                      {"WGA+G", "did you mean WAG?"},
-                      {"Q.pfma", "did you mean Q.pfam?"},
-                      {"LG+F0", "neither a known part"},
-                      {"LG+C15", "did you mean +C10?"},
-                      {"GTR+G", "DNA"},
-                      {"EX2", "not supported"},
-                      {"lost/run.iqtree", "there is no file"},
-                      {"LG+G+R", "both give"},
-                      {"LG+F+FO", "both give"},
-                      {"LG+G0", "between 1 and"},
-                      {"LG+G99999999999", "limit of 256"},
-                      {"LG+G{0}", "alpha"},
-                      {"LG+G{0,5}", "one value"},
-                      {"LG+G{x}", "'x' is not a number"},
-                      {"LG+G{1", "never closed"},
-                      {"LG+I{1}", "0.99"},
-                      {"LG+IC", "not supported"},
-                      {"LG+F{1,2}", "expected 20 frequencies"},
-                      {"LG+R2{0.2,0.5,1.8,0.5}", "weights of +R sum to 2"},
-                      {"LG{1}", "takes no values"},
-                      {"LG4M+F", "own frequencies"},
-                      {"LG4M+G8", "tied"},
-                      {"LG4X+G4", "LG4X with +R4"},
-                      {"LG4X+C10", "cannot be added to a mixture"},
-                      {"MIX{LG:2,WAG}", "rates of their own"},
-                      {"GTR20{1," + repeated("0,", 189) + "}", "no way from A to N"}};
+    const Cases cases{
+        {"", "missing"},
+        {"LG+", "missing"},
+        {"WGA+G", "did you mean WAG?"},
+        {"Q.pfma", "did you mean Q.pfam?"},
+        {"LG+F0", "neither a known part"},
+        {"LG+C15", "did you mean +C10?"},
+        {"GTR+G", "DNA"},
+        {"DEN+G", "known model that esr does not include: define it in a NEXUS file for --mdef"},
+        {"ELM+C60", "--mdef"},
+        {"LG+CF4", "known mixture"},
+        {"MFP+G", "-m auto"},
+        {"LG+I+I{0.2}", "both give"},
+        {"EX2", "not supported"},
+        {"lost/run.iqtree", "there is no file"},
+        {"LG+G+R", "both give"},
+        {"LG+F+FO", "both give"},
+        {"LG+G0", "between 1 and"},
+        {"LG+G99999999999", "limit of 256"},
+        {"LG+G{0}", "alpha"},
+        {"LG+G{0,5}", "one value"},
+        {"LG+G{x}", "'x' is not a number"},
+        {"LG+G{1", "never closed"},
+        {"LG+I{1}", "0.99"},
+        {"LG+IC", "not supported"},
+        {"LG+F{1,2}", "expected 20 frequencies"},
+        {"LG+R2{0.2,0.5,1.8,0.5}", "weights of +R sum to 2"},
+        {"LG{1}", "takes no values"},
+        {"LG4M+F", "own frequencies"},
+        {"LG4M+G8", "tied"},
+        {"LG4X+G4", "LG4X with +R4"},
+        {"LG4X+C10", "cannot be added to a mixture"},
+        {"MIX{LG:2,WAG}", "rates of their own"},
+        {"GTR20{1," + repeated("0,", 189) + "}", "no way from A to N"}};
     for (const auto& entry : cases) EXPECT_TRUE(refuses([&] { parse_model(entry.first); }, entry.second));
 }
 
@@ -204,6 +211,20 @@ TEST(ImportedFits, AReportStartsOrHolds) {
     EXPECT_TRUE(refuses(
         [&] { parse_model(scratch.file("parts", report("Edge-linked-proportional partition model"))); },
         "partitioned"));
+}
+
+TEST(ImportedFits, C60KeepsTheWeightsOfTheReportsVersion) {
+    const test::Scratch scratch;
+    for (const double least : {0.0, kRaisedWeight}) {
+        const std::vector<Profile> profiles = find_profiles("C60", least);
+        std::string table = "Mixture model of substitution: LG+C60+G4\nNo Component Rate Weight\n";
+        for (std::size_t k = 0; k < profiles.size(); ++k)
+            table += fmt::format("{} LG 1.0000 {:.4f}\n", k + 1, profiles[k].weight);
+        const std::string path = scratch.file("run", report(table + "\nGamma shape alpha: 1"));
+        const Model model = read_model(path, {.first_reading = false}).model;
+        EXPECT_EQ(free_parameter_count(model), 1);
+        EXPECT_NEAR(model.classes.at(45).weight, std::max(0.0004, least), 5e-5);
+    }
 }
 
 TEST(ImportedFits, AReportOfAnotherModelIsNotTakenForOneOfOurs) {

@@ -1,0 +1,21 @@
+#pragma once
+
+// Rows that aligners and viewers put among the sequences, and that are not sequences.
+
+#include <optional>
+#include <string_view>
+
+#include "engine/core/alignment.hpp"
+
+namespace esr {
+
+/// Whether a program gives this name to annotation, as HH-suite does `ss_pred`.
+bool is_annotation_name(std::string_view header);
+
+/// Whether a row is long and holds only the letters of secondary structure, as no protein does.
+bool looks_like_structure(std::string_view residues);
+
+/// The row that its name marks as the consensus of the others. Such a row may be a real construct too.
+std::optional<int> find_consensus(const Alignment& alignment);
+
+}  // namespace esr
