@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <filesystem>
 #include <set>
@@ -21,7 +20,7 @@ namespace {
 constexpr int kMostThreads = 4096;
 
 Alphabet parse_alphabet(const std::string& name) {
-    if (name.empty() || equals_any_case(name, "AA")) return Alphabet::protein;
+    if (name.empty()) return Alphabet::protein;
     for (const Alphabet alphabet : {Alphabet::protein, Alphabet::three_di}) {
         if (equals_any_case(name, alphabet_name(alphabet))) return alphabet;
     }
@@ -35,13 +34,6 @@ Choice parse_either(const char* option, const std::string& word, std::pair<const
     if (equals_any_case(word, one.first)) return one.second;
     if (equals_any_case(word, other.first)) return other.second;
     throw InputError(fmt::format("{}: {} is neither {} nor {}", option, quote(word), one.first, other.first));
-}
-
-/// Ours, or one of IQ-TREE's words for choosing the model.
-bool asks_for_screen(const std::string& text) {
-    return std::ranges::any_of(
-        std::array{kAutoModel, "MFP", "MF", "TEST", "TESTNEW", "TESTONLY", "TESTNEWONLY"},
-        [&](const char* word) { return equals_any_case(text, word); });
 }
 
 /// It finds the tree on which the candidates are compared.
@@ -132,7 +124,7 @@ std::vector<Problem> InputOptions::read_problems(OwnTree own_tree) const {
     std::vector<ModelInput> parsed;
     std::set<std::string> seen;
     for (const std::string& text : models.empty() ? std::vector<std::string>{kDefaultModel} : models) {
-        if (own_tree != OwnTree::required && asks_for_screen(text)) {
+        if (own_tree != OwnTree::required && equals_any_case(text, kAutoModel)) {
             if (seen.insert(kAutoModel).second) parsed.push_back({screening_model(options.alphabet)});
             continue;
         }

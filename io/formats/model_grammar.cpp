@@ -200,11 +200,10 @@ private:
         if (is_one_of(key, {"JC", "JC69", "K80", "K2P", "F81", "HKY", "HKY85", "TN", "TN93", "SYM", "GTR"})) {
             source_.fail(name, quote(name) + " is a model of DNA; the general one for proteins is GTR20");
         }
-        if (is_one_of(key, {"MF", "MFP", "TEST", "TESTNEW", "TESTONLY", "TESTNEWONLY", "AUTO"})) {
+        if (is_one_of(key,
+                      {"MF", "MFP", "TEST", "TESTNEW", "TESTONLY", "TESTNEWONLY", "TESTMERGE", "AUTO"})) {
             source_.fail(
-                name,
-                "esr cv, fit, asr and tree choose a model with -m auto, which takes no further parts; here, "
-                "name one");
+                name, "to choose a model, give -m auto alone to esr cv, fit, tree or asr, or run esr models");
         }
         if (is_one_of(key, {"EX2", "EX3", "EHO", "EX_EHO", "UL2", "UL3", "NONREV"}) ||
             key.starts_with("NQ.")) {

@@ -164,10 +164,6 @@ def test_a_report_with_a_doubled_invariable_part_is_read(tiny, tmp_path):
     assert "not used" not in done.stderr
 
 
-def test_iqtrees_words_for_choosing_a_model_mean_auto(tiny):
-    assert "models screened" in harness.esr("fit", *tiny.args, "-m", "MFP").stderr
-
-
 @pytest.mark.parametrize("model", ["LG+R3", "LG+FO+I+R2", "LG4M", "LG4X", "LG+C10", "LG+C10+F", "LG+ROWS+G"])
 def test_every_scheme_meets_the_tolerance(family, profiles, tmp_path, model):
     model = model.replace("ROWS", str(profiles / "rows"))
