@@ -17,8 +17,9 @@ double logistic(double x) { return 1 / (1 + std::exp(-x)); }
 /// matter.
 class GapFitter {
 public:
-    GapFitter(PresenceLikelihood& likelihood, const Tree& tree)
+    GapFitter(PresenceLikelihood& likelihood, const Tree& tree, int iterations)
         : likelihood_(likelihood),
+          iterations_(iterations),
           tree_length_(std::max(1e-9, std::accumulate(tree.length.begin(), tree.length.end() - 1, 0.0))) {}
 
     [[nodiscard]] GapModel model(const Vector& x) const {
@@ -51,10 +52,13 @@ public:
         }};
         Search search{.point = {start}};
         objective(search.point);
-        maximise(search, objective, bounds, metric, {.gain = 1e-3, .iterations = 200});
+        if (!maximise(search, objective, bounds, metric, {.gain = 1e-3, .iterations = iterations_}).converged)
+            ++unconverged_;
         likelihood_.evaluate(model(search.point.x));
         return search.point;
     }
+
+    [[nodiscard]] int unconverged() const { return unconverged_; }
 
 private:
     Vector by_column(const std::vector<int>& columns, const Vector& x) {
@@ -66,7 +70,9 @@ private:
     }
 
     PresenceLikelihood& likelihood_;
+    int iterations_;
     double tree_length_;
+    int unconverged_ = 0;
 };
 
 int count_in_column(const Tips& tips, int column, Occupancy state) {
@@ -99,7 +105,7 @@ void keep_column(Presence& result, const Tips& tips, const Tree& tree, int colum
 
 }  // namespace
 
-Presence infer_presence(const Alignment& alignment, const Tree& tree) {
+Presence infer_presence(const Alignment& alignment, const Tree& tree, int iterations) {
     const Tips tips = occupancies(alignment);
     Presence result{.probability = std::vector(tree.size(), std::vector<float>(alignment.columns()))};
     std::vector<int> columns;
@@ -119,7 +125,7 @@ Presence infer_presence(const Alignment& alignment, const Tree& tree) {
     }
 
     PresenceLikelihood likelihood(tips, tree);
-    GapFitter fitter(likelihood, tree);
+    GapFitter fitter(likelihood, tree, iterations);
     const Vector start{0, 1, 0, -5};
     const Point full = fitter.fit(columns, start);
     result.model = fitter.model(full.x);
@@ -137,6 +143,7 @@ Presence infer_presence(const Alignment& alignment, const Tree& tree) {
             score_column(result.validation, tips, tree, *column, likelihood.presence(*column));
         }
     }
+    result.validation.unconverged_fits = fitter.unconverged();
     return result;
 }
 

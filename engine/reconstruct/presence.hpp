@@ -15,6 +15,7 @@ struct GapValidation {
     double gaps = 0, gaps_correct = 0;
     double expected_correct = 0;  ///< The sum of the calls' probabilities.
     double majority_correct = 0;  ///< By the majority of the column's other tips, for comparison.
+    double unconverged_fits = 0;  ///< Of the fit to all columns and those of the folds.
 };
 
 struct Presence {
@@ -27,6 +28,7 @@ struct Presence {
 };
 
 /// Fits the gap model by maximum likelihood on the tree's lengths, applies it, and cross-validates it.
-Presence infer_presence(const Alignment& alignment, const Tree& tree);
+/// A fit that takes more than `iterations` counts as unconverged.
+Presence infer_presence(const Alignment& alignment, const Tree& tree, int iterations = 200);
 
 }  // namespace esr

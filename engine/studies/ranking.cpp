@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numeric>
 
 #include "engine/studies/mistakes.hpp"
 
@@ -48,17 +50,58 @@ void compare(RankedModel& entry, const CellScores& model, const CellScores& firs
     entry.first_models_own_entropy = median_of(std::move(first_own));
 }
 
+int columns_with_cells(const ScoredCells& cells, int columns) {
+    std::vector<std::uint8_t> used(columns);
+    for (std::size_t cell = 0; cell < cells.size(); ++cell) used[cell % columns] |= cells[cell];
+    return static_cast<int>(std::ranges::count(used, 1));
+}
+
 }  // namespace
+
+ScoredCells scored_cells(const Alignment& alignment, const SchemeResults& results) {
+    ScoredCells cells(results.done.size());
+    for (int sequence = 0; sequence < alignment.sequences(); ++sequence) {
+        for (const int column : scored_columns(alignment, results, sequence))
+            cells[results.index(sequence, column)] = 1;
+    }
+    return cells;
+}
+
+Comparison comparable_models(int columns, std::span<const std::span<const std::uint8_t>> scored) {
+    std::vector<std::ptrdiff_t> counts(scored.size());
+    std::ranges::transform(scored, counts.begin(), [](auto cells) { return std::ranges::count(cells, 1); });
+    std::vector<std::size_t> order(scored.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater{}, [&](std::size_t model) { return counts[model]; });
+
+    Comparison comparison;
+    for (const std::size_t model : order) {
+        if (counts[model] == 0) break;
+        ScoredCells common(scored[model].begin(), scored[model].end());
+        if (!comparison.models.empty())
+            std::ranges::transform(common, comparison.cells, common.begin(), std::bit_and<std::uint8_t>());
+        const int common_columns = columns_with_cells(common, columns);
+        const bool has_half = 2 * std::ranges::count(common, 1) >= std::ranges::count(comparison.cells, 1);
+        if (!has_half && (comparison.models.size() > 1 || common_columns < kLeastColumnsToCompare)) continue;
+        comparison.models.push_back(model);
+        comparison.cells = std::move(common);
+        comparison.columns = common_columns;
+    }
+    std::ranges::sort(comparison.models);
+    return comparison;
+}
 
 CellScores score_cells(const Alignment& alignment, const SchemeResults& results) {
     CellScores scores{std::vector(results.done.size(), kUndefined),
-                      std::vector<std::uint8_t>(results.done.size())};
+                      std::vector<std::uint8_t>(results.done.size()),
+                      std::vector<float>(results.done.size())};
     for (int sequence = 0; sequence < alignment.sequences(); ++sequence) {
         for (const int column : scored_columns(alignment, results, sequence)) {
             const std::size_t cell = results.index(sequence, column);
             const int truth = alignment.state(sequence, column);
             scores.log_probability[cell] = floored_log(results.probabilities[cell][truth]);
             scores.mistake[cell] = most_probable_state(results.probabilities[cell]) != truth;
+            scores.top_probability[cell] = std::ranges::max(results.probabilities[cell]);
         }
     }
     return scores;
@@ -75,8 +118,11 @@ Ranking rank_models(const Alignment& alignment, std::span<const CellScores> mode
     for (int model = 0; model < std::ssize(models); ++model) {
         RankedModel& entry = ranking.models.emplace_back(RankedModel{.model = model});
         for (const auto& column : cells) {
-            for (const std::size_t cell : column)
+            for (const std::size_t cell : column) {
                 entry.log_probability += models[model].log_probability[cell];
+                entry.average_probability +=
+                    models[model].top_probability[cell] / static_cast<double>(ranking.residues);
+            }
         }
     }
     std::ranges::stable_sort(ranking.models, std::greater{}, &RankedModel::log_probability);

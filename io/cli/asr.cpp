@@ -212,8 +212,7 @@ private:
         const StoredRun& run = summary.run;
         const StoredModel& model =
             run.models[choose_model(summary, input_.models.empty() ? "" : input_.models.front())];
-        if (input_.models.empty() && run.models.size() > 1)
-            note("taking " + model.label + ", which the store's verdict ranks first; -m chooses another");
+        if (input_.models.empty() && run.models.size() > 1) note(choice_note(summary));
         if (run.searched && !model.fit)
             throw InputError(store_ + ": the fit of " + model.label +
                              " is unfinished; repeat its esr cv first");

@@ -4,6 +4,7 @@
 
 #include "engine/core/error.hpp"
 #include "engine/core/stop.hpp"
+#include "io/cli/calibration.hpp"
 #include "io/cli/cv_plan.hpp"
 #include "io/cli/imported_models.hpp"
 #include "io/cli/input_options.hpp"
@@ -165,7 +166,8 @@ public:
             executor, problems, master_bytes(alignment, problems.size(), settings.schemes.size()));
         const CvPlan plan = prepare_store(store, std::move(problems), settings, memory.bytes_per_rank);
         compute(executor, store, plan, settings, search_.seed, memory.side_by_side);
-        const Summary summary = summarise(*store.reader());
+        Summary summary = summarise(*store.reader());
+        complete_calibration(executor, store, summary);
         store_summary(store, summary);
         summary_.print(summary);
     }

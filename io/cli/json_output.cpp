@@ -90,6 +90,7 @@ Json scheme_object(const SchemeSummary& scheme, const StoredRun& run, bool by_se
     Json json;
     json["partial"] = scheme.partial;
     json["cells"] = static_cast<std::int64_t>(alignment.sequences()) * alignment.columns();
+    json["residue_set"] = scheme.residue_set;
     json["damaged_cells"] = scheme.damaged;
     json["not_held_out"] = not_held_out(scheme.scheme, run);
     for (const Statistic& statistic : scheme.statistics)

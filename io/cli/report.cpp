@@ -40,6 +40,7 @@ public:
         }
         files.open(output_) << report_html(store, summary, options);
         files.commit();
+        if (model_.empty() && summary.run.models.size() > 1) note(choice_note(summary));
         if (summary.partial) note("the report is partial: not every cell of the store is done");
     }
 

@@ -128,8 +128,7 @@ ProcessOptions::Process ProcessOptions::read() const {
         const Summary summary = summarise(StoreReader(store));
         const StoredModel& chosen = summary.run.models[choose_model(summary, model)];
         if (!chosen.fit) throw InputError(chosen.label + " is not fitted yet");
-        if (model.empty() && summary.run.models.size() > 1)
-            note("taking " + chosen.label + ", which the store's verdict ranks first; -m chooses another");
+        if (model.empty() && summary.run.models.size() > 1) note(choice_note(summary));
         return {chosen.fit->tree, chosen.fit->model, summary.run.alignment};
     }
     if (model.empty()) throw InputError("give a tree with -t and a model with -m, or a store of esr cv");

@@ -10,7 +10,9 @@
 
 #include "io/cli/table.hpp"
 #include "io/formats/newick.hpp"
+#include "io/store/analyses.hpp"
 #include "io/store/fit_layout.hpp"
+#include "io/store/verdict.hpp"
 
 namespace esr {
 namespace {
@@ -19,6 +21,30 @@ using Numbers = std::vector<double>;
 using Texts = std::vector<std::string>;
 
 constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
+
+std::vector<Field> rows_in_set(std::vector<Field> fields, const Numbers& sets, double set) {
+    for (Field& field : fields) {
+        std::visit(
+            [&](auto& values) {
+                std::remove_reference_t<decltype(values)> kept;
+                for (std::size_t row = 0; row < sets.size(); ++row)
+                    if (sets[row] == set) kept.push_back(values[row]);
+                values = kept;
+            },
+            field.values);
+    }
+    return fields;
+}
+
+/// Totals over different residues cannot be compared, so they never share a table.
+std::string format_by_residues(const std::vector<Field>& fields, const Numbers& sets) {
+    std::string text;
+    for (const double set : std::set(sets.begin(), sets.end())) {
+        if (!text.empty()) text += "Over other residues, so not comparable with the above\n";
+        text += format_table(rows_in_set(fields, sets, set));
+    }
+    return text;
+}
 
 /// Builds a table row by row. Columns appear as they are first used, and rows that lack one get a dash.
 class Rows {
@@ -31,12 +57,14 @@ public:
         column<Numbers>(heading, decimals, kUnknown).back() = value;
     }
 
-    [[nodiscard]] std::string format() {
+    [[nodiscard]] std::string format() { return format_table(fields()); }
+
+    [[nodiscard]] const std::vector<Field>& fields() {
         for (Field& field : fields_) {
             if (auto* numbers = std::get_if<Numbers>(&field.values)) numbers->resize(rows_, kUnknown);
             if (auto* texts = std::get_if<Texts>(&field.values)) texts->resize(rows_, "-");
         }
-        return format_table(fields_);
+        return fields_;
     }
 
 private:
@@ -112,8 +140,10 @@ std::string totals_text(const std::vector<Result>& results, const Summary& summa
     const double cells =
         static_cast<double>(summary.run.alignment.sequences()) * summary.run.alignment.columns();
     Rows rows;
+    Numbers sets;
     std::string notes;
     for (const Result& result : results) {
+        sets.push_back(result.scheme.residue_set);
         rows.start_row();
         rows.put("model", result.model.label);
         rows.put("scheme", scheme_name(result.scheme.scheme) + (result.scheme.partial ? " (partial)" : ""));
@@ -137,7 +167,7 @@ std::string totals_text(const std::vector<Result>& results, const Summary& summa
         }
     }
     return fmt::format("\nTotals{}\n{}{}", summary.partial ? " (partial: only the cells that are done)" : "",
-                       rows.format(), notes);
+                       format_by_residues(rows.fields(), sets), notes);
 }
 
 std::string sections_text(const std::vector<Section>& sections, const std::string& subject) {
@@ -146,7 +176,10 @@ std::string sections_text(const std::vector<Section>& sections, const std::strin
         if (section.title.empty()) continue;
         text += fmt::format("\n{}{}\n", section.title, subject);
         for (const std::string& sentence : section.text) text += "  " + printable(sentence) + "\n";
-        text += format_table(section.fields);
+        const auto sets = std::ranges::find(section.fields, kResidueSet, &Field::name);
+        text += sets == section.fields.end()
+                    ? format_table(section.fields)
+                    : format_by_residues(section.fields, std::get<Numbers>(sets->values));
     }
     return text;
 }
@@ -212,7 +245,7 @@ std::string fit_text(const Fit& fitted, const Alignment& alignment) {
 std::string summary_text(const Summary& summary, bool by_sequence) {
     const StoredRun& run = summary.run;
     const std::vector<Result> results = results_of(summary);
-    std::string text;
+    std::string text = summary.partial ? unfinished_sentence(summary) + "\n\n" : "";
     std::set<Scheme> schemes;
     for (const Result& result : results) {
         if (by_sequence && result.total("cells_done") > 0) text += by_sequence_text(result, run.alignment);

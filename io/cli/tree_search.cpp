@@ -14,6 +14,7 @@
 #include "io/cli/progress.hpp"
 #include "io/cli/resources.hpp"
 #include "io/cli/side_by_side.hpp"
+#include "io/store/checkpoint.hpp"
 #include "io/store/fit_layout.hpp"
 #include "io/store/resume.hpp"
 
@@ -29,8 +30,34 @@ std::string model_fingerprint(const Model& model) {
     return fmt::format("model {:08x}", checksum(model_datasets("", model)));
 }
 
-std::string study_name(const char* kind, const Model& model) {
-    return fmt::format("{}/{}", kind, label_for("", {}, model));
+std::vector<StoredModel> stored_models(const StoreWriter* store) {
+    const auto reader = store != nullptr ? store->reader() : nullptr;
+    return reader ? read_run(*reader).models : std::vector<StoredModel>();
+}
+
+/// The label that the model's fit and cells have, or will have. Its searches go by the same one, so that a
+/// model whose file was renamed still finds them.
+std::string stored_label(const StoreWriter* store, const Model& model) {
+    const std::vector<StoredModel> known = stored_models(store);
+    return label_for(known.empty() ? "" : store->reader()->path(), known, model);
+}
+
+/// A fit, its checkpoint and its cells hold lengths by node, so they mean nothing on another tree. A search
+/// that is repeated, after damage or by another release, may end on one. Then a fitted model keeps its tree,
+/// and an unfitted one starts again.
+std::optional<Tree> tree_to_keep(StoreWriter* store, const std::string& label, const Tree& found) {
+    const auto reader = store != nullptr ? store->reader() : nullptr;
+    if (!reader || !reader->has(model_group(label))) return std::nullopt;
+    Tree stored = read_tree(*reader, fit_group(label));
+    if (stored.parent == found.parent && stored.sequence == found.sequence) return std::nullopt;
+    if (reader->has_record(fit_group(label))) {
+        note(fmt::format("{} keeps the tree that it was fitted on, though the search now ends on another",
+                         label));
+        return stored;
+    }
+    store->restructure(
+        {{model_group(label), start_group(label), fmt::format("{}/{}", kCheckpointGroup, label)}});
+    return std::nullopt;
 }
 
 void note_unplaceable(const Alignment& alignment) {
@@ -171,16 +198,18 @@ Tree FamilySearch::find_tree(const Problem& problem) {
     if (alignment.sequences() < kFewestToSearch)
         return with_names(star_tree(alignment.sequences()), alignment);
     require_memory(problem);
-    const TaskLayout layout{study_name("search", problem.model), search_fingerprint(settings_, problem.model),
+    const std::string label = stored_label(store_, problem.model);
+    const TaskLayout layout{"search/" + label, search_fingerprint(settings_, problem.model),
                             search_rows(settings_), tree_row_width(alignment.sequences()), kTreeRow};
     Tree tree;
     run_study(layout, "searching under " + problem.model.name, 0, [&](TaskRecord& record) {
         tree = with_names(search_tree(executor_, alignment, problem.model, settings_, record), alignment);
     });
+    if (const std::optional<Tree> kept = tree_to_keep(store_, label, tree)) return *kept;
     note_unresolved(tree, problem.model.name);
 
     // As a study of one task, so that a run that resumes need not fit the model again.
-    const TaskLayout supports{study_name("abayes", problem.model), layout.settings, 1, tree.parent.size(),
+    const TaskLayout supports{"abayes/" + label, layout.settings, 1, tree.parent.size(),
                               "The aBayes support of the branch above each node of the search's tree"};
     run_study(supports, "measuring support", 0, [&](TaskRecord& record) {
         if (record.rows[0].empty()) {
@@ -222,7 +251,7 @@ std::vector<Problem> FamilySearch::complete(std::vector<Problem> problems, std::
 
 std::vector<Tree> FamilySearch::bootstrap(const Problem& problem, std::size_t replicates) {
     require_memory(problem);
-    const TaskLayout layout{study_name("bootstrap", problem.model),
+    const TaskLayout layout{"bootstrap/" + stored_label(store_, problem.model),
                             fmt::format("--seed {}, {}", settings_.seed, model_fingerprint(problem.model)),
                             replicates, tree_row_width(problem.alignment.sequences()), kTreeRow};
     std::vector<Tree> trees;

@@ -50,7 +50,8 @@ Json scheme_json(const SchemeSummary& scheme) {
     return json;
 }
 
-Json models_json(const Summary& summary) {
+Json models_json(const Summary& summary, const StoreReader& store) {
+    const std::vector<ModelSummary> compared = on_common_residues(summary, store);
     Json models = Json::array();
     for (std::size_t index = 0; index < summary.models.size(); ++index) {
         const StoredModel& model = summary.run.models[index];
@@ -58,11 +59,11 @@ Json models_json(const Summary& summary) {
         if (model.fit) {
             json["log_likelihood"] = model.fit->log_likelihood;
             json["free_parameters"] = model.fit->free_parameters;
+            json["aic"] = aic(*model.fit);
+            json["bic"] = bic(*model.fit, summary.run.alignment.columns());
         }
-        for (const SchemeSummary& scheme : summary.models[index].schemes) {
-            if (find_statistic(scheme.statistics, "residues").total > 0)
-                json["schemes"][scheme_name(scheme.scheme)] = scheme_json(scheme);
-        }
+        for (const SchemeSummary& scheme : compared[index].schemes)
+            json["schemes"][scheme_name(scheme.scheme)] = scheme_json(scheme);
         models.push_back(std::move(json));
     }
     return models;
@@ -170,7 +171,8 @@ std::string report_data(const StoreReader& store, const Summary& summary, const 
     const std::string& label = summary.run.models[options.model].label;
     Json data = sections_json(summary.sections);
     data["names"] = alignment.names;
-    data["models"] = models_json(summary);
+    data["models"] = models_json(summary, store);
+    data["partial"] = summary.partial;
     data["shown_model"] = options.model;
     data["clouds"] = Json::array();
 

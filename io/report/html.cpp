@@ -39,7 +39,8 @@ std::string methods(const StoreReader& store, const Summary& summary, const Repo
     const StoredRun& run = summary.run;
     std::vector<std::string> labels;
     for (const StoredModel& model : run.models) labels.push_back(model.start.name);
-    std::string text = fmt::format(
+    std::string text = summary.partial ? unfinished_sentence(summary) + " " : "";
+    text += fmt::format(
         "An alignment of {} sequences and {} columns was analysed with esr {}. Each model ({}) was fitted by "
         "maximum "
         "likelihood on {}, and tested by extant sequence reconstruction (Sennett and "

@@ -100,7 +100,10 @@ Section mistakes_section(const Summary& summary) {
                      field_of({"scheme", "scheme", "The scheme"}, rows,
                               [](const Row& row) { return scheme_name(row.second->scheme); })}};
     if (rows.empty()) return section;
+    section.fields.push_back(field_of({kResidueSet, "", "Equal in rows that cover the same residues", {}, 0},
+                                      rows, [](const Row& row) { return row.second->residue_set; }));
     constexpr std::pair<const char*, const char*> kColumns[] = {
+        {"residues", "residues"},
         {"fraction_correct_slope", "slope"},
         {"true_lnp_slope", "LnP slope"},
         {"mistakes", "mistakes"},
@@ -163,26 +166,44 @@ void add_run_analyses(Summary& summary, const StoreReader& store) {
     if (summary.run.topology_refits) summary.sections.push_back(topology_section(summary, store));
     summary.sections.push_back(mistakes_section(summary));
     summary.sections.push_back(pruning_section(summary, store));
-    summary.sections.push_back(verdict_section(summary, store));
+    add_verdict(summary, store);
 }
 
 std::string gap_sentence(const GapValidation& validation) {
     if (validation.gaps == 0)
         return "No column mixes residues with gaps, so every ancestor has the full length.";
     const double cells = validation.residues + validation.gaps;
-    return fmt::format(
-        "Asked whether a hidden site of a modern sequence is a residue or a gap, the gap model was right "
-        "{:.1f}% of the time ({:.1f}% of residues, {:.1f}% of gaps). It expected {:.1f}%, and the column's "
-        "majority gets {:.1f}%.",
-        100 * (validation.residues_correct + validation.gaps_correct) / cells,
-        100 * validation.residues_correct / validation.residues,
-        100 * validation.gaps_correct / validation.gaps, 100 * validation.expected_correct / cells,
-        100 * validation.majority_correct / cells);
+    const std::string warning = validation.unconverged_fits > 0
+                                    ? fmt::format(
+                                          "The gap model did not converge in {:.0f} of its {} fits, so treat "
+                                          "the ancestors' gaps as doubtful. ",
+                                          validation.unconverged_fits, 1 + kGapFolds)
+                                    : "";
+    return warning + fmt::format(
+                         "Asked whether a hidden site of a modern sequence is a residue or a gap, the gap "
+                         "model was right "
+                         "{:.1f}% of the time ({:.1f}% of residues, {:.1f}% of gaps). It expected {:.1f}%, "
+                         "and the column's "
+                         "majority gets {:.1f}%.",
+                         100 * (validation.residues_correct + validation.gaps_correct) / cells,
+                         100 * validation.residues_correct / validation.residues,
+                         100 * validation.gaps_correct / validation.gaps,
+                         100 * validation.expected_correct / cells,
+                         100 * validation.majority_correct / cells);
 }
 
 const SchemeSummary* find_scheme(const ModelSummary& model, Scheme scheme) {
     const auto found = std::ranges::find(model.schemes, scheme, &SchemeSummary::scheme);
     return found == model.schemes.end() ? nullptr : &*found;
+}
+
+Comparison compare_under(const Summary& summary, Scheme scheme) {
+    std::vector<std::span<const std::uint8_t>> scored(summary.models.size());
+    for (std::size_t model = 0; model < scored.size(); ++model) {
+        const SchemeSummary* results = find_scheme(summary.models[model], scheme);
+        if (results != nullptr && summary.run.models[model].fit) scored[model] = results->scored;
+    }
+    return comparable_models(summary.run.alignment.columns(), scored);
 }
 
 }  // namespace esr

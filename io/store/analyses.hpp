@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "engine/reconstruct/presence.hpp"
+#include "engine/studies/ranking.hpp"
 #include "io/store/summary.hpp"
 
 namespace esr {
@@ -22,6 +23,12 @@ std::string gap_sentence(const GapValidation& validation);
 
 /// Null where the model was not run under that scheme.
 const SchemeSummary* find_scheme(const ModelSummary& model, Scheme scheme);
+
+/// The fitted models that can be compared under the scheme, by their places in the run.
+Comparison compare_under(const Summary& summary, Scheme scheme);
+
+/// A section with this field is printed as one table for each of its values.
+inline constexpr const char* kResidueSet = "residue_set";
 
 /// A field with one value, text or number, for each row.
 template <class Rows, class Value>

@@ -36,6 +36,9 @@ constexpr Member<GapValidation> kGapValidation[] = {
     {"/majority_correct", &GapValidation::majority_correct,
      "Cells that the rest of the column's majority gets right"}};
 
+/// Stores from before it was kept lack it.
+constexpr const char* kUnconvergedFits = "/unconverged_fits";
+
 constexpr Member<PruningStep> kPruning[] = {
     {"/mean_tip_length", &PruningStep::mean_tip_length, "Mean length of the remaining tips' branches"},
     {"/fraction_correct", &PruningStep::fraction_correct, "Mean fraction correct of the remaining sequences"},
@@ -82,6 +85,9 @@ Datasets gap_datasets(const std::string& group, const Presence& presence) {
     for (const auto& [name, value, description] : kGapValidation) {
         datasets.push_back(scalar_dataset(group + name, presence.validation.*value, description, "cells"));
     }
+    datasets.push_back(scalar_dataset(group + kUnconvergedFits, presence.validation.unconverged_fits,
+                                      "Fits that did not converge, of that to all columns and the folds'",
+                                      "fits"));
     return datasets;
 }
 
@@ -117,7 +123,9 @@ void complete_ancestors(Executor& executor, StoreWriter& writer, const std::stri
     const Ancestors ancestors = reconstruct_ancestors(executor, alignment, fitted.tree, fitted.model);
     writer.fill(ancestors_group(label),
                 ancestor_datasets(ancestors_group(label), ancestors, alignment.columns()));
-    writer.fill(gaps_group(label), gap_datasets(gaps_group(label), ancestors.presence));
+    Datasets gaps = gap_datasets(gaps_group(label), ancestors.presence);
+    if (!writer.reader()->has(gaps_group(label) + kUnconvergedFits)) gaps.pop_back();
+    writer.fill(gaps_group(label), gaps);
     const std::vector<PruningStep> steps = pruning_series(executor, alignment, fitted, ancestors.residues);
     writer.fill(pruning_group(label), pruning_datasets(pruning_group(label), steps));
 }
@@ -136,6 +144,8 @@ std::optional<GapValidation> read_gap_validation(const StoreReader& store, const
     GapValidation validation;
     for (const auto& member : kGapValidation)
         validation.*member.value = store.scalar<double>(gaps_group(label) + member.name);
+    if (store.has(gaps_group(label) + kUnconvergedFits))
+        validation.unconverged_fits = store.scalar<double>(gaps_group(label) + kUnconvergedFits);
     return validation;
 }
 

@@ -16,7 +16,20 @@ SchemeSummary summarise_scheme(const Alignment& alignment, const SchemeResults& 
     SchemeSummary summary{results.scheme, std::ranges::count(results.done, 0) > 0, results.damaged,
                           basic_statistics(alignment, results)};
     add_analyses(summary, alignment, results);
+    summary.scored = scored_cells(alignment, results);
     return summary;
+}
+
+void number_residue_sets(std::vector<ModelSummary>& models) {
+    std::vector<const ScoredCells*> sets;
+    for (ModelSummary& model : models) {
+        for (SchemeSummary& scheme : model.schemes) {
+            const auto same =
+                std::ranges::find_if(sets, [&](const auto* set) { return *set == scheme.scored; });
+            scheme.residue_set = static_cast<int>(same - sets.begin()) + 1;
+            if (same == sets.end()) sets.push_back(&scheme.scored);
+        }
+    }
 }
 
 void add_sections(Datasets& datasets, const std::string& parent, const std::vector<Section>& sections) {
@@ -77,8 +90,26 @@ Summary summarise(const StoreReader& store) {
             summary.partial |= model_summary.schemes.back().partial;
         }
     }
+    number_residue_sets(summary.models);
     add_run_analyses(summary, store);
     return summary;
+}
+
+std::vector<ModelSummary> on_common_residues(const Summary& summary, const StoreReader& store) {
+    std::vector<ModelSummary> models(summary.models.size());
+    for (std::size_t index = 0; index < kSchemeNames.size(); ++index) {
+        const auto scheme = static_cast<Scheme>(index);
+        const Comparison comparison = compare_under(summary, scheme);
+        for (const std::size_t model : comparison.models) {
+            SchemeSummary& own =
+                models[model].schemes.emplace_back(*find_scheme(summary.models[model], scheme));
+            if (own.scored == comparison.cells) continue;
+            SchemeResults results = read_results(store, summary.run.models[model].label, scheme);
+            results.done = comparison.cells;
+            own = summarise_scheme(summary.run.alignment, results);
+        }
+    }
+    return models;
 }
 
 std::string not_held_out(Scheme scheme, const StoredRun& run) {

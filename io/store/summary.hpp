@@ -35,6 +35,9 @@ struct SchemeSummary {
     std::size_t damaged = 0;
     Statistics statistics;
     std::vector<Section> sections;
+    std::vector<std::uint8_t> scored;  ///< [sequence][column]: the residues that the statistics cover.
+    int residue_set =
+        0;  ///< From 1. Totals can be compared where this is equal: they cover the same residues.
 };
 
 struct ModelSummary {
@@ -51,6 +54,10 @@ struct Summary {
 
 /// Computed from the cells that are done, in their order in the alignment.
 Summary summarise(const StoreReader& store);
+
+/// The models' results for plots that set them side by side: under each scheme only the models that can be
+/// compared, over the residues that all of those have predicted.
+std::vector<ModelSummary> on_common_residues(const Summary& summary, const StoreReader& store);
 
 /// What a scheme's predictions still owe to the hidden data, as a sentence.
 std::string not_held_out(Scheme scheme, const StoredRun& run);

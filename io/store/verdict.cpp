@@ -3,42 +3,34 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <cmath>
-
 #include "engine/core/error.hpp"
 #include "engine/studies/ranking.hpp"
 #include "io/formats/text.hpp"
 #include "io/store/analyses.hpp"
 #include "io/store/ancestor_layout.hpp"
+#include "io/store/calibration_layout.hpp"
 
 namespace esr {
 namespace {
 
 constexpr const char* kVerdict = "verdict";
+constexpr const char* kChoice = "choice";
 constexpr std::size_t kSuspectsNamed = 3;
 
+/// Here `model` is the place in the run.
 struct Entry : RankedModel {
     std::string label;
     const Fit* fit = nullptr;
     const SchemeSummary* scheme = nullptr;
-
-    [[nodiscard]] double total(const std::string& name) const {
-        return find_statistic(scheme->statistics, name).total;
-    }
 };
 using Entries = std::vector<Entry>;
 
-/// The fitted models that have predicted some residue under the scheme.
-Entries contenders(const Summary& summary, Scheme scheme) {
-    Entries entries;
-    for (std::size_t index = 0; index < summary.models.size(); ++index) {
-        const StoredModel& model = summary.run.models[index];
-        const Entry entry{
-            {}, model.label, model.fit ? &*model.fit : nullptr, find_scheme(summary.models[index], scheme)};
-        if (entry.fit != nullptr && entry.scheme != nullptr && entry.total("residues") > 0)
-            entries.push_back(entry);
-    }
-    return entries;
+const Section& find_section(const Summary& summary, const char* name) {
+    return *std::ranges::find(summary.sections, name, &Section::name);
+}
+
+const std::string& first_text(const Section& section) {
+    return std::get<std::vector<std::string>>(section.fields.front().values).front();
 }
 
 /// "A", "A and B", "A, B and C".
@@ -56,8 +48,10 @@ std::vector<std::string> labels_where(std::span<const Entry> entries, Wanted wan
     return labels;
 }
 
-std::string choice_sentence(const Entries& entries, int columns) {
+std::string ranking_sentence(const Entries& entries, int columns, std::size_t models) {
     const std::string& best = entries.front().label;
+    if (entries.size() == 1 && models > 1)
+        return fmt::format("The models cannot be compared yet: only {} has enough results.", best);
     if (entries.size() == 1) {
         return fmt::format(
             "Only {} was tested. To choose a model, run again with more -m, or with --paper-models.", best);
@@ -104,34 +98,66 @@ std::string basis_sentence(Scheme scheme) {
     }
 }
 
-std::string criteria_sentence(const Entries& entries, int columns) {
-    const auto least = [&](auto value) { return std::ranges::min_element(entries, {}, value)->label; };
-    const std::string by_aic = least([](const Entry& entry) { return aic(*entry.fit); });
-    const std::string by_bic = least([&](const Entry& entry) { return bic(*entry.fit, columns); });
-    std::string text = by_aic == by_bic ? fmt::format("AIC and BIC both choose {}.", by_aic)
-                                        : fmt::format("AIC chooses {}, and BIC {}.", by_aic, by_bic);
-    const std::string surest = least([](const Entry& entry) { return -entry.total("average_probability"); });
-    if (surest == entries.front().label) return text;
-    return text + fmt::format(
-                      " {} has the highest average probability, but that measures confidence, and tends to "
-                      "favour worse models.",
-                      surest);
+std::vector<const StoredModel*> fitted_models(const StoredRun& run) {
+    std::vector<const StoredModel*> fitted;
+    for (const StoredModel& model : run.models)
+        if (model.fit) fitted.push_back(&model);
+    return fitted;
 }
 
-/// It is judged by its mistakes: in a conserved family, one point of accuracy can be half of them.
-std::string calibration_sentence(const Entry& best) {
-    const double made = best.total("mistakes");
-    const double expected = best.total("expected_mistakes");
-    const double apart = std::abs(made - expected);
-    std::string judgement = "That difference may be chance.";
-    if (apart > std::max(1.0, 2 * best.total("expected_mistakes_sd"))) {
-        judgement = fmt::format("It is {}{}confident.", apart < 0.1 * expected ? "slightly " : "",
-                                made > expected ? "over" : "under");
-    }
+const std::string& least_bic(const std::vector<const StoredModel*>& models, int columns) {
+    return std::ranges::min(models, {}, [&](const auto* model) { return bic(*model->fit, columns); })->label;
+}
+
+/// Every fit is to all the data, so these need no predictions. Empty with fewer than two fits.
+std::string criteria_sentence(const StoredRun& run) {
+    const std::vector<const StoredModel*> fitted = fitted_models(run);
+    if (fitted.size() < 2) return "";
+    const std::string by_aic =
+        std::ranges::min(fitted, {}, [](const auto* model) { return aic(*model->fit); })->label;
+    const std::string by_bic = least_bic(fitted, run.alignment.columns());
+    return (fitted.size() < run.models.size() ? fmt::format("Of the {} models fitted so far, ", fitted.size())
+                                              : "") +
+           (by_aic == by_bic ? fmt::format("AIC and BIC both choose {}.", by_aic)
+                             : fmt::format("AIC chooses {}, and BIC {}.", by_aic, by_bic));
+}
+
+/// Empty unless it is another model than the best.
+std::string surest_sentence(const Entries& entries) {
+    const auto surest = std::ranges::max_element(entries, {}, &Entry::average_probability);
+    if (surest == entries.begin()) return "";
     return fmt::format(
-        "{} got {:.1f}% of {:.0f} residues right, and expected {:.1f}%: {:.0f} mistakes against {:.0f}. {}",
-        best.label, 100 * best.total("fraction_correct"), best.total("residues"),
-        100 * best.total("average_probability"), made, expected, judgement);
+        " {} has the highest average probability, but that measures confidence, and tends to favour worse "
+        "models.",
+        surest->label);
+}
+
+/// The first of a ranking that is unfinished, or that has too few columns, may lead by chance. Then the
+/// ranking only rules out the models that it shows to be worse, and the fits to all the data decide.
+Section choice_section(const Summary& summary, const Entries& entries, int columns) {
+    Section section{kChoice};
+    std::vector<const StoredModel*> open = fitted_models(summary.run);
+    if (open.empty()) return section;
+    std::erase_if(open, [&](const StoredModel* model) {
+        const auto entry = std::ranges::find(entries, model->label, &Entry::label);
+        return entry != entries.end() && entry->worse;
+    });
+    const bool ranked = !entries.empty() && !summary.partial && columns >= kLeastColumnsToCompare;
+    const bool by_bic = !ranked && open.size() > 1;
+    const std::string label =
+        ranked ? entries.front().label : least_bic(open, summary.run.alignment.columns());
+    const bool alone = fitted_models(summary.run).size() == 1;
+    section.text = {label +
+                    (alone    ? ", the only model that is fitted"
+                     : by_bic ? ", which has the best BIC of the models that the predictions do not rule out"
+                              : ", which the store's verdict ranks first")};
+    section.fields = {
+        {"model", "", "The model that asr, simulate and report take without -m", std::vector{label}},
+        {"basis", "", "ranking, bic or only_fit",
+         std::vector<std::string>{alone    ? "only_fit"
+                                  : by_bic ? "bic"
+                                           : "ranking"}}};
+    return section;
 }
 
 std::string suspects_sentence(const Entry& best) {
@@ -155,11 +181,10 @@ std::string suspects_sentence(const Entry& best) {
 /// What makes the ranking less than complete.
 void add_reservations(std::vector<std::string>& text, const Summary& summary, const Entries& entries,
                       const Ranking& ranking) {
-    if (std::ranges::any_of(entries, [](const Entry& entry) { return entry.scheme->partial; })) {
-        text.push_back(
-            fmt::format("It is provisional: not every cell is done, and it covers only the {} residues that "
-                        "every ranked model has predicted.",
-                        ranking.residues));
+    if (entries.size() > 1 &&
+        std::ranges::any_of(entries, [](const Entry& entry) { return entry.scheme->partial; })) {
+        text.push_back(fmt::format("It covers only the {} residues that every ranked model has predicted.",
+                                   ranking.residues));
     }
     std::vector<std::string> absent;
     for (const StoredModel& model : summary.run.models) {
@@ -167,22 +192,27 @@ void add_reservations(std::vector<std::string>& text, const Summary& summary, co
     }
     if (!absent.empty())
         text.push_back(fmt::format("Not ranked, for want of results under that scheme: {}.", listed(absent)));
-    const auto unfinished =
-        labels_where(entries, [](const Entry& entry) { return !entry.fit->convergence.converged; });
-    if (!unfinished.empty())
-        text.push_back(fmt::format("The fit did not converge for {}.", listed(unfinished)));
+    std::vector<std::string> unconverged;
+    for (const StoredModel* model : fitted_models(summary.run))
+        if (!model->fit->convergence.converged) unconverged.push_back(model->label);
+    if (!unconverged.empty())
+        text.push_back(fmt::format("The fit did not converge for {}.", listed(unconverged)));
 }
 
-std::vector<Field> ranking_fields(const Entries& entries, Scheme scheme, int columns) {
+std::vector<Field> ranking_fields(const Entries& entries, Scheme scheme, const Ranking& ranking,
+                                  int columns) {
     const auto standing = [&](const Entry& entry) {
+        if (entries.size() > 1 && ranking.columns < kLeastColumnsToCompare) return "tied";
         return &entry == entries.data() ? "best" : (entry.worse ? "worse" : "tied");
     };
     return {
         field_of({"model", "model", "The model's label; the best comes first"}, entries, &Entry::label),
         field_of({"scheme", "scheme", "The scheme that the models are ranked on"}, entries,
                  [&](const Entry&) { return scheme_name(scheme); }),
-        field_of({"true_lnp", "true LnP", "LnP of the true residues that every model has predicted", {}, 1},
-                 entries, &Entry::log_probability),
+        field_of({"residues", "residues", "Those that every ranked model has predicted", {}, 0}, entries,
+                 [&](const Entry&) { return static_cast<double>(ranking.residues); }),
+        field_of({"true_lnp", "true LnP", "LnP of those true residues", {}, 1}, entries,
+                 &Entry::log_probability),
         field_of({"difference", "difference", "From the best model", {}, 1}, entries, &Entry::difference),
         field_of({"standard_error", "se", "Of the difference, with columns as the independent units", {}, 1},
                  entries, &Entry::standard_error),
@@ -202,64 +232,111 @@ std::vector<Field> ranking_fields(const Entries& entries, Scheme scheme, int col
                  &Entry::first_models_own_entropy)};
 }
 
+std::pair<Entries, Ranking> rank_under(const Summary& summary, const StoreReader& store, Scheme scheme) {
+    const Alignment& alignment = summary.run.alignment;
+    const Comparison comparison = compare_under(summary, scheme);
+    std::vector<CellScores> scores;
+    for (const std::size_t model : comparison.models) {
+        SchemeResults results = read_results(store, summary.run.models[model].label, scheme);
+        results.done = comparison.cells;  // A running job may have added some since.
+        scores.push_back(score_cells(alignment, results));
+    }
+    const Ranking ranking = rank_models(alignment, scores);
+    Entries entries;
+    for (RankedModel ranked : ranking.models) {
+        ranked.model = static_cast<int>(comparison.models[ranked.model]);
+        const StoredModel& model = summary.run.models[ranked.model];
+        entries.push_back(
+            {ranked, model.label, &model.fit.value(), find_scheme(summary.models[ranked.model], scheme)});
+    }
+    return {entries, ranking};
+}
+
 }  // namespace
 
 std::optional<Scheme> ranking_scheme(const Summary& summary) {
-    for (const std::size_t wanted : {2, 1}) {
-        for (const Scheme scheme : {Scheme::site, Scheme::column, Scheme::sequence_refit, Scheme::sequence}) {
-            if (contenders(summary, scheme).size() >= wanted) return scheme;
+    std::optional<Scheme> best;
+    int best_use = 0;
+    for (const Scheme scheme : {Scheme::site, Scheme::column, Scheme::sequence_refit, Scheme::sequence}) {
+        const Comparison comparison = compare_under(summary, scheme);
+        if (comparison.models.empty()) continue;
+        const int use = 1 + (comparison.models.size() > 1 ? 1 : 0) +
+                        (comparison.columns >= kLeastColumnsToCompare ? 2 : 0);
+        if (use > best_use) best = scheme;
+        best_use = std::max(best_use, use);
+    }
+    return best;
+}
+
+std::string unfinished_sentence(const Summary& summary) {
+    double done = 0, schemes = 0;
+    for (const ModelSummary& model : summary.models) {
+        for (const SchemeSummary& scheme : model.schemes) {
+            done += find_statistic(scheme.statistics, "cells_done").total;
+            ++schemes;
         }
     }
-    return std::nullopt;
+    return fmt::format(
+        "The run is unfinished, or was restricted to some cells: {:.0f} of {:.0f} are done. All its results "
+        "are provisional.",
+        done, schemes * summary.run.alignment.sequences() * summary.run.alignment.columns());
 }
 
-Section verdict_section(const Summary& summary, const StoreReader& store) {
-    Section section{kVerdict, "Verdict"};
+void add_verdict(Summary& summary, const StoreReader& store) {
+    Section verdict{kVerdict, "Verdict"};
+    std::vector<std::string>& text = verdict.text;
+    if (summary.partial) text.push_back(unfinished_sentence(summary));
+    const std::string criteria = criteria_sentence(summary.run);
     const std::optional<Scheme> scheme = ranking_scheme(summary);
     if (!scheme) {
-        section.text = {"There is no verdict yet: no residue has been predicted."};
-        return section;
+        text.emplace_back("There is no verdict yet: no residue has been predicted.");
+        if (!criteria.empty()) text.push_back(criteria);
+        summary.sections.insert(summary.sections.end(),
+                                {{"calibration"}, choice_section(summary, {}, 0), verdict});
+        return;
     }
-    const Alignment& alignment = summary.run.alignment;
-    const Entries unranked = contenders(summary, *scheme);
-    std::vector<CellScores> scores;
-    for (const Entry& entry : unranked)
-        scores.push_back(score_cells(alignment, read_results(store, entry.label, *scheme)));
-    const Ranking ranking = rank_models(alignment, scores);
-    Entries entries;
-    for (const RankedModel& ranked : ranking.models) {
-        const Entry& entry = unranked[ranked.model];
-        entries.push_back({ranked, entry.label, entry.fit, entry.scheme});
-    }
-    section.fields = ranking_fields(entries, *scheme, alignment.columns());
+    const auto [entries, ranking] = rank_under(summary, store, *scheme);
+    const Entry& best = entries.front();
+    const Section choice = choice_section(summary, entries, ranking.columns);
+    const Section calibration =
+        calibration_section(store, summary.run, summary.run.models[best.model], *best.scheme);
+    verdict.fields = ranking_fields(entries, *scheme, ranking, summary.run.alignment.columns());
 
-    std::vector<std::string>& text = section.text;
-    text = {choice_sentence(entries, ranking.columns), basis_sentence(*scheme)};
+    text.push_back(ranking_sentence(entries, ranking.columns, summary.run.models.size()));
+    text.push_back(basis_sentence(*scheme));
     add_reservations(text, summary, entries, ranking);
-    if (entries.size() > 1) text.push_back(criteria_sentence(entries, alignment.columns()));
-    text.push_back(calibration_sentence(entries.front()));
-    if (const auto gaps = read_gap_validation(store, entries.front().label))
-        text.push_back(gap_sentence(*gaps));
-    text.push_back(suspects_sentence(entries.front()));
+    if (!criteria.empty()) text.push_back(criteria + surest_sentence(entries));
+    if (first_text(choice) != best.label)
+        text.push_back(fmt::format("Without -m, esr asr, simulate and report take {}.", choice.text.front()));
+    text.push_back(calibration.text.front());
+    if (const auto gaps = read_gap_validation(store, best.label)) text.push_back(gap_sentence(*gaps));
+    text.push_back(suspects_sentence(best));
     text.emplace_back(
         "Calibrated tips do not prove calibrated ancestors. In Sennett and Theobald's simulations, wrong "
-        "models "
-        "stayed calibrated at the tips while they overstated the probabilities of ancestors.");
-    return section;
+        "models stayed calibrated at the tips while they overstated the probabilities of ancestors.");
+    summary.sections.insert(summary.sections.end(), {calibration, choice, verdict});
 }
 
-const Section& find_verdict(const Summary& summary) {
-    return *std::ranges::find(summary.sections, kVerdict, &Section::name);
+const Section& find_verdict(const Summary& summary) { return find_section(summary, kVerdict); }
+
+std::size_t first_ranked(const Summary& summary) {
+    return choose_model(summary, first_text(find_verdict(summary)));
+}
+
+std::string choice_note(const Summary& summary) {
+    return fmt::format("{}taking {}; -m chooses another",
+                       summary.partial
+                           ? "warning: the store's run is unfinished, so the choice of model is provisional: "
+                           : "",
+                       find_section(summary, kChoice).text.at(0));
 }
 
 std::size_t choose_model(const Summary& summary, const std::string& label) {
     const std::vector<StoredModel>& models = summary.run.models;
-    const std::vector<Field>& ranking = find_verdict(summary).fields;
-    const std::string wanted = !label.empty() || ranking.empty()
-                                   ? label
-                                   : std::get<std::vector<std::string>>(ranking.front().values).front();
+    const Section& choice = find_section(summary, kChoice);
+    const std::string wanted = !label.empty() || choice.fields.empty() ? label : first_text(choice);
     const auto found = std::ranges::find_if(models, [&](const StoredModel& model) {
-        return wanted.empty() ? model.fit.has_value() : model.label == wanted || model.start.name == wanted;
+        return model.label == wanted || model.start.name == wanted;
     });
     if (found != models.end() && found->fit) return found - models.begin();
     if (found != models.end() || wanted.empty())

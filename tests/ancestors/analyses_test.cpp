@@ -80,7 +80,8 @@ TEST(Analyses, CopiesWithinAColumnAddNoEvidence) {
         const int columns = static_cast<int>(differences.size());
         const Alignment alignment{std::vector<std::string>(copies),
                                   std::vector(copies, std::string(columns, 'A'))};
-        std::vector<CellScores> models(2, {{}, std::vector<std::uint8_t>(differences.size() * copies)});
+        const std::size_t cells = differences.size() * copies;
+        std::vector<CellScores> models(2, {{}, std::vector<std::uint8_t>(cells), std::vector<float>(cells)});
         for (int cell = 0; cell < copies * columns; ++cell) {
             models[0].log_probability.push_back(-5 + differences[cell % columns]);
             models[1].log_probability.push_back(-5);

@@ -9,6 +9,7 @@
 #include "engine/reconstruct/joint.hpp"
 #include "io/formats/model_string.hpp"
 #include "io/formats/newick.hpp"
+#include "io/store/analyses.hpp"
 #include "models/expansion.hpp"
 #include "models/gamma.hpp"
 #include "tests/support/small_cases.hpp"
@@ -250,6 +251,12 @@ TEST(Presence, RecoversTheModelThatMadeTheGapsAndIsCalibrated) {
     const double correct = calls.residues_correct + calls.gaps_correct;
     EXPECT_NEAR(correct / calls.expected_correct, 1, 0.01);
     EXPECT_GT(correct, calls.majority_correct);
+    EXPECT_EQ(calls.unconverged_fits, 0);
+    EXPECT_EQ(gap_sentence(calls).find("converge"), std::string::npos);
+
+    const GapValidation cut_short = infer_presence(alignment, tree, 1).validation;
+    EXPECT_EQ(cut_short.unconverged_fits, 1 + kGapFolds);
+    EXPECT_TRUE(gap_sentence(cut_short).starts_with("The gap model did not converge in 6 of its 6 fits"));
 }
 
 TEST(Presence, SurvivesAWidePolytomy) {

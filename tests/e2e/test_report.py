@@ -177,6 +177,18 @@ def test_a_plot_saves_as_svg(page, downloads):
     assert picture.tag == "{http://www.w3.org/2000/svg}svg" and SCRIPT in picture.itertext()
 
 
+def test_a_model_that_is_not_ranked_keeps_its_fit_in_the_table(esr, browser, tiny, tmp_path):
+    store = tmp_path / "run.h5"
+    esr("cv", *tiny.args, "-m", "Poisson", "-o", store)
+    esr("cv", *tiny.args, "-m", "LG", "--columns", "1", "-o", store)
+    open_report(esr, browser, store)
+    assert texts(browser, "#verdict .answer")[0].startswith("The run is unfinished")
+    ranked, other = texts(browser, "#models tbody tr")
+    assert "not compared" in ranked and "not ranked" in other
+    assert other.endswith("0.0") and not ranked.endswith("0.0")
+    assert "predicted by: Poisson." in texts(browser, "#calibration")[0] and browser.get_log("browser") == []
+
+
 def test_a_partial_store_and_a_gapless_twin_family_have_reports(esr, browser, tmp_path):
     (tmp_path / "in.nwk").write_text("(a,b,c);")
     alignment = write_fasta(tmp_path / "in.fasta", dict.fromkeys("abc", "MKWLE"))

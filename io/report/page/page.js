@@ -2,33 +2,48 @@ function setPart(selector, ...children) {
   document.querySelector(selector).replaceChildren(...children.flat(2).filter(Boolean));
 }
 
+// The ranked models come first. The others have only their fits, which are to all the data.
 function modelTable() {
-  const rows = rowsOf(DATA.verdict).map((row) => {
-    const model = DATA.models.find(({ label }) => label === row.model);
-    return { ...row, fit: model, total: model.schemes[row.scheme].total };
+  const fitted = DATA.models.filter((model) => "aic" in model);
+  const ranked = rowsOf(DATA.verdict).map((row) => {
+    const fit = fitted.find(({ label }) => label === row.model);
+    return { ...row, fit, total: fit.schemes[row.scheme].total };
   });
-  const behind = (field) => (row) => number(row[field] - smallest(rows.map((other) => other[field])), 1);
+  const others = fitted.filter((fit) => !ranked.some((row) => row.fit === fit));
+  const ifRanked = (text) => (row) => (row.total ? text(row) : "");
+  const behind = (field) => (row) => number(row.fit[field] - smallest(fitted.map((fit) => fit[field])), 1);
   const standing = {
-    best: rows.length > 1 ? "best" : "not compared",
-    tied: "tied with the best",
+    best: ranked.length > 1 ? "best" : "not compared",
+    tied: ranked[0].standing === "best" ? "tied with the best" : "too few columns to tell",
     worse: "worse",
   };
-  return table(rows, [
-    ["Model", (row) => row.model],
-    ["Standing", (row) => standing[row.standing]],
-    [`LnP of the true residues (${rows[0].scheme})`, (row) => number(row.true_lnp, 1)],
+  return table(
+    [...ranked, ...others.map((fit) => ({ model: fit.label, fit }))],
     [
-      "Difference ± se",
-      (row) =>
-        row.standing === "best" ? "" : `${number(row.difference, 1)} ± ${number(row.standard_error, 1)}`,
+      ["Model", (row) => row.model],
+      ["Standing", (row) => standing[row.standing] ?? "not ranked"],
+      [`LnP of the true residues (${ranked[0].scheme})`, ifRanked((row) => number(row.true_lnp, 1))],
+      [
+        "Difference ± se",
+        ifRanked((row) =>
+          row === ranked[0] ? "" : `${number(row.difference, 1)} ± ${number(row.standard_error, 1)}`,
+        ),
+      ],
+      ["Correct", ifRanked((row) => percent(row.total.fraction_correct, 2))],
+      ["Average probability", ifRanked((row) => percent(row.total.average_probability, 2))],
+      ["Log-likelihood", (row) => number(row.fit.log_likelihood, 1)],
+      ["Parameters", (row) => number(row.fit.free_parameters)],
+      ["ΔAIC", behind("aic")],
+      ["ΔBIC", behind("bic")],
     ],
-    ["Correct", (row) => percent(row.total.fraction_correct, 2)],
-    ["Average probability", (row) => percent(row.total.average_probability, 2)],
-    ["Log-likelihood", (row) => number(row.fit.log_likelihood, 1)],
-    ["Parameters", (row) => number(row.fit.free_parameters)],
-    ["ΔAIC", behind("aic")],
-    ["ΔBIC", behind("bic")],
-  ]);
+  );
+}
+
+function coverageNote(models) {
+  if (!DATA.partial) return null;
+  const residues = number(models[0].results.total.residues);
+  const names = models.map(({ name }) => name).join(", ");
+  return html("p", { class: "note" }, `The plots cover only the ${residues} residues predicted by: ${names}.`);
 }
 
 function showScheme(scheme) {
@@ -39,7 +54,7 @@ function showScheme(scheme) {
       results: model.schemes[scheme],
     }))
     .filter(({ results }) => results);
-  setPart("#calibration .body", calibrationFigures(models));
+  setPart("#calibration .body", coverageNote(models), calibrationFigures(models));
   setPart(
     "#paper .body",
     figure4(models),
