@@ -47,7 +47,7 @@ std::string stored_label(const StoreWriter* store, const Model& model) {
 /// and an unfitted one starts again.
 std::optional<Tree> tree_to_keep(StoreWriter* store, const std::string& label, const Tree& found) {
     const auto reader = store != nullptr ? store->reader() : nullptr;
-    if (!reader || !reader->has(model_group(label))) return std::nullopt;
+    if (!reader || !reader->has(fit_group(label) + "/nodes/parent")) return std::nullopt;
     Tree stored = read_tree(*reader, fit_group(label));
     if (stored.parent == found.parent && stored.sequence == found.sequence) return std::nullopt;
     if (reader->has_record(fit_group(label))) {
@@ -124,8 +124,11 @@ void claim_store(StoreWriter& store, const std::string& path, const StoredRun& i
         require_same_inputs(path, stored, inputs);
         if (same_folds) return;
     }
-    Restructuring change{{"/alignment", "/input"}, input_datasets(inputs)};
+    Restructuring change{{"/input/family"}, input_datasets(inputs)};
     change.attributes = {{"/", "input_fingerprint", input_fingerprint(change.add)}};
+    // The alignment is the same, and users may have attached its scales to their own data.
+    if (reader)
+        std::erase_if(change.add, [](const Dataset& one) { return one.path.starts_with("/alignment/"); });
     change.add.insert(change.add.end(), extra.begin(), extra.end());
     record_command(change, reader.get(), command_line());
     store.restructure(change);
