@@ -70,7 +70,8 @@ public:
         options.push_back({"--seed", &problem_.seed, "N", "For those sites"});
         options.push_back({"--select", &select_, "K", "Choose the K tips that best recover the node"});
         options.push_back({"--search", &search_, "NAME", "forward, backward or both"});
-        output_.declare(options, "Keep the tasks and findings in this store, to resume and for esr report");
+        output_.declare(options, "accuracy",
+                        "Keep the tasks and findings in this store, to resume and for esr report");
         run_.declare(options);
     }
 
@@ -90,7 +91,7 @@ public:
                                          kMostBackwardTips));
 
         const std::string& node = problem_.tree.label[problem_.node];
-        output_.begin("accuracy", fmt::format("node {} under {}, seed {}", node, model, problem_.seed),
+        output_.begin(fmt::format("node {} under {}, seed {}", node, model, problem_.seed),
                       study_context(problem_));
         AccuracyStudy study(executor, problem_, output_.runner("tasks"));
         TableBuilder figures, table;

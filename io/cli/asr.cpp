@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <iostream>
 
 #include "engine/core/error.hpp"
@@ -91,13 +90,14 @@ public:
         options.push_back({"--joint", &joint_, "", "Also write the joint reconstruction"});
         options.push_back({"--parsimony", &parsimony_, "", "Also write a Fitch parsimony reconstruction"});
         run_.declare(options);
+        rule_.declare(options, "asr");
     }
 
     void run(Executor& executor) override {
         run_.apply(executor);
         check_options();
-        OutputFiles files(paths(), {store_, input_.family.alignment_path, input_.family.tree_path});
-        ScratchSearch search(prefix_);
+        OutputFiles files(rule_, {prefix_, paths(), paths(true)});
+        ScratchSearch search(rule_, prefix_);
         const Start start = store_.empty() ? read_files(executor, search) : read_store();
         const Problem& problem = start.problem;
         const Alignment& alignment = problem.alignment;
@@ -136,7 +136,6 @@ public:
                   << node_table(ancestors, chosen.empty() ? std::vector{tree.root()} : chosen, threshold_);
         note(fmt::format("wrote {} files, from {}.state on; the most probable sequences are in {}.smp.fasta",
                          paths().size(), prefix_, prefix_));
-        warn_of_old_files();
     }
 
 private:
@@ -178,25 +177,17 @@ private:
         return fmt::format("{}.{}{}.fasta", prefix_, method, aligned ? ".aligned" : "");
     }
 
-    [[nodiscard]] std::vector<std::string> paths() const {
+    [[nodiscard]] std::vector<std::string> paths(bool every_method = false) const {
         std::vector<std::string> all;
         for (const char* ending :
              {".state", ".treefile", ".nex", ".presence.tsv", ".doubtful.tsv", ".sequences.tsv"})
             all.push_back(prefix_ + ending);
         for (const auto& [method, asked] : methods()) {
-            if (asked) all.insert(all.end(), {fasta_path(method, false), fasta_path(method, true)});
+            if (asked || every_method)
+                all.insert(all.end(), {fasta_path(method, false), fasta_path(method, true)});
         }
-        if (joint_) all.push_back(prefix_ + ".joint.tsv");
+        if (joint_ || every_method) all.push_back(prefix_ + ".joint.tsv");
         return all;
-    }
-
-    void warn_of_old_files() const {
-        for (const auto& [method, asked] : methods()) {
-            if (!asked && std::filesystem::exists(fasta_path(method, false))) {
-                note(fmt::format("warning: {} is from an earlier run, and may not match these files",
-                                 fasta_path(method, false)));
-            }
-        }
     }
 
     [[nodiscard]] Start read_files(Executor& executor, ScratchSearch& search) const {
@@ -304,6 +295,7 @@ private:
     NodeOptions nodes_;
     SearchSettings search_;
     RunOptions run_;
+    OutputRule rule_;
     std::string prefix_;
     std::string reference_;
     double threshold_ = kAltAllThreshold;

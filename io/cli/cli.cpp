@@ -116,7 +116,10 @@ int run_cli(int argc, char** argv, Executor& executor) {
         note(std::string("error: ") + error.what());
         return kBadInput;
     } catch (const Stopped&) {
-        note("stopped on request; repeat the same command to go on");
+        const bool redo = std::ranges::any_of(
+            std::span(argv, argc), [](std::string_view word) { return word == "--redo" || word == "-redo"; });
+        note(redo ? "stopped on request; repeat the command without --redo to go on"
+                  : "stopped on request; repeat the same command to go on");
         return kStopped;
     } catch (const std::bad_alloc&) {
         note("error: out of memory");

@@ -8,6 +8,7 @@
 #include "io/cli/cv_plan.hpp"
 #include "io/cli/imported_models.hpp"
 #include "io/cli/input_options.hpp"
+#include "io/cli/output_rule.hpp"
 #include "io/cli/progress.hpp"
 #include "io/cli/resources.hpp"
 #include "io/cli/selection.hpp"
@@ -138,6 +139,7 @@ public:
         selection_.declare(options);
         summary_.declare(options);
         run_.declare(options);
+        rule_.declare(options, "cv");
     }
 
     void run(Executor& executor) override {
@@ -155,7 +157,8 @@ public:
         const Alignment& alignment = settings.inputs.alignment;
         settings.wanted = selection_.select(alignment);
 
-        StoreWriter store(output_);
+        std::unique_ptr<StoreWriter> opened = rule_.open_store(output_);
+        StoreWriter& store = *opened;
         keep_stored_readings(store.reader().get(), input_.model_options, problems);
         const auto is_auto = [](const Problem& problem) { return problem.model.name == kAutoModel; };
         if (settings.inputs.searched || std::ranges::any_of(problems, is_auto)) {
@@ -169,6 +172,7 @@ public:
         Summary summary = summarise(*store.reader());
         complete_calibration(executor, store, summary);
         store_summary(store, summary);
+        opened.reset();  // Printing into a closed pipe ends the program, and would leave the lock's file.
         summary_.print(summary);
     }
 
@@ -188,6 +192,7 @@ private:
     SelectionOptions selection_;
     SummaryOptions summary_;
     RunOptions run_;
+    OutputRule rule_;
     std::string output_;
     std::vector<std::string> schemes_;
     bool exact_ = false;

@@ -2,16 +2,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
-#include <cstring>
-#include <fstream>
 #include <iostream>
 #include <numeric>
 
 #include "engine/core/error.hpp"
 #include "engine/core/stop.hpp"
 #include "io/cli/input_options.hpp"
+#include "io/cli/output_files.hpp"
 #include "io/formats/fasta.hpp"
 #include "io/formats/state_file.hpp"
 #include "io/formats/text.hpp"
@@ -234,6 +232,7 @@ public:
         options.push_back({"--sequences", &sequences_, "NAME,...", "Only these sequences"});
         options.push_back({"--fill-gaps", &fill_gaps_, "", "In FASTA, predict a residue for each gap too"});
         options.push_back({"-o,--output", &output_, "FILE", "Write here, not to standard output"});
+        rule_.declare(options, "export");
     }
 
     void run(Executor& /*executor*/) override {
@@ -267,20 +266,14 @@ public:
         if (output_.empty()) {
             format->write(std::cout, what);
         } else {
-            write_file(*format, what);
+            OutputFiles files(rule_, {output_, {output_}});
+            format->write(files.open(output_), what);
+            files.commit();
         }
     }
 
 private:
-    void write_file(const Format& format, const Export& what) const {
-        if (is_hdf5_file(output_))
-            throw InputError(output_ + ": this is an HDF5 file, which an export must not overwrite");
-        std::ofstream out(output_, std::ios::binary);
-        if (out) format.write(out, what);
-        if (!out.flush())
-            throw std::runtime_error(fmt::format("{}: cannot write: {}", output_, std::strerror(errno)));
-    }
-
+    OutputRule rule_;
     std::string store_;
     std::string format_ = "residues";
     std::string output_;

@@ -36,6 +36,7 @@ public:
         declare_search(options, search_);
         options.push_back({"--json", &json_, "", "Print JSON, with every value at full precision"});
         run_.declare(options);
+        rule_.declare(options, "fit");
     }
 
     void run(Executor& executor) override {
@@ -45,8 +46,8 @@ public:
             check_prefix(prefix_);
             paths.push_back(prefix_ + ".treefile");
         }
-        OutputFiles files(paths, {input_.family.alignment_path, input_.family.tree_path});
-        ScratchSearch search(prefix_);
+        OutputFiles files(rule_, {prefix_, paths});
+        ScratchSearch search(rule_, prefix_);
         const Problem problem = search.complete(executor, input_.read_problem(OwnTree::optional), search_);
         const Fit fitted = fit_with_progress(executor, problem);
         for (const std::string& path : paths) files.open(path) << format_newick(fitted.tree) << '\n';
@@ -59,6 +60,7 @@ private:
     InputOptions input_;
     SearchSettings search_;
     RunOptions run_;
+    OutputRule rule_;
     std::string prefix_;
     bool json_ = false;
 };

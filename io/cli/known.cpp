@@ -211,7 +211,7 @@ public:
              "The node of a sequence that is named otherwise, such as 21=root; may be repeated"});
         options.push_back({"--samples", &samples_, "N", "Sequences to draw for each ancestor"});
         options.push_back({"--seed", &seed_, "N", "For samples, and for ties in parsimony"});
-        output_.declare(options, "Keep the findings in this store, for esr report");
+        output_.declare(options, "known", "Keep the findings in this store, for esr report");
         run_.declare(options);
     }
 
@@ -226,8 +226,7 @@ public:
         std::string inputs = format_newick(problem.tree) + fixed_model_string(problem.model);
         for (const std::string& row : problem.alignment.rows) inputs += row;
         for (const std::string& row : truth) inputs += row + "\n";
-        output_.begin("known",
-                      fmt::format("{}{}, {} samples, seed {}", problem.model.name,
+        output_.begin(fmt::format("{}{}, {} samples, seed {}", problem.model.name,
                                   problem.fixed_branches ? " on fixed branches" : "", samples_, seed_),
                       {inputs.begin(), inputs.end()});
 

@@ -22,10 +22,11 @@ public:
             {"--sequences", &sequences_, "NAME,...",
              "The sequences to sample in figures 4f and 8 (default: three that span the family)"});
         options.push_back({"--seed", &seed_, "N", "For those samples"});
+        rule_.declare(options, "report");
     }
 
     void run(Executor& /*executor*/) override {
-        OutputFiles files({output_}, {store_});
+        OutputFiles files(rule_, {output_, {output_}});
         const StoreReader store(store_);
         if (is_study_store(store)) {
             files.open(output_) << findings_html(store);
@@ -45,6 +46,7 @@ public:
     }
 
 private:
+    OutputRule rule_;
     std::string store_;
     std::string output_;
     std::string model_;

@@ -13,10 +13,18 @@ namespace {
 /// Marks a store as one of these, and says which search it holds.
 constexpr const char* kMark = "/scratch_search";
 
+bool is_scratch_search(const std::string& path) {
+    try {
+        return is_hdf5_file(path) && StoreReader(path).has(kMark);
+    } catch (const InputError&) {
+        return false;
+    }
+}
+
 }  // namespace
 
-ScratchSearch::ScratchSearch(const std::string& prefix)
-    : path_(prefix.empty() ? "" : prefix + ".search.h5") {}
+ScratchSearch::ScratchSearch(const OutputRule& rule, const std::string& prefix)
+    : rule_(rule), path_(prefix.empty() ? "" : prefix + ".search.h5") {}
 
 Problem ScratchSearch::complete(Executor& executor, const Problem& given, const SearchSettings& settings) {
     check_search(settings);
@@ -25,23 +33,27 @@ Problem ScratchSearch::complete(Executor& executor, const Problem& given, const 
     const StoredRun inputs = run_inputs(given);
     const std::string mark = fmt::format("{} {} {}", input_fingerprint(input_datasets(inputs)),
                                          given.model.name, search_fingerprint(settings, given.model));
-    StoreWriter* store = &store_.emplace(path_);
-    if (const auto reader = store->reader(); reader && (!reader->has(kMark) || reader->text(kMark) != mark)) {
+    store_ = rule_.open_store(path_);
+    if (const auto reader = store_->reader();
+        reader && (!reader->has(kMark) || reader->text(kMark) != mark)) {
         if (!reader->has(kMark)) {
             throw InputError(path_ +
                              ": the search needs this name for its unfinished work, but it is another "
-                             "command's store. It is left as it is; choose another prefix with -o");
+                             "command's store. It is left as it is; " +
+                             kOtherNameOrRedo);
         }
         note(path_ + " holds an unfinished search with other inputs or options, and is replaced");
-        store->discard();
-        store = &store_.emplace(path_);
+        store_.reset();
+        store_ = std::make_unique<StoreWriter>(path_, StoreWriter::Existing::replace);
     }
-    claim_store(*store, path_, inputs,
+    claim_store(*store_, path_, inputs,
                 {text_dataset(kMark, {}, {mark}, "What this unfinished search depends on")});
-    return FamilySearch(executor, store, settings).complete({given}).front();
+    return FamilySearch(executor, store_.get(), settings).complete({given}).front();
 }
 
 void ScratchSearch::finish() {
+    if (!store_ && !rule_.is_input(path_) && is_scratch_search(path_))
+        store_ = std::make_unique<StoreWriter>(path_);
     if (store_) store_->discard();
     store_.reset();
 }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <string>
 
 #include "engine/search/search.hpp"
-#include "io/store/writer.hpp"
+#include "io/cli/output_rule.hpp"
 
 namespace esr {
 
@@ -13,17 +13,18 @@ namespace esr {
 class ScratchSearch {
 public:
     /// With an empty prefix nothing is kept.
-    explicit ScratchSearch(const std::string& prefix);
+    ScratchSearch(const OutputRule& rule, const std::string& prefix);
 
     /// As `FamilySearch::complete`. A file that a run on other inputs left is replaced.
     Problem complete(Executor& executor, const Problem& given, const SearchSettings& settings);
 
-    /// Deletes the file.
+    /// Deletes the file, also where an earlier run left it and this one needed no search.
     void finish();
 
 private:
+    const OutputRule& rule_;
     std::string path_;
-    std::optional<StoreWriter> store_;
+    std::unique_ptr<StoreWriter> store_;
 };
 
 }  // namespace esr

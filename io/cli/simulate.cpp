@@ -2,9 +2,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "engine/core/error.hpp"
+#include "engine/core/stop.hpp"
 #include "engine/reconstruct/presence.hpp"
 #include "engine/studies/truth/recovery.hpp"
 #include "io/cli/node_options.hpp"
@@ -166,7 +166,8 @@ public:
         options.push_back({"--fixed-branches", &fixed_branches_, "", "Refit with the true branch lengths"});
         nodes_.declare(options, "Show the mistakes at these nodes (default: the root)");
         output_.declare(
-            options, "A prefix for .fasta, .ancestors.fasta and .treefile; with --refit, the study's store");
+            options, "simulate",
+            "A prefix for .fasta, .ancestors.fasta and .treefile; with --refit, the study's store", "PREFIX");
         run_.declare(options);
     }
 
@@ -193,8 +194,7 @@ private:
         if (!refits_.empty()) return;
         if (output_.json || fixed_branches_ || !nodes_.names.empty() || !nodes_.clades.empty())
             throw InputError("--json, --fixed-branches, --node and --mrca need --refit");
-        if (std::filesystem::path(output_.path).filename().empty())
-            throw InputError("-o needs a prefix for the files' names, such as results/family");
+        check_prefix(output_.path);
     }
 
     [[nodiscard]] Simulation plan(const ProcessOptions::Process& process) const {
@@ -212,15 +212,19 @@ private:
 
     void write_families(const Simulation& simulation, int replicates) const {
         const Tree& tree = simulation.tree;
-        const std::vector<std::string> inputs{process_.store, process_.tree_path, process_.model};
         const auto stem = [&](int replicate) {
             return replicates == 1 ? output_.path : fmt::format("{}.{}", output_.path, replicate + 1);
         };
-        OutputFiles tree_file({output_.path + ".treefile"}, inputs);
+        OutputSet set{output_.path};
+        for (int replicate = 0; replicate < replicates; ++replicate)
+            set.paths.insert(set.paths.end(),
+                             {stem(replicate) + ".fasta", stem(replicate) + ".ancestors.fasta"});
+        set.paths.push_back(output_.path + ".treefile");
+        OutputFiles files(output_.rule, std::move(set));
         for (int replicate = 0; replicate < replicates; ++replicate) {
             const std::string tips = stem(replicate) + ".fasta";
             const std::string inner = stem(replicate) + ".ancestors.fasta";
-            OutputFiles files({tips, inner}, inputs);
+            throw_if_stopped();
             const History history = simulate_replicate(simulation, replicate);
             Alignment ancestors;
             for (int node = tree.root(); node >= 0; --node) {
@@ -230,10 +234,11 @@ private:
             }
             files.open(tips) << format_fasta(tip_alignment(tree, history));
             files.open(inner) << format_fasta(ancestors);
-            files.commit();
+            files.close(tips);
+            files.close(inner);
         }
-        tree_file.open(output_.path + ".treefile") << format_newick(tree) << '\n';
-        tree_file.commit();
+        files.open(output_.path + ".treefile") << format_newick(tree) << '\n';
+        files.commit();
         note(fmt::format("wrote {0}.fasta, {0}.ancestors.fasta{1} and {2}.treefile", stem(0),
                          replicates == 1 ? "" : ", the same for each other replicate,", output_.path));
     }
@@ -251,8 +256,7 @@ private:
         }
         std::vector<int> chosen = nodes_.chosen(names, tree);
         if (chosen.empty()) chosen.push_back(tree.root());
-        output_.begin("simulate",
-                      fmt::format("{} columns under {}, seed {}, refits of {}", simulation.columns,
+        output_.begin(fmt::format("{} columns under {}, seed {}, refits of {}", simulation.columns,
                                   simulation.model.name, seed_, fmt::join(refits_, " ")),
                       study_context(study));
         const Results results = run_recovery(executor, study, replicates, output_.runner("fits"));

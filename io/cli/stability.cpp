@@ -115,7 +115,7 @@ public:
         options.push_back(
             {"-m,--model", &model_, "MODEL", "Fitted to the leaves of all replicates together"});
         options.push_back({"--samples", &samples_, "N", "Sequences to draw for each ancestor"});
-        output_.declare(options,
+        output_.declare(options, "stability",
                         "Keep the replicates and findings in this store, to resume and for esr report");
         run_.declare(options);
     }
@@ -129,7 +129,7 @@ public:
             return;
         }
         std::vector<Section> sections = score_sequences(study_.folding, scored_, reference_);
-        output_.begin("stability", "scores on " + describe_folding(study_.folding), study_context(study_));
+        output_.begin("scores on " + describe_folding(study_.folding), study_context(study_));
         output_.finish(std::move(sections));
     }
 
@@ -164,7 +164,7 @@ private:
         const std::string setting = fmt::format("{}; {} proteins for {} + {} generations, with seed {}",
                                                 describe_folding(study_.folding), study_.population,
                                                 study_.burn_in, generations_, study_.seed);
-        output_.begin("stability", setting, study_context(study_));
+        output_.begin(setting, study_context(study_));
         const std::vector<EvolvedFamily> families =
             evolve_families(executor, study_, replicates_, output_.runner("replicates"));
 

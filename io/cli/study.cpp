@@ -38,17 +38,18 @@ void note_free_values(const Model& model) {
 
 }  // namespace
 
-void StudyOutput::declare(Options& options, const std::string& help) {
-    options.push_back({"-o,--output", &path, "STUDY.h5", help});
+void StudyOutput::declare(Options& options, const std::string& study, const std::string& help,
+                          const std::string& value_name) {
+    options.push_back({"-o,--output", &path, value_name, help});
     options.push_back({"--json", &json, "", "Print JSON, with every value at full precision"});
+    rule.declare(options, study);
 }
 
-void StudyOutput::begin(const std::string& study, const std::string& settings, const Bytes& context) {
-    study_ = study;
+void StudyOutput::begin(const std::string& settings, const Bytes& context) {
     settings_ = fmt::format("{} (inputs {:08x})", settings, checksum(context.data(), context.size()));
     if (path.empty()) return;
-    store_ = std::make_unique<StoreWriter>(path);
-    begin_study(*store_, study_, settings_, command_line());
+    store_ = rule.open_store(path);
+    begin_study(*store_, rule.command(), settings_, command_line());
 }
 
 RunTasks StudyOutput::runner(const std::string& unit) {
@@ -71,8 +72,9 @@ RunTasks StudyOutput::runner(const std::string& unit) {
 }
 
 void StudyOutput::finish(std::vector<Section> sections) {
-    const Findings findings{study_, std::move(sections)};
+    const Findings findings{rule.command(), std::move(sections)};
     if (store_) write_findings(*store_, findings);
+    store_.reset();
     print_findings(findings, json);
 }
 

@@ -10,6 +10,7 @@
 #include "engine/studies/truth/replicates.hpp"
 #include "engine/studies/truth/scores.hpp"
 #include "io/cli/input_options.hpp"
+#include "io/cli/output_rule.hpp"
 #include "io/store/findings.hpp"
 
 namespace esr {
@@ -19,16 +20,18 @@ class StudyOutput {
 public:
     std::string path;  ///< Empty keeps nothing.
     bool json = false;
+    OutputRule rule;
 
-    void declare(Options& options, const std::string& help);
+    /// Call it after the options that name inputs are declared.
+    void declare(Options& options, const std::string& study, const std::string& help,
+                 const std::string& value_name = "STUDY.h5");
     /// Opens the store. `context` is all that the tasks depend on, and `settings` is its gist in words.
-    void begin(const std::string& study, const std::string& settings, const Bytes& context);
+    void begin(const std::string& settings, const Bytes& context);
     /// Runs only the tasks that the store lacks, and shows progress.
     [[nodiscard]] RunTasks runner(const std::string& unit);
     void finish(std::vector<Section> sections);
 
 private:
-    std::string study_;
     std::string settings_;
     std::unique_ptr<StoreWriter> store_;
 };

@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <array>
-
+#include <cmath>
 #include <iostream>
+#include <set>
 
 #include "engine/core/error.hpp"
 #include "io/cli/fit.hpp"
@@ -50,6 +51,51 @@ std::string sections_text(const std::vector<Section>& sections) {
     return text;
 }
 
+/// Whether every line is a tree of these sequences just as esr tree writes one: with supports as its
+/// only inner labels, and with lengths at full precision, where other programs give ten decimals or fewer.
+bool is_written_by_tree(const std::string& path, const std::set<std::string>& names) {
+    const auto is_precise = [](double length) {
+        return std::isfinite(length) && to_number(fmt::format("{:.12f}", length)) != length;
+    };
+    const std::string text = read_text(path);
+    bool precise = false;
+    for (std::string_view rest = text; !rest.empty();) {
+        const std::string_view line = take_line(rest);
+        const Tree tree = parse_newick(line);
+        std::set<std::string> tips;
+        for (int node = 0; node < tree.size(); ++node) {
+            if (tree.is_tip(node)) {
+                tips.insert(tree.label[node]);
+            } else if (tree.label[node].find_first_not_of("0123456789./") != std::string::npos) {
+                return false;
+            }
+        }
+        if (tips != names || format_newick(tree) != line) return false;
+        precise = precise || std::ranges::any_of(tree.length, is_precise);
+    }
+    return precise;
+}
+
+/// A store must resume with its own command even where the record of the files beside it is missing: they
+/// were copied without it, or written by a release that kept none.
+std::function<bool(const std::string&)> recogniser(const std::string& store_path) {
+    std::set<std::string> names;
+    try {
+        const StoreReader store(store_path);
+        if (!contains("\n" + store.attribute("/", "history"), "\nesr tree ")) return {};
+        for (const std::string& name : store.texts("/alignment/names")) names.insert(name);
+    } catch (const InputError&) {
+        return {};
+    }
+    return [names](const std::string& path) {
+        try {
+            return is_written_by_tree(path, names);
+        } catch (const InputError&) {
+            return false;
+        }
+    };
+}
+
 class TreeCommand : public Command {
 public:
     void declare(Options& options) override {
@@ -61,6 +107,7 @@ public:
                            "Bootstrap replicates; also writes PREFIX.contree and PREFIX.boottrees"});
         options.push_back({"--json", &json_, "", "Print JSON, with every value at full precision"});
         run_.declare(options);
+        rule_.declare(options, "tree");
     }
 
     void run(Executor& executor) override {
@@ -70,19 +117,27 @@ public:
         if (replicates_ < 0 || replicates_ > kMostReplicates)
             throw InputError(fmt::format("-b must be from 0 to {}", kMostReplicates));
         std::vector<std::string> paths{prefix_ + ".treefile"};
-        if (replicates_ > 0) paths.insert(paths.end(), {prefix_ + ".contree", prefix_ + ".boottrees"});
-        OutputFiles files(paths, {input_.family.alignment_path, input_.family.tree_path});
+        const std::vector<std::string> bootstrap_paths{prefix_ + ".contree", prefix_ + ".boottrees"};
+        if (replicates_ > 0) paths.insert(paths.end(), bootstrap_paths.begin(), bootstrap_paths.end());
+        OutputFiles files(rule_, {prefix_, paths, bootstrap_paths, recogniser(prefix_ + ".h5")});
         const Problem given = input_.read_problem(OwnTree::ignored);
         const Alignment& alignment = given.alignment;
         if (replicates_ > 0 && alignment.sequences() < kFewestToSearch)
             throw InputError(
                 "-b needs four sequences or more: a smaller tree has no inner branch to support");
 
-        StoreWriter store(prefix_ + ".h5");
-        claim_store(store, prefix_ + ".h5", run_inputs(given));
+        const std::unique_ptr<StoreWriter> store = rule_.open_store(prefix_ + ".h5");
+        StoredRun inputs = run_inputs(given);
+        if (const auto reader = store->reader()) {
+            // How esr cv refits its folds in this store has no bearing on the tree.
+            const StoredRun stored = read_run(*reader);
+            inputs.exact = stored.exact;
+            inputs.topology_refits = stored.topology_refits;
+        }
+        claim_store(*store, prefix_ + ".h5", inputs);
         std::vector problems{given};
-        keep_stored_readings(store.reader().get(), input_.model_options, problems);
-        FamilySearch search(executor, &store, settings_);
+        keep_stored_readings(store->reader().get(), input_.model_options, problems);
+        FamilySearch search(executor, store.get(), settings_);
         const Problem problem = search.complete(std::move(problems)).front();
         Fit fitted = fit_with_progress(executor, problem);
         if (given.tree.size() > 0) {
@@ -128,6 +183,7 @@ private:
     InputOptions input_;
     SearchSettings settings_;
     RunOptions run_;
+    OutputRule rule_;
     std::string prefix_;
     int replicates_ = 0;
     bool json_ = false;

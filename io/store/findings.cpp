@@ -84,7 +84,7 @@ void begin_study(StoreWriter& store, const std::string& study, const std::string
     }
     const auto refuse = [&](const std::string& cause) {
         throw InputError(
-            fmt::format("{}: {}. It is left as it is; choose another name with -o", reader->path(), cause));
+            fmt::format("{}: {}. It is left as it is; {}", reader->path(), cause, kOtherNameOrRedo));
     };
     if (!is_study_store(*reader) || reader->text(kName) != study)
         refuse("this is not a store of esr " + study);

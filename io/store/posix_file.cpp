@@ -55,15 +55,18 @@ void PosixFile::write(std::uint64_t offset, const void* data, std::size_t bytes)
     }
 }
 
-void PosixFile::copy_from(const PosixFile& source) const {
+void PosixFile::copy_permissions(const std::string& source) const {
     struct stat status {};
-    check(fstat(source.descriptor_, &status) == 0);
-    // Not every file system has groups or modes, and not every user may set them.
+    if (stat(source.c_str(), &status) != 0) return;
+    // Not every file system has owners or modes, and not every user may set them.
     [[maybe_unused]] const int group_status = fchown(descriptor_, -1, status.st_gid);
     fchmod(descriptor_, status.st_mode & 0777);
+    [[maybe_unused]] const int owner_status = fchown(descriptor_, status.st_uid, -1);
+}
 
+void PosixFile::copy_from(const PosixFile& source) const {
     std::vector<char> buffer(std::size_t{1} << 20);
-    const std::uint64_t total = status.st_size;
+    const std::uint64_t total = source.size();
     for (std::uint64_t offset = 0; offset < total; offset += buffer.size()) {
         const std::size_t bytes = std::min<std::uint64_t>(buffer.size(), total - offset);
         source.read(offset, buffer.data(), bytes);

@@ -22,8 +22,10 @@ public:
 
     void read(std::uint64_t offset, void* data, std::size_t bytes) const;
     void write(std::uint64_t offset, const void* data, std::size_t bytes) const;
-    /// Takes the contents and the permissions of another file.
+    /// Takes the contents of another file.
     void copy_from(const PosixFile& source) const;
+    /// Takes the mode of another file, and its owner and group where that is allowed.
+    void copy_permissions(const std::string& source) const;
     /// Claims the disk blocks of the whole file, so that later writes find room.
     void allocate() const;
     void sync() const;

@@ -10,6 +10,7 @@
 #include "engine/core/error.hpp"
 #include "io/formats/text.hpp"
 #include "io/store/fit_layout.hpp"
+#include "io/store/writer.hpp"
 
 namespace esr {
 namespace {
@@ -99,9 +100,8 @@ void require_same_inputs(const std::string& store, const StoredRun& stored, cons
     differences.push_back(flag_difference("--exact", stored.exact, asked.exact));
     std::erase(differences, "");
     if (differences.empty()) return;
-    throw InputError(fmt::format(
-        "{}: this store is from another run: {}. It is left as it is; choose another name with -o", store,
-        fmt::join(differences, "; ")));
+    throw InputError(fmt::format("{}: this store is from another run: {}. It is left as it is; {}", store,
+                                 fmt::join(differences, "; "), kOtherNameOrRedo));
 }
 
 std::string label_for(const std::string& store, const std::vector<StoredModel>& known, const Model& model) {
@@ -110,8 +110,8 @@ std::string label_for(const std::string& store, const std::vector<StoredModel>& 
         if (same_content(other.start, model)) return other.label;
         throw InputError(fmt::format(
             "{}: this store is from another run: the model {} had other values, so a file that defines it "
-            "has changed, or --fixed-model has. It is left as it is; choose another name with -o",
-            store, quote(model.name)));
+            "has changed, or --fixed-model has. It is left as it is; {}",
+            store, quote(model.name), kOtherNameOrRedo));
     }
     std::string wanted = model.name;
     if (!can_be_label(wanted)) {

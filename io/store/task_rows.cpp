@@ -96,8 +96,8 @@ TaskRows::TaskRows(StoreWriter* store, TaskLayout layout, const std::string& com
         if (settings != layout_.settings || reader->shape(group + "/rows")[1] != layout_.width) {
             throw InputError(
                 fmt::format("{}: this store is from another run: its {} has {}, and this command has {}. It "
-                            "is left as it is; choose another name with -o",
-                            reader->path(), layout_.name, settings, layout_.settings));
+                            "is left as it is; {}",
+                            reader->path(), layout_.name, settings, layout_.settings, kOtherNameOrRedo));
         }
         has_room = rows_.size() >= layout_.count;
         rows_.resize(layout_.count);

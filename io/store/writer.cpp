@@ -2,19 +2,16 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <chrono>
 #include <filesystem>
 #include <mutex>
 #include <stdexcept>
 #include <system_error>
-#include <thread>
 
 #include "engine/core/error.hpp"
+#include "io/store/file_lock.hpp"
 #include "io/store/posix_file.hpp"
 #include "io/store/structure.hpp"
 
@@ -22,41 +19,16 @@ namespace esr {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace std::chrono_literals;
 
-/// The ranks of a job that was just killed can take a moment to go.
-constexpr auto kLockPatience = 2s;
 /// Elements this close are written as one span, up to the longest.
 constexpr std::size_t kLargestGap = 1 << 12;
 constexpr std::size_t kLongestSpan = 1 << 20;
 
-/// Keeps a second writer out. It lies on a file of its own, since readers lock the store itself.
-class WriterLock {
-public:
-    WriterLock(std::string path, const std::string& store) : path_(std::move(path)) {
-        const auto deadline = std::chrono::steady_clock::now() + kLockPatience;
-        while (!try_lock()) {
-            if (std::chrono::steady_clock::now() > deadline) {
-                throw std::runtime_error(fmt::format(
-                    "{}: another job is writing to this store; wait for it to end, or choose another name",
-                    store));
-            }
-            std::this_thread::sleep_for(50ms);
-        }
-    }
-    ~WriterLock() { unlink(path_.c_str()); }
-
-private:
-    bool try_lock() {
-        file_ = std::make_unique<PosixFile>(path_, O_RDWR | O_CREAT);
-        // Any other failure means a file system without locks, which must not stop the run.
-        if (flock(file_->descriptor(), LOCK_EX | LOCK_NB) != 0) return errno != EWOULDBLOCK;
-        return file_->is_at(path_);  // The last holder may have removed the file since we opened it.
-    }
-
-    std::string path_;
-    std::unique_ptr<PosixFile> file_;
-};
+std::unique_ptr<FileLock> lock_store(const std::string& path, const std::string& name) {
+    return std::make_unique<FileLock>(
+        path + ".esr-lock",
+        name + ": another job is writing to this store; wait for it to end, or choose another name");
+}
 
 /// Gives a failure of the system the store's name, and says what is left.
 template <class Action>
@@ -123,8 +95,8 @@ void add_record(Datasets& datasets, const std::string& group, Datasets members) 
 struct StoreWriter::State {
     std::string name;  ///< As the user gave it.
     fs::path path;     ///< With links resolved, so that all names of one store share one lock.
-    std::unique_ptr<WriterLock> lock;
-    std::unique_ptr<PosixFile> file;
+    std::unique_ptr<FileLock> lock;
+    std::unique_ptr<PosixFile> file;  ///< The store, or the file that it is to replace.
     std::shared_ptr<const StoreReader> reader;
     mutable std::mutex mutex;
 
@@ -137,8 +109,9 @@ struct StoreWriter::State {
 
     void replace(const Restructuring& change) {
         const PosixFile copy(draft(), O_RDWR | O_CREAT | O_EXCL);
-        if (file) copy.copy_from(*file);
-        change_structure(draft(), !file, change);
+        copy.copy_permissions(path);
+        if (reader) copy.copy_from(*file);
+        change_structure(draft(), !reader, change);
         copy.allocate();
         copy.sync();
         if (fs::exists(path) && !(file && file->is_at(path))) {
@@ -151,7 +124,7 @@ struct StoreWriter::State {
     }
 };
 
-StoreWriter::StoreWriter(const std::string& path) : state_(std::make_unique<State>()) {
+StoreWriter::StoreWriter(const std::string& path, Existing existing) : state_(std::make_unique<State>()) {
     state_->name = path;
     explaining_failure(path, [&] {
         state_->path = fs::weakly_canonical(fs::absolute(path.empty() ? "." : path));
@@ -160,12 +133,19 @@ StoreWriter::StoreWriter(const std::string& path) : state_(std::make_unique<Stat
                 fmt::format("{}: the folder {} does not exist", path, state_->path.parent_path().string()));
         }
         // A file that is no store is refused before anything is put beside it.
-        if (fs::exists(fs::symlink_status(state_->path))) static_cast<void>(StoreReader(path));
-        state_->lock = std::make_unique<WriterLock>(state_->path.string() + ".esr-lock", path);
+        const bool replacing = existing == Existing::replace && fs::is_regular_file(state_->path);
+        if (!replacing && fs::exists(fs::symlink_status(state_->path))) static_cast<void>(StoreReader(path));
+        state_->lock = lock_store(state_->path, path);
         unlink(state_->draft().c_str());  // A killed job may have left one.
-        if (fs::exists(state_->path)) state_->open();
+        if (replacing) {
+            state_->file = std::make_unique<PosixFile>(state_->path, O_RDWR);
+        } else if (fs::exists(state_->path)) {
+            state_->open();
+        }
     });
 }
+
+void require_idle_store(const std::string& path) { lock_store(path, path); }
 
 StoreWriter::~StoreWriter() = default;
 
@@ -186,7 +166,7 @@ void StoreWriter::restructure(const Restructuring& change) {
 
 void StoreWriter::discard() {
     const std::lock_guard held(state_->mutex);
-    if (state_->file && state_->file->is_at(state_->path)) fs::remove(state_->path);
+    if (state_->reader && state_->file->is_at(state_->path)) fs::remove(state_->path);
 }
 
 void StoreWriter::require_room(double bytes) const {

@@ -9,6 +9,10 @@
 
 namespace esr {
 
+/// Ends the refusal of a store that does not fit the command.
+inline constexpr const char* kOtherNameOrRedo =
+    "choose another name with -o, or give --redo to start it again";
+
 struct Attribute {
     std::string object;
     std::string name;
@@ -44,8 +48,11 @@ struct Patch {
 /// the file is whole after a kill at any moment. Any thread may call any member.
 class StoreWriter {
 public:
+    enum class Existing : std::uint8_t { resume, replace };
+
     /// Takes the lock, and opens the store if there is one. The first `restructure` creates it otherwise.
-    explicit StoreWriter(const std::string& path);
+    /// A file that is to be replaced, store or not, stays as it is until then.
+    explicit StoreWriter(const std::string& path, Existing existing = Existing::resume);
     ~StoreWriter();
 
     /// The store as it now stands, or null before its creation.
@@ -70,5 +77,8 @@ private:
     struct State;
     std::unique_ptr<State> state_;
 };
+
+/// Throws if a job is writing to this store. `path` has its links resolved.
+void require_idle_store(const std::string& path);
 
 }  // namespace esr

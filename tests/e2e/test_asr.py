@@ -245,7 +245,7 @@ def test_samples_depend_on_the_seed_alone(asr):
     assert samples("--node", "LUCA", "-T", 2) == first != samples("--seed", 2)
     assert len(set(samples("--sample-threshold", 0.99))) == len(set(samples("--temperature", 1e-6))) == 1
     asr()
-    assert "samples.fasta is from an earlier run" in asr.done.stderr
+    assert "removed" in asr.done.stderr and "samples.fasta" in asr.done.stderr
 
 
 def test_ranks_write_the_same_files(asr, tmp_path):

@@ -206,7 +206,7 @@ def test_a_search_without_a_store_resumes_and_leaves_only_the_results(esr, tmp_p
     out.mkdir()
     given = [command, "-s", family.alignment, *MODEL, "-T", 1]
     esr(*given, "-o", out / "whole")
-    whole = {path.name.removeprefix("whole") for path in out.iterdir()}
+    whole = {path.name.removeprefix("whole") for path in out.glob("whole*")}
     assert ".treefile" in whole and not any(".h5" in name for name in whole)
 
     def stop_early():

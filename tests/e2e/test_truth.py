@@ -68,6 +68,8 @@ def test_a_store_is_mimicked_with_its_gaps(esr, family, tmp_path):
 
     before = store.read_bytes()
     refused = esr("simulate", store, "--refit", "LG", "-o", store, status=2)
+    assert "is an input" in refused.stderr
+    refused = esr("simulate", "-t", family / "tree", "-m", "LG", "--refit", "LG", "-o", store, status=2)
     assert "not a store of esr simulate" in refused.stderr
     assert store.read_bytes() == before
 
