@@ -10,6 +10,7 @@
 #include "io/cli/resources.hpp"
 #include "io/store/ancestor_layout.hpp"
 #include "io/store/cells.hpp"
+#include "io/store/checkpoint.hpp"
 #include "io/store/fit_layout.hpp"
 #include "io/store/resume.hpp"
 #include "io/store/summary.hpp"
@@ -26,20 +27,23 @@ double statistics_bytes(const Alignment& alignment) {
     return 100 * kBytesPerDataset + 300.0 * alignment.sequences();
 }
 
-/// The room for whatever the store lacks of one model. `store` is null before its creation.
-void reserve_model(Restructuring& change, const StoreReader* store, const ModelPlan& model,
+/// The room for whatever the store lacks of one model. `stored` is null unless it has the model.
+void reserve_model(Restructuring& change, const StoredModel* stored, const ModelPlan& model,
                    const std::vector<Scheme>& schemes) {
-    const auto lacks = [&](const std::string& group) { return store == nullptr || !store->has(group); };
     const std::string& label = model.label;
-    if (lacks(model_group(label))) {
+    if (stored == nullptr) {
+        // These are left where a user has deleted the model's group.
+        change.remove.insert(change.remove.end(),
+                             {start_group(label), fmt::format("{}/{}", kCheckpointGroup, label)});
         add_record(change.add, start_group(label), model_datasets(start_group(label), model.problem.model));
         reserve_record(change.add, fit_group(label), fit_placeholders(fit_group(label), model.problem));
         reserve_ancestors(change.add, label, model.problem.alignment, model.problem.tree);
         change.attributes.push_back({model_group(label), "model", model.problem.model.name});
     }
     for (const Scheme scheme : schemes) {
-        if (lacks(scheme_group(label, scheme)))
-            append(change.add, cell_datasets(label, scheme, model.problem.alignment));
+        if (stored != nullptr && std::ranges::count(stored->schemes, scheme) > 0) continue;
+        change.remove.push_back(scheme_group(label, scheme));  // Whatever damage has left of it.
+        append(change.add, cell_datasets(label, scheme, model.problem.alignment));
     }
 }
 
@@ -52,7 +56,7 @@ struct Damage {
 /// The cells that are wanted and not done, and any that are damaged.
 Request remaining(const StoreReader* store, const ModelPlan& model, Scheme scheme,
                   std::vector<std::uint8_t> wanted, std::vector<Damage>& damage) {
-    if (store != nullptr && store->has(scheme_group(model.label, scheme))) {
+    if (store != nullptr && has_cells(*store, model.label, scheme)) {
         const SchemeResults results = read_results(*store, model.label, scheme);
         for (std::size_t cell = 0; cell < wanted.size(); ++cell) wanted[cell] &= 1 - results.done[cell];
         if (results.damaged > 0) {
@@ -113,7 +117,8 @@ CvPlan prepare_store(StoreWriter& store, std::vector<Problem> problems, const Cv
     std::size_t folds = 0;
     std::size_t fits = 0;
     for (ModelPlan& model : plan.models) {
-        reserve_model(change, reader.get(), model, settings.schemes);
+        const auto known = std::ranges::find(stored.models, model.label, &StoredModel::label);
+        reserve_model(change, known != stored.models.end() ? &*known : nullptr, model, settings.schemes);
         fits += model.fit ? 0 : 1;
         for (const Scheme scheme : settings.schemes) {
             Request request = remaining(reader.get(), model, scheme, settings.wanted, damage);
@@ -137,7 +142,8 @@ CvPlan prepare_store(StoreWriter& store, std::vector<Problem> problems, const Cv
     // The statistics go in through a copy at the end.
     store.require_room(2 * size - present);
 
-    if (reader && reader->has(kSummaryGroup)) change.remove = summary_groups(stored);
+    if (reader && reader->has(std::string(kSummaryGroup) + "/complete"))
+        std::ranges::move(summary_groups(stored), std::back_inserter(change.remove));
     record_command(change, reader.get(), command_line());
     if (!change.empty()) store.restructure(change);
     for (const auto& [label, scheme, cells] : damage) {

@@ -13,6 +13,7 @@
 #include "io/cli/study.hpp"
 #include "io/formats/fasta.hpp"
 #include "io/formats/newick.hpp"
+#include "io/store/analyses.hpp"
 
 namespace esr {
 namespace {
@@ -28,6 +29,7 @@ using Numbers = std::vector<double>;
 /// The tips have their own gaps, and each ancestor its most probable ones.
 History family_gaps(const Alignment& alignment, const Tree& tree) {
     const Presence presence = infer_presence(alignment, tree);
+    if (presence.validation.unconverged_fits > 0) note("warning: " + gap_sentence(presence.validation));
     History gaps(tree.size());
     for (int node = 0; node < tree.size(); ++node) {
         if (tree.is_tip(node)) {

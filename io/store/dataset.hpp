@@ -48,7 +48,8 @@ struct Dataset {
     Axes axes;
     std::string description;
     std::string units;
-    Bytes values;  ///< Row-major. Empty reserves the room, filled with zeros.
+    Bytes values;         ///< Row-major. Empty reserves the room, filled with zeros.
+    std::string members;  ///< Only for a record's checksum: the paths that it covers, one a line.
 
     [[nodiscard]] std::size_t bytes() const;
 };

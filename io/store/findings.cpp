@@ -45,7 +45,7 @@ Section read_section(const StoreReader& store, const std::string& name) {
     const std::string group = fmt::format("{}/{}/", kGroup, name);
     Section section{name, store.text(group + "title")};
     if (store.has(group + "text")) section.text = store.texts(group + "text");
-    const std::vector<std::string> names = store.list(group + "rows");
+    const std::vector<std::string> names = store.list_own(group + "rows");
     if (names.empty()) return section;
     const std::vector<std::string> headings = store.texts(group + "headings");
     const auto decimals = store.read<std::int32_t>(group + "decimals");
@@ -101,7 +101,8 @@ void write_findings(StoreWriter& store, const Findings& findings) {
 
 Findings read_findings(const StoreReader& store) {
     Findings findings{store.text(kName)};
-    for (const std::string& name : store.list(kGroup)) findings.sections.push_back(read_section(store, name));
+    for (const std::string& name : store.list_own(kGroup))
+        findings.sections.push_back(read_section(store, name));
     if (findings.sections.empty()) {
         throw InputError(fmt::format("{}: the study has not ended; this goes on with it: {}", store.path(),
                                      store.attribute("/", "command_line")));

@@ -4,7 +4,10 @@
 
 #include <hdf5.h>
 
+#include <cerrno>
 #include <mutex>
+#include <string>
+#include <system_error>
 #include <utility>
 
 #include "io/store/dataset.hpp"
@@ -42,6 +45,12 @@ private:
     hid_t id_;
 };
 
+/// Throws `std::system_error` for a failed call, with the system's cause where it left one.
+inline void check(hid_t status, const std::string& object) {
+    if (status < 0) throw std::system_error(errno != 0 ? errno : EIO, std::generic_category(), object);
+    errno = 0;
+}
+
 inline hid_t number_type(ElementType type) {
     switch (type) {
         case ElementType::uint8:
@@ -65,12 +74,25 @@ inline Handle text_type(std::size_t width) {
     return type;
 }
 
-/// No locks, which a reader must not hold and many cluster file systems lack. The format is that of
-/// HDF5 1.8 whatever the library, so that every tool opens the file.
+inline void write_attribute(hid_t object, const std::string& name, hid_t type, const void* value) {
+    if (H5Aexists(object, name.c_str()) > 0) check(H5Adelete(object, name.c_str()), name);
+    const Handle attribute(
+        H5Acreate2(object, name.c_str(), type, Handle(H5Screate(H5S_SCALAR)), H5P_DEFAULT, H5P_DEFAULT));
+    check(H5Awrite(attribute, type, value), name);
+}
+
+inline void write_text_attribute(hid_t object, const std::string& name, const std::string& value) {
+    const char* text = value.c_str();
+    write_attribute(object, name, text_type(H5T_VARIABLE), static_cast<const void*>(&text));
+}
+
+/// No locks, which a reader must not hold and many cluster file systems lack. HDF5 writes each object in the
+/// oldest format from 1.8 on that can hold it, so every tool opens our files. One that another tool has
+/// rewritten in a later format opens too.
 inline Handle file_access() {
     Handle access(H5Pcreate(H5P_FILE_ACCESS));
     H5Pset_file_locking(access, false, true);
-    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
+    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_LATEST);
     return access;
 }
 

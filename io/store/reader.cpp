@@ -10,7 +10,7 @@
 #include <fstream>
 
 #include "engine/core/error.hpp"
-#include "io/store/hdf5_handle.hpp"
+#include "io/store/ownership.hpp"
 
 namespace esr {
 
@@ -74,28 +74,30 @@ StoreReader::~StoreReader() = default;
 
 bool StoreReader::has(const std::string& path) const {
     const auto held = hdf5::lock();
-    return H5Lexists(file_->id, path.c_str(), H5P_DEFAULT) > 0;
+    return Handle(H5Oopen(file_->id, path.c_str(), H5P_DEFAULT)) >= 0;
 }
 
 std::vector<std::string> StoreReader::list(const std::string& group) const {
     const auto held = hdf5::lock();
-    if (!has(group)) return {};
-    const Handle opened(H5Gopen2(file_->id, group.c_str(), H5P_DEFAULT));
-    H5G_info_t info{};
-    file_->require(H5Gget_info(opened, &info) >= 0, group);
-    unsigned tracked = 0;
-    H5Pget_link_creation_order(Handle(H5Gget_create_plist(opened)), &tracked);
-    const H5_index_t order = tracked != 0 ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
-
     std::vector<std::string> names;
-    for (hsize_t link = 0; link < info.nlinks; ++link) {
-        const ssize_t size =
-            H5Lget_name_by_idx(opened, ".", order, H5_ITER_INC, link, nullptr, 0, H5P_DEFAULT);
-        file_->require(size >= 0, group);
-        std::string& name = names.emplace_back(size, '\0');
-        H5Lget_name_by_idx(opened, ".", order, H5_ITER_INC, link, name.data(), size + 1, H5P_DEFAULT);
-    }
+    if (H5Lexists(file_->id, group.c_str(), H5P_DEFAULT) <= 0) return names;
+    file_->require(hdf5::list_links(Handle(H5Gopen2(file_->id, group.c_str(), H5P_DEFAULT)), names), group);
     return names;
+}
+
+std::vector<std::string> StoreReader::list_own(const std::string& group) const {
+    const auto held = hdf5::lock();
+    std::vector<std::string> names = list(group);
+    std::erase_if(names, [&](const std::string& name) {
+        const hdf5::Inventory own = hdf5::own_objects(file_->id, group + "/" + name);
+        return own.datasets.empty() && own.damaged.empty();
+    });
+    return names;
+}
+
+bool StoreReader::has_attribute(const std::string& object, const std::string& name) const {
+    const auto held = hdf5::lock();
+    return H5Aexists_by_name(file_->id, object.c_str(), name.c_str(), H5P_DEFAULT) > 0;
 }
 
 std::string StoreReader::attribute(const std::string& object, const std::string& name) const {
@@ -166,29 +168,30 @@ std::string StoreReader::text(const std::string& dataset) const {
     return values.front();
 }
 
-void StoreReader::collect_datasets(const std::string& object, std::vector<std::string>& paths) const {
-    const auto held = hdf5::lock();
-    if (H5Iget_type(Handle(H5Oopen(file_->id, object.c_str(), H5P_DEFAULT))) != H5I_GROUP) {
-        paths.push_back(object);
-        return;
-    }
-    for (const std::string& name : list(object)) collect_datasets(fmt::format("{}/{}", object, name), paths);
-}
-
-bool StoreReader::has_record(const std::string& group) const {
-    const std::string mark = group + "/complete";
-    const std::string stored_sum = group + "/checksum";
-    if (!has(mark) || scalar<std::uint8_t>(mark) != 1) return false;
-    std::vector<std::string> paths;
-    collect_datasets(group, paths);
-    std::ranges::sort(paths);
+bool StoreReader::matches_checksum(const std::string& group, std::vector<std::string> datasets) const {
+    std::ranges::sort(datasets);
     std::uint32_t sum = 0;
-    for (const std::string& path : paths) {
-        if (path == mark || path == stored_sum) continue;
+    for (const std::string& path : datasets) {
+        if (path == group + "/complete" || path == group + "/checksum") continue;
         const Bytes values = raw(path);
         sum = checksum(values.data(), values.size(), sum);
     }
-    return sum == scalar<std::uint32_t>(stored_sum);
+    return sum == scalar<std::uint32_t>(group + "/checksum");
+}
+
+bool StoreReader::has_record(const std::string& group) const {
+    const auto held = hdf5::lock();
+    try {
+        if (!has(group + "/complete") || scalar<std::uint8_t>(group + "/complete") != 1) return false;
+        hdf5::Inventory found = hdf5::own_objects(file_->id, group);
+        if (!found.damaged.empty()) return false;
+        if (matches_checksum(group, found.datasets)) return true;
+        // A tool that rewrites datasets keeps their values, but not the signs that they are esr's.
+        found.datasets.insert(found.datasets.end(), found.others.begin(), found.others.end());
+        return !found.others.empty() && matches_checksum(group, found.datasets);
+    } catch (const InputError&) {
+        return false;
+    }
 }
 
 StoreReader::Extent StoreReader::extent(const std::string& dataset) const {

@@ -22,11 +22,15 @@ public:
     ~StoreReader();
 
     [[nodiscard]] const std::string& path() const { return path_; }
+    /// False also for an object that is too damaged to open.
     [[nodiscard]] bool has(const std::string& path) const;
     /// The names in a group, in the order of their creation; none where the group is absent.
     [[nodiscard]] std::vector<std::string> list(const std::string& group) const;
+    /// Those of them under which esr has written something.
+    [[nodiscard]] std::vector<std::string> list_own(const std::string& group) const;
     /// A text attribute, such as "command_line" or "program_version" of "/".
     [[nodiscard]] std::string attribute(const std::string& object, const std::string& name) const;
+    [[nodiscard]] bool has_attribute(const std::string& object, const std::string& name) const;
     [[nodiscard]] std::vector<std::size_t> shape(const std::string& dataset) const;
 
     /// All values, row-major. `T` is as in `array_dataset`.
@@ -46,6 +50,7 @@ public:
     [[nodiscard]] std::string text(const std::string& dataset) const;
 
     /// Whether a record (see `StoreWriter::fill`) is there, is marked complete, and matches its checksum.
+    /// What users have added to its group does not count.
     [[nodiscard]] bool has_record(const std::string& group) const;
 
     /// Where a dataset's bytes lie in the file.
@@ -58,7 +63,7 @@ public:
 private:
     [[nodiscard]] std::size_t size_as(const std::string& dataset, ElementType type) const;
     [[nodiscard]] Bytes raw(const std::string& dataset) const;
-    void collect_datasets(const std::string& object, std::vector<std::string>& paths) const;
+    [[nodiscard]] bool matches_checksum(const std::string& group, std::vector<std::string> datasets) const;
     void read_into(const std::string& dataset, ElementType type, void* values, std::size_t bytes) const;
 
     std::string path_;

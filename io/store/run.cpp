@@ -52,6 +52,14 @@ Alignment read_alignment(const StoreReader& store) {
     return alignment;
 }
 
+/// Users may keep objects of their own under /models, copies of a model's group among them.
+bool is_model(const StoreReader& store, const std::string& label) {
+    const std::string group = model_group(label);
+    if (!store.has_attribute(group, "model")) return !store.has(group) && store.has(start_group(label));
+    return store.has(start_group(label) + "/checksum") ||
+           (store.attribute(group, "model") == label && store.has(fit_group(label) + "/checksum"));
+}
+
 StoredModel read_stored_model(const StoreReader& store, const std::string& label) {
     require_record(store, start_group(label));
     StoredModel model{label, read_model(store, start_group(label))};
@@ -62,7 +70,7 @@ StoredModel read_stored_model(const StoreReader& store, const std::string& label
     }
     for (std::size_t index = 0; index < kSchemeNames.size(); ++index) {
         const auto scheme = static_cast<Scheme>(index);
-        if (store.has(scheme_group(label, scheme))) model.schemes.push_back(scheme);
+        if (has_cells(store, label, scheme)) model.schemes.push_back(scheme);
     }
     return model;
 }
@@ -102,8 +110,13 @@ StoredRun read_run(const StoreReader& store) {
     run.searched = store.has(kFamilyGroup + "/searched");
     run.topology_refits = store.has(kFamilyGroup + "/topology_refits");
     for (const std::string& label : store.list("/models"))
-        run.models.push_back(read_stored_model(store, label));
+        if (is_model(store, label)) run.models.push_back(read_stored_model(store, label));
     return run;
+}
+
+bool has_cells(const StoreReader& store, const std::string& label, Scheme scheme) {
+    const std::string group = scheme_group(label, scheme);
+    return store.has(group + "/done") || store.has(group + "/checksums");
 }
 
 std::string start_group(const std::string& label) { return "/input/models/" + label; }

@@ -32,6 +32,9 @@ struct StoredRun {
 /// Everything but the large arrays.
 StoredRun read_run(const StoreReader& store);
 
+/// Whether the store has room for the cells of this scheme.
+bool has_cells(const StoreReader& store, const std::string& label, Scheme scheme);
+
 /// Cells that fail their checksum come back as not done.
 SchemeResults read_results(const StoreReader& store, const std::string& label, Scheme scheme);
 

@@ -2,25 +2,26 @@
 
 #include <hdf5_hl.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <set>
 #include <stdexcept>
-#include <system_error>
 
 #include "io/store/hdf5_handle.hpp"
+#include "io/store/ownership.hpp"
+#include "io/store/removal.hpp"
 
 namespace esr {
 namespace {
 
+using hdf5::check;
 using hdf5::Handle;
+using hdf5::write_attribute;
+using hdf5::write_text_attribute;
 
 /// Room below this size may be cut from space that HDF5 has used before, so it is zeroed. Larger room comes
 /// from the end of the file, which reads as zeros without a write.
 constexpr std::size_t kZeroedBytes = 1 << 16;
-
-void check(hid_t status, const std::string& object) {
-    if (status < 0) throw std::system_error(errno != 0 ? errno : EIO, std::generic_category(), object);
-    errno = 0;
-}
 
 /// Without times in them, two stores of one run differ only in their command lines.
 Handle creation_properties(hid_t kind) {
@@ -35,22 +36,37 @@ Handle utf8_names() {
     return properties;
 }
 
-void write_attribute(hid_t object, const std::string& name, hid_t type, const void* value) {
-    if (H5Aexists(object, name.c_str()) > 0) check(H5Adelete(object, name.c_str()), name);
-    const Handle attribute(
-        H5Acreate2(object, name.c_str(), type, Handle(H5Screate(H5S_SCALAR)), H5P_DEFAULT, H5P_DEFAULT));
-    check(H5Awrite(attribute, type, value), name);
+void move_link(hid_t file, const std::string& from, const std::string& to) {
+    check(H5Lmove(file, from.c_str(), file, to.c_str(), utf8_names(), H5P_DEFAULT), from);
 }
 
-void write_text_attribute(hid_t object, const std::string& name, const std::string& value) {
-    const char* text = value.c_str();
-    write_attribute(object, name, hdf5::text_type(H5T_VARIABLE), static_cast<const void*>(&text));
+/// Renames a user's object whose name esr needs, and gives the new path.
+std::string set_aside(hid_t file, const std::string& path) {
+    std::string kept = path + ".kept";
+    while (H5Lexists(file, kept.c_str(), H5P_DEFAULT) > 0) kept += ".kept";
+    move_link(file, path, kept);
+    return kept;
 }
 
-void make_parents(hid_t file, const std::string& path) {
+bool is_group(hid_t file, const std::string& path) {
+    H5L_info_t link{};
+    return H5Lget_info(file, path.c_str(), &link, H5P_DEFAULT) >= 0 && link.type == H5L_TYPE_HARD &&
+           Handle(H5Gopen2(file, path.c_str(), H5P_DEFAULT)) >= 0;
+}
+
+/// `seen` has the groups that this change has already put something in.
+void make_parents(hid_t file, const std::string& path, const Restructuring& change,
+                  std::set<std::string>& seen) {
     for (std::size_t end = path.find('/', 1); end != std::string::npos; end = path.find('/', end + 1)) {
         const std::string group = path.substr(0, end);
-        if (H5Lexists(file, group.c_str(), H5P_DEFAULT) > 0) continue;
+        if (!seen.insert(group).second) continue;
+        if (is_group(file, group)) {
+            // One that outlived its removal, for what a user put in it, takes a new one's place in the order.
+            const auto holds = [&](const std::string& removed) { return group.starts_with(removed + "/"); };
+            if (std::ranges::any_of(change.remove, holds)) move_link(file, set_aside(file, group), group);
+            continue;
+        }
+        if (H5Lexists(file, group.c_str(), H5P_DEFAULT) > 0) set_aside(file, group);
         const Handle properties = creation_properties(H5P_GROUP_CREATE);
         H5Pset_link_creation_order(properties, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED);
         check(Handle(H5Gcreate2(file, group.c_str(), utf8_names(), properties, H5P_DEFAULT)), group);
@@ -61,7 +77,7 @@ void add_dataset(hid_t file, const Dataset& dataset) {
     if (!dataset.values.empty() && dataset.values.size() != dataset.bytes()) {
         throw std::logic_error(dataset.path + ": the values do not match the axes");
     }
-    make_parents(file, dataset.path);
+    if (H5Lexists(file, dataset.path.c_str(), H5P_DEFAULT) > 0) set_aside(file, dataset.path);
     std::vector<hsize_t> sizes;
     for (const Axis& axis : dataset.axes) sizes.push_back(axis.size);
     const Handle space(sizes.empty()
@@ -82,6 +98,12 @@ void add_dataset(hid_t file, const Dataset& dataset) {
         check(H5Dwrite(made, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()), dataset.path);
     write_text_attribute(made, "description", dataset.description);
     if (!dataset.units.empty()) write_text_attribute(made, "units", dataset.units);
+    if (!dataset.members.empty()) {
+        const std::string record = dataset.path.substr(0, dataset.path.rfind('/'));
+        write_text_attribute(Handle(H5Gopen2(file, record.c_str(), H5P_DEFAULT)), hdf5::kMembers,
+                             dataset.members);
+    }
+    hdf5::restore_attributes(file, dataset.path, made);
     for (unsigned axis = 0; axis < sizes.size(); ++axis) {
         check(H5DSset_label(made, axis, dataset.axes[axis].label.c_str()), dataset.path);
     }
@@ -97,28 +119,6 @@ void attach_scales(hid_t file, const Dataset& dataset) {
         if (H5DSis_scale(scale) <= 0) check(H5DSset_scale(scale, axis.label.c_str()), axis.scale);
         check(H5DSattach_scale(Handle(H5Dopen2(file, dataset.path.c_str(), H5P_DEFAULT)), scale, index),
               dataset.path);
-    }
-}
-
-/// A scale lists its datasets, and HDF5 does not take a deleted one off that list.
-void detach_scales(hid_t object) {
-    if (H5Iget_type(object) == H5I_GROUP) {
-        H5G_info_t info{};
-        H5Gget_info(object, &info);
-        for (hsize_t link = 0; link < info.nlinks; ++link) {
-            detach_scales(Handle(H5Oopen_by_idx(object, ".", H5_INDEX_NAME, H5_ITER_INC, link, H5P_DEFAULT)));
-        }
-        return;
-    }
-    const int rank = H5Sget_simple_extent_ndims(Handle(H5Dget_space(object)));
-    for (int axis = 0; axis < rank; ++axis) {
-        std::vector<Handle> scales;
-        const auto collect = [](hid_t, unsigned, hid_t scale, void* found) -> herr_t {
-            static_cast<std::vector<Handle>*>(found)->emplace_back(H5Oopen(scale, ".", H5P_DEFAULT));
-            return 0;
-        };
-        H5DSiterate_scales(object, axis, nullptr, collect, &scales);
-        for (const Handle& scale : scales) check(H5DSdetach_scale(object, scale, axis), "a dimension scale");
     }
 }
 
@@ -143,17 +143,13 @@ void change_structure(const std::string& path, bool create, const Restructuring&
     const auto held = hdf5::lock();
     errno = 0;
     // HDF5 forgets free space on closing, so after this no new dataset can land on a removed one's bytes.
-    if (!create && !change.remove.empty()) {
-        Handle file = open_file(path);
-        for (const std::string& object : change.remove) {
-            if (H5Lexists(file, object.c_str(), H5P_DEFAULT) <= 0) continue;
-            detach_scales(Handle(H5Oopen(file, object.c_str(), H5P_DEFAULT)));
-            check(H5Ldelete(file, object.c_str(), H5P_DEFAULT), object);
-        }
-        check(H5Fclose(file.release()), path);
-    }
+    if (!create && !change.remove.empty()) hdf5::remove_own(path, change.remove);
     Handle file = create ? create_file(path) : open_file(path);
-    for (const Dataset& dataset : change.add) add_dataset(file, dataset);
+    std::set<std::string> groups;
+    for (const Dataset& dataset : change.add) {
+        make_parents(file, dataset.path, change, groups);
+        add_dataset(file, dataset);
+    }
     for (const Dataset& dataset : change.add) attach_scales(file, dataset);
     for (const Attribute& attribute : change.attributes) {
         write_text_attribute(Handle(H5Oopen(file, attribute.object.c_str(), H5P_DEFAULT)), attribute.name,

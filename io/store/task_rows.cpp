@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <stdexcept>
 
 #include "engine/core/error.hpp"
@@ -59,7 +60,13 @@ void record_command(Restructuring& change, const StoreReader* store, const std::
 
 std::string study_group(const std::string& name) { return "/studies/" + name; }
 
+bool has_study(const StoreReader& store, const std::string& name) {
+    return std::ranges::all_of(std::array{"/settings", "/rows", "/done", "/checksums"},
+                               [&](const char* part) { return store.has(study_group(name) + part); });
+}
+
 Rows read_task_rows(const StoreReader& store, const std::string& name) {
+    if (!has_study(store, name)) return {};
     const std::string group = study_group(name);
     // The marks come first, since a running job sets them last.
     const auto done = store.read<std::uint8_t>(group + "/done");
@@ -79,7 +86,9 @@ Rows read_task_rows(const StoreReader& store, const std::string& name) {
 
 void rearrange_task_rows(StoreWriter& store, const TaskLayout& layout, const Rows& rows) {
     const std::string group = study_group(layout.name);
-    if (!store.reader()->has(group) || store.reader()->text(group + "/settings") == layout.settings) return;
+    if (!has_study(*store.reader(), layout.name) ||
+        store.reader()->text(group + "/settings") == layout.settings)
+        return;
     store.restructure({{group}, rows.empty() ? Datasets() : study_datasets(layout, rows)});
 }
 
@@ -90,7 +99,7 @@ TaskRows::TaskRows(StoreWriter* store, TaskLayout layout, const std::string& com
     const std::string group = study_group(layout_.name);
     Restructuring change;
     bool has_room = false;
-    if (reader && reader->has(group)) {
+    if (reader && has_study(*reader, layout_.name)) {
         const std::string settings = reader->text(group + "/settings");
         rows_ = read_task_rows(*reader, layout_.name);
         if (settings != layout_.settings || reader->shape(group + "/rows")[1] != layout_.width) {
@@ -101,9 +110,8 @@ TaskRows::TaskRows(StoreWriter* store, TaskLayout layout, const std::string& com
         }
         has_room = rows_.size() >= layout_.count;
         rows_.resize(layout_.count);
-        if (!has_room) change.remove = {group};
     }
-    if (!has_room) change.add = study_datasets(layout_, rows_);
+    if (!has_room) change = {{group}, study_datasets(layout_, rows_)};
     if (!missing().empty()) record_command(change, reader.get(), command);
     if (!change.empty()) store_->restructure(change);
 }

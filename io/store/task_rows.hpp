@@ -27,7 +27,11 @@ void record_command(Restructuring& change, const StoreReader* store, const std::
 /// "/studies/NAME".
 std::string study_group(const std::string& name);
 
-/// A study's rows, by task. Those that are not done, or fail their checksum, are empty.
+/// False also where the study is too damaged to read; its next run then starts it again.
+bool has_study(const StoreReader& store, const std::string& name);
+
+/// A study's rows, by task; none without the study. Those that are not done, or fail their checksum, are
+/// empty.
 std::vector<std::vector<double>> read_task_rows(const StoreReader& store, const std::string& name);
 
 /// For a study whose list of tasks has changed: if the store holds it with other settings, replaces it in one

@@ -70,11 +70,19 @@ void write_patch(const PosixFile& file, StoreReader::Extent extent, const Patch&
 
 Dataset record_checksum(const std::string& group, std::uint32_t sum) {
     return scalar_dataset(group + "/checksum", sum,
-                          "CRC-32 of the group's other datasets, in the order of their paths");
+                          "CRC-32 of the record's other datasets, in the order of their paths");
 }
 
 Dataset record_mark(const std::string& group, std::uint8_t complete) {
     return scalar_dataset(group + "/complete", complete, "1 once the group is safely on disk");
+}
+
+void append_record(Datasets& datasets, const std::string& group, Datasets members, std::uint32_t sum,
+                   std::uint8_t complete) {
+    Dataset listing = record_checksum(group, sum);
+    for (const Dataset& member : members) listing.members += member.path.substr(group.size() + 1) + "\n";
+    append(datasets, std::move(members));
+    append(datasets, {std::move(listing), record_mark(group, complete)});
 }
 
 Patch whole(const Dataset& dataset) { return {dataset.path, dataset.values.size(), {0}, dataset.values}; }
@@ -82,14 +90,12 @@ Patch whole(const Dataset& dataset) { return {dataset.path, dataset.values.size(
 }  // namespace
 
 void reserve_record(Datasets& datasets, const std::string& group, Datasets members) {
-    append(datasets, std::move(members));
-    append(datasets, {record_checksum(group, 0), record_mark(group, 0)});
+    append_record(datasets, group, std::move(members), 0, 0);
 }
 
 void add_record(Datasets& datasets, const std::string& group, Datasets members) {
     const std::uint32_t sum = checksum(members);
-    append(datasets, std::move(members));
-    append(datasets, {record_checksum(group, sum), record_mark(group, 1)});
+    append_record(datasets, group, std::move(members), sum, 1);
 }
 
 struct StoreWriter::State {
@@ -180,18 +186,31 @@ void StoreWriter::require_room(double bytes) const {
 }
 
 void StoreWriter::fill(const std::string& group, const Datasets& members) {
-    explaining_failure(state_->name, [&] {
-        const std::lock_guard held(state_->mutex);
-        for (const Dataset& member : members) {
-            if (member.bytes() == 0) continue;
-            const StoreReader::Extent extent = state_->reader->extent(member.path);
-            if (extent.bytes != member.values.size())
-                throw std::logic_error(member.path + ": not of the reserved size");
-            state_->file->write(extent.offset, member.values.data(), extent.bytes);
+    const auto has_room = [store = reader()](const Dataset& dataset) {
+        try {
+            return dataset.bytes() == 0 || store->extent(dataset.path).bytes == dataset.values.size();
+        } catch (const InputError&) {
+            return false;
         }
-    });
-    write({whole(record_checksum(group, checksum(members)))});
-    write({whole(record_mark(group, 1))});
+    };
+    const Dataset sum = record_checksum(group, checksum(members));
+    const Dataset mark = record_mark(group, 1);
+    if (std::ranges::all_of(members, has_room) && has_room(sum) && has_room(mark)) {
+        explaining_failure(state_->name, [&] {
+            const std::lock_guard held(state_->mutex);
+            for (const Dataset& member : members) {
+                if (member.bytes() == 0) continue;
+                state_->file->write(state_->reader->extent(member.path).offset, member.values.data(),
+                                    member.values.size());
+            }
+        });
+        write({whole(sum)});
+        write({whole(mark)});
+        if (reader()->has_record(group)) return;
+    }
+    Restructuring change{{group}};
+    add_record(change.add, group, members);
+    restructure(change);
 }
 
 void StoreWriter::write(const std::vector<Patch>& patches) {

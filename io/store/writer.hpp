@@ -21,8 +21,10 @@ struct Attribute {
 
 /// A change to what the store is made of.
 struct Restructuring {
-    std::vector<std::string> remove;  ///< Groups or datasets; those that are absent are skipped.
-    Datasets add;                     ///< Groups are made as needed.
+    /// Groups or datasets; those that are absent are skipped. What users have added stays, with its groups.
+    std::vector<std::string> remove;
+    /// Groups are made as needed. An object that has the name of one is renamed NAME.kept.
+    Datasets add;
     std::vector<Attribute> attributes;
 
     [[nodiscard]] bool empty() const { return remove.empty() && add.empty() && attributes.empty(); }
@@ -67,7 +69,8 @@ public:
     /// Throws unless the disk has this much room beside the store.
     void require_room(double bytes) const;
 
-    /// Writes every dataset of a reserved record, then its checksum, then its `complete` mark.
+    /// Writes every dataset of a reserved record, then its checksum, then its `complete` mark. Where the
+    /// room is missing or damaged, the record is made anew.
     void fill(const std::string& group, const Datasets& members);
 
     /// Returns once the patches are on the disk.

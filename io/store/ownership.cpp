@@ -1,0 +1,109 @@
+#include "io/store/ownership.hpp"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <set>
+
+#include "io/formats/text.hpp"
+
+namespace esr::hdf5 {
+namespace {
+
+using Paths = std::set<std::string>;
+
+H5_index_t link_order(hid_t group) {
+    unsigned tracked = 0;
+    H5Pget_link_creation_order(Handle(H5Gget_create_plist(group)), &tracked);
+    return tracked != 0 ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
+}
+
+/// Every dataset of esr's has a description and is never filled by HDF5, which no other tool chooses unasked.
+bool looks_own(hid_t dataset) {
+    H5D_fill_time_t fill{};
+    return H5Pget_fill_time(Handle(H5Dget_create_plist(dataset)), &fill) >= 0 &&
+           fill == H5D_FILL_TIME_NEVER && H5Aexists(dataset, "description") > 0;
+}
+
+/// A record's datasets and the groups that hold them, if it lists them.
+std::optional<Paths> listed_members(hid_t group, const std::string& path) {
+    const Handle attribute(H5Aopen(group, kMembers, H5P_DEFAULT));
+    char* text = nullptr;
+    if (H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute))) != 1 ||
+        H5Aread(attribute, text_type(H5T_VARIABLE), static_cast<void*>(&text)) < 0) {
+        return std::nullopt;
+    }
+    Paths members{path + "/checksum", path + "/complete"};
+    for (std::string_view rest = text != nullptr ? text : ""; !rest.empty();) {
+        for (std::string member = path + "/" + std::string(take_line(rest)); member.size() > path.size();
+             member.resize(member.rfind('/'))) {
+            members.insert(member);
+        }
+    }
+    H5free_memory(text);
+    return members;
+}
+
+/// `listed` is null outside a record that lists its members.
+void collect(hid_t file, const std::string& path, const Paths* listed, bool top, Inventory& found) {
+    H5L_info_t link{};
+    if ((listed != nullptr && !listed->contains(path)) ||
+        H5Lget_info(file, path.c_str(), &link, H5P_DEFAULT) < 0 || link.type != H5L_TYPE_HARD) {
+        return;
+    }
+    const Handle object(H5Oopen(file, path.c_str(), H5P_DEFAULT));
+    const H5I_type_t type = H5Iget_type(object);
+    if (type == H5I_DATASET)
+        (listed != nullptr || looks_own(object) ? found.datasets : found.others).push_back(path);
+    std::vector<std::string> names;
+    if (object < 0 || (type == H5I_GROUP && !list_links(object, names))) {
+        found.damaged.push_back(path);
+        return;
+    }
+    // A second link to a group may lead anywhere in the store, also round in a circle.
+    if (type != H5I_GROUP || (listed == nullptr && !top && link_count(object) > 1)) return;
+
+    const std::optional<Paths> members = listed == nullptr ? listed_members(object, path) : std::nullopt;
+    if (members) listed = &*members;
+    // Where a record has no list, its checksum and mark were still made last. That also tells a user's copy
+    // of one of its datasets from the original.
+    const std::array<std::string_view, 2> last{"checksum", "complete"};
+    const bool ordered = listed == nullptr && link_order(object) == H5_INDEX_CRT_ORDER;
+    const auto end = ordered ? std::ranges::search(names, last).end() : names.end();
+    Inventory later;
+    for (auto name = names.begin(); name != names.end(); ++name)
+        collect(file, path + "/" + *name, listed, false, name < end ? found : later);
+    for (const auto* paths : {&later.datasets, &later.others})
+        found.others.insert(found.others.end(), paths->begin(), paths->end());
+}
+
+}  // namespace
+
+Inventory own_objects(hid_t file, const std::string& path) {
+    Inventory found;
+    collect(file, path, nullptr, true, found);
+    return found;
+}
+
+bool list_links(hid_t group, std::vector<std::string>& names) {
+    const auto add = [](hid_t, const char* name, const H5L_info_t*, void* list) -> herr_t {
+        static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+        return 0;
+    };
+    if (H5Literate(group, link_order(group), H5_ITER_INC, nullptr, add, &names) < 0) return false;
+    // Names are looked up through another index.
+    return std::ranges::all_of(
+        names, [&](const std::string& name) { return H5Lexists(group, name.c_str(), H5P_DEFAULT) > 0; });
+}
+
+unsigned link_count(hid_t object) {
+    H5O_info_t info{};
+#if H5_VERSION_GE(1, 12, 0)
+    H5Oget_info(object, &info, H5O_INFO_BASIC);
+#else
+    H5Oget_info2(object, &info, H5O_INFO_BASIC);
+#endif
+    return info.rc;
+}
+
+}  // namespace esr::hdf5
