@@ -10,6 +10,7 @@
 #include "engine/parsimony/fitch.hpp"
 #include "io/cli/fit.hpp"
 #include "io/cli/input_options.hpp"
+#include "io/cli/iqtree_flags.hpp"
 #include "io/cli/node_options.hpp"
 #include "io/cli/output_files.hpp"
 #include "io/cli/resources.hpp"
@@ -192,6 +193,7 @@ private:
 
     [[nodiscard]] Start read_files(Executor& executor, ScratchSearch& search) const {
         const Problem given = input_.read_problem(OwnTree::optional);
+        refuse_outgroup_as_output(prefix_, given.alignment);
         // A mistyped name should not wait for the end of a search.
         for (const auto& names : {nodes_.outgroup, nodes_.clades}) select_sequences(given.alignment, names);
         std::ignore = reference_row(given.alignment);
@@ -201,6 +203,7 @@ private:
     [[nodiscard]] Start read_store() const {
         const Summary summary = summarise(StoreReader(store_));
         const StoredRun& run = summary.run;
+        refuse_outgroup_as_output(prefix_, run.alignment);
         const StoredModel& model =
             run.models[choose_model(summary, input_.models.empty() ? "" : input_.models.front())];
         if (input_.models.empty() && run.models.size() > 1) note(choice_note(summary));

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdio>
 #include <iostream>
+#include <map>
 #include <new>
 #include <span>
 #include <type_traits>
@@ -12,6 +13,7 @@
 #include "engine/core/error.hpp"
 #include "engine/core/stop.hpp"
 #include "io/cli/command.hpp"
+#include "io/cli/iqtree_flags.hpp"
 #include "io/cli/progress.hpp"
 #include "io/formats/text.hpp"
 
@@ -49,7 +51,7 @@ CLI::Option* add_option(CLI::App& app, const Option& option, Value& value) {
     }
 }
 
-void declare(CLI::App& app, Command& command) {
+Options declare(CLI::App& app, Command& command) {
     Options options;
     command.declare(options);
     for (const Option& option : options) {
@@ -58,6 +60,7 @@ void declare(CLI::App& app, Command& command) {
         added->required(option.required);
         if (!option.value_name.empty()) added->type_name(option.value_name);
     }
+    return options;
 }
 
 void parse_and_run(int argc, char** argv, Executor& executor) {
@@ -68,8 +71,9 @@ void parse_and_run(int argc, char** argv, Executor& executor) {
     app.require_subcommand(1);
     const std::vector<Subcommand> table = subcommands();
     std::vector<std::string> names;
+    std::map<std::string, Options> options;
     for (const Subcommand& entry : table) {
-        declare(*app.add_subcommand(entry.name, entry.description), *entry.command);
+        options[entry.name] = declare(*app.add_subcommand(entry.name, entry.description), *entry.command);
         names.push_back(entry.name);
     }
     if (argc < 2) throw InputError("no command is given\n\n" + app.help());
@@ -80,15 +84,18 @@ void parse_and_run(int argc, char** argv, Executor& executor) {
                          "?");
     }
     const std::string advice = chosen == table.end() ? "; see esr --help" : "; see esr " + first + " --help";
+    std::vector<std::string> words(argv + 1, argv + argc);
+    if (chosen != table.end()) words = translate_iqtree_flags(first, options[first], words);
     try {
-        app.parse(argc, argv);
+        app.parse(std::vector(words.rbegin(), words.rend()));  // CLI11 takes them from the back.
     } catch (const CLI::Success& request) {
         app.exit(request);
         return;
     } catch (const CLI::ParseError& error) {
-        throw InputError(error.what() + advice);
+        if (chosen != table.end()) throw InputError(error.what() + advice);
     }
-    if (chosen == table.end()) throw InputError("the command must come first" + advice);
+    if (chosen == table.end())
+        throw InputError("a command must come first: " + command_advice(words) + advice);
     chosen->command->run(executor);
 }
 

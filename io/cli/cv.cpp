@@ -8,6 +8,7 @@
 #include "io/cli/cv_plan.hpp"
 #include "io/cli/imported_models.hpp"
 #include "io/cli/input_options.hpp"
+#include "io/cli/iqtree_flags.hpp"
 #include "io/cli/output_rule.hpp"
 #include "io/cli/progress.hpp"
 #include "io/cli/resources.hpp"
@@ -155,6 +156,7 @@ public:
         settings.inputs.exact = exact_;
         settings.inputs.topology_refits = topology_refits_;
         const Alignment& alignment = settings.inputs.alignment;
+        refuse_outgroup_as_output(output_, alignment, output_);
         settings.wanted = selection_.select(alignment);
 
         std::unique_ptr<StoreWriter> opened = rule_.open_store(output_);

@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "io/cli/input_options.hpp"
+#include "io/cli/iqtree_flags.hpp"
 #include "io/cli/json_output.hpp"
 #include "io/cli/output_files.hpp"
 #include "io/cli/progress.hpp"
@@ -48,7 +49,9 @@ public:
         }
         OutputFiles files(rule_, {prefix_, paths});
         ScratchSearch search(rule_, prefix_);
-        const Problem problem = search.complete(executor, input_.read_problem(OwnTree::optional), search_);
+        const Problem given = input_.read_problem(OwnTree::optional);
+        refuse_outgroup_as_output(prefix_, given.alignment);
+        const Problem problem = search.complete(executor, given, search_);
         const Fit fitted = fit_with_progress(executor, problem);
         for (const std::string& path : paths) files.open(path) << format_newick(fitted.tree) << '\n';
         files.commit();

@@ -12,6 +12,7 @@
 #include "io/cli/fit.hpp"
 #include "io/cli/imported_models.hpp"
 #include "io/cli/input_options.hpp"
+#include "io/cli/iqtree_flags.hpp"
 #include "io/cli/json_output.hpp"
 #include "io/cli/output_files.hpp"
 #include "io/cli/table.hpp"
@@ -122,6 +123,7 @@ public:
         OutputFiles files(rule_, {prefix_, paths, bootstrap_paths, recogniser(prefix_ + ".h5")});
         const Problem given = input_.read_problem(OwnTree::ignored);
         const Alignment& alignment = given.alignment;
+        refuse_outgroup_as_output(prefix_, alignment, prefix_ + ".h5");
         if (replicates_ > 0 && alignment.sequences() < kFewestToSearch)
             throw InputError(
                 "-b needs four sequences or more: a smaller tree has no inner branch to support");

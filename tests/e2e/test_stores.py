@@ -115,7 +115,8 @@ def test_damaged_headers_of_derived_values_are_mended(esr, cv):
     with h5py.File("run.h5", "r+") as file:
         paths = []
         file.visit(paths.append)
-    derived = [path for path in paths if {"summary", "statistics", "pruning", "calibration"} & set(path.split("/"))]
+    groups = {"summary", "statistics", "pruning", "calibration"}
+    derived = [path for path in paths if groups & set(path.split("/"))]
     always = ["summary", f"{GROUP}/site/statistics", f"{GROUP}/site/statistics/by_sequence/sequence",
               "summary/checksum", "models/Poisson/ancestors/probabilities", "models/Poisson/fit/alpha"]
     sample = random.Random(1).sample(derived, int(os.environ.get("ESR_DAMAGES", 6)))
