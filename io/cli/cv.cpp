@@ -1,26 +1,18 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "engine/core/error.hpp"
-#include "engine/core/stop.hpp"
 #include "io/cli/calibration.hpp"
 #include "io/cli/cv_plan.hpp"
+#include "io/cli/cv_stages.hpp"
 #include "io/cli/imported_models.hpp"
 #include "io/cli/input_options.hpp"
 #include "io/cli/iqtree_flags.hpp"
 #include "io/cli/output_rule.hpp"
-#include "io/cli/progress.hpp"
 #include "io/cli/resources.hpp"
 #include "io/cli/selection.hpp"
-#include "io/cli/side_by_side.hpp"
 #include "io/cli/summary.hpp"
-#include "io/cli/topology_refits.hpp"
 #include "io/cli/tree_search.hpp"
-#include "io/store/ancestor_layout.hpp"
-#include "io/store/cell_queue.hpp"
 #include "io/store/checkpoint.hpp"
-#include "io/store/fit_layout.hpp"
 #include "io/store/summary.hpp"
 
 namespace esr {
@@ -40,78 +32,6 @@ double master_bytes(const Alignment& alignment, std::size_t models, std::size_t 
 }
 
 bool is_fitted(const StoredModel& model) { return model.fit.has_value(); }
-
-Fit fit_and_store(Executor& executor, StoreWriter& store, const ModelPlan& model) {
-    Checkpoint checkpoint(store, model.label);
-    if (!checkpoint.state().empty()) note("the fit of " + model.label + " goes on from its checkpoint");
-    Progress progress("fitting " + model.label);
-    const auto save = [&](const Bytes& state, const Convergence& so_far) {
-        checkpoint.offer(state);
-        progress.status(fmt::format("iteration {}", so_far.iterations));
-    };
-    try {
-        Fit fitted = fit(executor, model.problem, {checkpoint.state(), save});
-        const std::string group = fit_group(model.label);
-        store.fill(group, fit_datasets(group, fitted, model.problem.alignment.columns()));
-        return fitted;
-    } catch (const Stopped&) {
-        checkpoint.save();
-        throw;
-    } catch (const InputError&) {
-        // The model cannot explain these data, so its group would stay unfinished for ever.
-        store.restructure({{model_group(model.label), start_group(model.label)}});
-        throw;
-    }
-}
-
-/// Beside a scheme that refits, `sequence` takes no time, and counting its cells would double the time left.
-bool is_counted(Scheme scheme, const CvSettings& settings) {
-    return scheme != Scheme::sequence || settings.schemes.size() == 1;
-}
-
-Progress progress_of(const CvPlan& plan, const CvSettings& settings) {
-    std::size_t total = 0, left = 0;
-    for (const Scheme scheme : settings.schemes)
-        if (is_counted(scheme, settings)) total += plan.cells / settings.schemes.size();
-    for (const ModelPlan& model : plan.models)
-        for (const Request& request : model.requests)
-            if (is_counted(request.scheme, settings)) left += request.cells.size();
-    return Progress("cross-validating", total, total - std::min(left, total));
-}
-
-void compute(Executor& executor, StoreWriter& store, const CvPlan& plan, const CvSettings& settings,
-             std::uint64_t seed, int at_once) {
-    CellQueue queue(store, plan.models.front().problem.alignment.columns());
-    Progress progress = progress_of(plan, settings);
-    try {
-        side_by_side(plan.models.size(), at_once, [&](std::size_t index) {
-            const ModelPlan& model = plan.models[index];
-            const Fit fitted = model.fit ? *model.fit : fit_and_store(executor, store, model);
-            complete_ancestors(executor, store, model.label, model.problem.alignment, fitted);
-            if (model.requests.empty()) return;
-            const auto sites = std::ranges::find(model.requests, Scheme::site, &Request::scheme);
-            const MovedFolds moved =
-                settings.inputs.topology_refits && sites != model.requests.end()
-                    ? move_topologies(executor, store, model.label, model.problem, fitted, seed, sites->cells)
-                    : MovedFolds{};
-            cross_validate(executor, model.problem, fitted, model.requests, settings.exact,
-                           [&](Scheme scheme, const std::vector<Prediction>& finished) {
-                               queue.add(model.label, scheme,
-                                         scheme == Scheme::site ? with_moves(finished, moved) : finished);
-                               if (is_counted(scheme, settings)) progress.advance(finished.size());
-                           });
-        });
-    } catch (const Stopped&) {
-        queue.close();  // A failed write stops the run too, and is then the thing to report.
-        throw;
-    } catch (const InputError&) {
-        queue.close();
-        if (plan.new_store && std::ranges::none_of(read_run(*store.reader()).models, is_fitted))
-            store.discard();
-        throw;
-    }
-    queue.close();
-}
 
 void store_summary(StoreWriter& store, const Summary& summary) {
     Restructuring change{summary_groups(summary.run)};
@@ -170,7 +90,7 @@ public:
         const MemoryPlan memory = plan_memory(
             executor, problems, master_bytes(alignment, problems.size(), settings.schemes.size()));
         const CvPlan plan = prepare_store(store, std::move(problems), settings, memory.bytes_per_rank);
-        compute(executor, store, plan, settings, search_.seed, memory.side_by_side);
+        compute_plan(executor, store, plan, settings, search_.seed, memory.side_by_side);
         Summary summary = summarise(*store.reader());
         complete_calibration(executor, store, summary);
         store_summary(store, summary);

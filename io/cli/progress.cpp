@@ -49,11 +49,13 @@ std::string format_duration(double seconds) {
     return fmt::format("{} h {:02} min", minutes / 60, minutes % 60);
 }
 
-Progress::Progress(std::string what, std::size_t total, std::size_t done, std::string unit)
+Progress::Progress(std::string what, std::size_t total, std::size_t done, std::string unit,
+                   std::optional<double> work)
     : what_(std::move(what)),
       unit_(std::move(unit)),
       total_(total),
       done_(done),
+      time_left_(work.value_or(static_cast<double>(total - done))),
       start_(Clock::now()),
       terminal_(on_terminal()) {
     next_ = terminal_ ? start_ + kRedraw : start_ + kFirstLogLine;
@@ -63,20 +65,17 @@ Progress::~Progress() {
     if (drawn_) redraw("");
 }
 
-void Progress::advance(std::size_t count) {
+void Progress::advance(std::size_t count, std::optional<double> work) {
     const std::lock_guard lock(mutex_);
     done_ = std::min(done_ + count, total_);
-    if (first_ == Clock::time_point{}) {
-        first_ = Clock::now();
-        done_at_first_ = done_;
-    }
+    unreported_ += work.value_or(static_cast<double>(count));
+    if (count == 0) return;
+    time_left_.add(std::chrono::duration<double>(Clock::now() - start_).count(),
+                   std::exchange(unreported_, 0));
     if (total_ == 0 || !due()) return;
     std::string text = fmt::format("{} of {} {} ({}%)", done_, total_, unit_, 100 * done_ / total_);
-    if (done_ > done_at_first_ && done_ < total_) {
-        const double each =
-            std::chrono::duration<double>(Clock::now() - first_).count() / double(done_ - done_at_first_);
-        text += fmt::format(", {} left", format_duration(each * double(total_ - done_)));
-    }
+    if (const std::optional<double> left = time_left_.estimate(); left && done_ < total_)
+        text += fmt::format(", {} left", format_duration(std::max(1.0, *left)));
     show(text);
 }
 

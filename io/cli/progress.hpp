@@ -3,7 +3,10 @@
 #include <chrono>
 #include <cstddef>
 #include <mutex>
+#include <optional>
 #include <string>
+
+#include "io/cli/time_left.hpp"
 
 namespace esr {
 
@@ -12,14 +15,15 @@ namespace esr {
 class Progress {
 public:
     /// `what` heads the line, `unit` names what is counted, and `done` is what an earlier run finished.
+    /// Where the items differ in cost, `work` is that of all that are left, in any unit.
     explicit Progress(std::string what, std::size_t total = 0, std::size_t done = 0,
-                      std::string unit = "cells");
+                      std::string unit = "cells", std::optional<double> work = {});
     ~Progress();
     Progress(const Progress&) = delete;
     Progress& operator=(const Progress&) = delete;
 
     /// Counts finished work; the line gives the share done and the time left.
-    void advance(std::size_t count = 1);
+    void advance(std::size_t count = 1, std::optional<double> work = {});
     /// For work of unknown length: the line gives this text.
     void status(const std::string& text);
 
@@ -30,8 +34,9 @@ private:
 
     std::string what_, unit_;
     std::size_t total_, done_;
-    std::size_t done_at_first_ = 0;  ///< The rate is measured from the first report, to leave set-up out.
-    Clock::time_point start_, first_, next_;
+    TimeLeft time_left_;
+    double unreported_ = 0;  ///< Work that finished no item. It is set-up, whose pace says little.
+    Clock::time_point start_, next_;
     bool terminal_, drawn_ = false;
     std::mutex mutex_;
 };

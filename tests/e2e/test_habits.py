@@ -1,8 +1,12 @@
 """What people who come from IQ-TREE type, and what a run that they stop has to show."""
 
 import shutil
+import signal
 
+import h5py
 import pytest
+
+import harness
 
 FAMILY = ["-s", "family.fasta", "-t", "family.treefile"]
 
@@ -52,3 +56,24 @@ def test_a_value_is_never_taken_for_a_flag_and_a_path_never_for_a_tip(esr, here)
     esr("fit", *FAMILY, "-m", "LG", "-o", "./seq01")
     (here / "family.fasta").rename(here / "-nt")
     esr("fit", "-s", "-nt", "-t", "seq01.treefile", "-m", "LG")
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_stopped_run_has_the_cheap_results(here, threads):
+    costly = "LG+C60+G4"
+    family = harness.make_family(here, sequences=12, columns=60)
+    job = harness.start(harness.command("cv", *family.args, "-m", costly, "-m", "Poisson", "--scheme",
+                                        "site,sequence", "-T", threads, "-o", "run.h5"))
+
+    def done(model, scheme):
+        with h5py.File("run.h5", "r") as file:
+            return file[f"models/{model}/{scheme}/done"][:]
+
+    try:
+        harness.wait_for(lambda: (here / "run.h5").exists() and done(costly, "site").any())
+    finally:
+        job.send_signal(signal.SIGTERM)
+        job.communicate()
+    assert job.returncode == 75 and not done(costly, "site").all()
+    assert done("Poisson", "site").all() and done("Poisson", "sequence").all()
+    assert done(costly, "sequence").all()
