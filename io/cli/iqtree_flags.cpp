@@ -188,14 +188,15 @@ std::string command_advice(std::span<const std::string> words) {
 
 void refuse_outgroup_as_output(const std::string& output, const Alignment& alignment,
                                const std::string& store) {
-    if (output.empty() || is_file(store)) return;
+    // --output and --prefix say what they mean.
+    if (output.empty() || is_file(store) || !contains(command_line(), " -o ")) return;
     const SequenceNames names(alignment);
     const auto is_sequence = [&](const std::string& name) { return names.find(name).has_value(); };
     const std::vector<std::string> items = split_lists({output});
     if (!is_sequence(output) && (items.empty() || !std::ranges::all_of(items, is_sequence))) return;
     throw InputError(
         fmt::format("-o {} names a sequence, as IQ-TREE's outgroup does: {}. To give the output that name, "
-                    "write ./ before it",
+                    "use --output",
                     quote(output), kOutgroupAdvice));
 }
 

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <iostream>
 #include <set>
+#include <span>
 
 #include "engine/core/error.hpp"
 #include "io/cli/fit.hpp"
@@ -52,9 +53,11 @@ std::string sections_text(const std::vector<Section>& sections) {
     return text;
 }
 
-/// Whether every line is a tree of these sequences just as esr tree writes one: with supports as its
-/// only inner labels, and with lengths at full precision, where other programs give ten decimals or fewer.
-bool is_written_by_tree(const std::string& path, const std::set<std::string>& names) {
+/// Whether every line is a tree of the store's sequences just as esr tree writes one. Its only inner labels
+/// are supports. Its lengths are the fixed ones, or have full precision where other programs give ten
+/// decimals.
+bool is_written_by_tree(const std::string& path, const StoredRun& run) {
+    const std::set<std::string> names(run.alignment.names.begin(), run.alignment.names.end());
     const auto is_precise = [](double length) {
         return std::isfinite(length) && to_number(fmt::format("{:.12f}", length)) != length;
     };
@@ -72,7 +75,9 @@ bool is_written_by_tree(const std::string& path, const std::set<std::string>& na
             }
         }
         if (tips != names || format_newick(tree) != line) return false;
-        precise = precise || std::ranges::any_of(tree.length, is_precise);
+        const auto branches = [](const Tree& of) { return std::span(of.length).first(of.size() - 1); };
+        precise = precise || std::ranges::any_of(tree.length, is_precise) ||
+                  (run.fixed_branches && std::ranges::equal(branches(tree), branches(run.tree)));
     }
     return precise;
 }
@@ -80,17 +85,17 @@ bool is_written_by_tree(const std::string& path, const std::set<std::string>& na
 /// A store must resume with its own command even where the record of the files beside it is missing: they
 /// were copied without it, or written by a release that kept none.
 std::function<bool(const std::string&)> recogniser(const std::string& store_path) {
-    std::set<std::string> names;
+    StoredRun run;
     try {
         const StoreReader store(store_path);
         if (!contains("\n" + store.attribute("/", "history"), "\nesr tree ")) return {};
-        for (const std::string& name : store.texts("/alignment/names")) names.insert(name);
+        run = read_run(store);
     } catch (const InputError&) {
         return {};
     }
-    return [names](const std::string& path) {
+    return [run](const std::string& path) {
         try {
-            return is_written_by_tree(path, names);
+            return is_written_by_tree(path, run);
         } catch (const InputError&) {
             return false;
         }

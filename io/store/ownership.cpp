@@ -12,10 +12,10 @@ namespace {
 
 using Paths = std::set<std::string>;
 
-H5_index_t link_order(hid_t group) {
+bool keeps_creation_order(hid_t group) {
     unsigned tracked = 0;
     H5Pget_link_creation_order(Handle(H5Gget_create_plist(group)), &tracked);
-    return tracked != 0 ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
+    return tracked != 0;
 }
 
 /// Every dataset of esr's has a description and is never filled by HDF5, which no other tool chooses unasked.
@@ -68,7 +68,7 @@ void collect(hid_t file, const std::string& path, const Paths* listed, bool top,
     // Where a record has no list, its checksum and mark were still made last. That also tells a user's copy
     // of one of its datasets from the original.
     const std::array<std::string_view, 2> last{"checksum", "complete"};
-    const bool ordered = listed == nullptr && link_order(object) == H5_INDEX_CRT_ORDER;
+    const bool ordered = listed == nullptr && keeps_creation_order(object);
     const auto end = ordered ? std::ranges::search(names, last).end() : names.end();
     Inventory later;
     for (auto name = names.begin(); name != names.end(); ++name)
@@ -86,14 +86,16 @@ Inventory own_objects(hid_t file, const std::string& path) {
 }
 
 bool list_links(hid_t group, std::vector<std::string>& names) {
-    const auto add = [](hid_t, const char* name, const H5L_info_t*, void* list) -> herr_t {
-        static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+    using Links = std::set<std::pair<std::int64_t, std::string>>;
+    const auto add = [](hid_t, const char* name, const H5L_info_t* link, void* links) -> herr_t {
+        static_cast<Links*>(links)->emplace(link->corder_valid ? link->corder : 0, name);
         return 0;
     };
-    if (H5Literate(group, link_order(group), H5_ITER_INC, nullptr, add, &names) < 0) return false;
-    // Names are looked up through another index.
-    return std::ranges::all_of(
-        names, [&](const std::string& name) { return H5Lexists(group, name.c_str(), H5P_DEFAULT) > 0; });
+    // Asked for any order but its own, HDF5 1.10 frees stray pointers when it meets a damaged group.
+    Links links;
+    if (H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, add, &links) < 0) return false;
+    for (const auto& [order, name] : links) names.push_back(name);
+    return true;
 }
 
 unsigned link_count(hid_t object) {

@@ -15,6 +15,9 @@
 namespace esr::hdf5 {
 namespace {
 
+/// Each comes before its parent.
+using Paths = std::set<std::string, std::greater<>>;
+
 /// Ours, and those of HDF5's dimension scales.
 constexpr std::array<std::string_view, 7> kDatasetAttributes{
     "description", "units", "CLASS", "NAME", "REFERENCE_LIST", "DIMENSION_LIST", "DIMENSION_LABELS"};
@@ -79,13 +82,39 @@ void prepare_to_remove(hid_t file, const std::string& path) {
     }
 }
 
-bool holds_nothing(hid_t file, const std::string& path) {
-    const Handle group(H5Gopen2(file, path.c_str(), H5P_DEFAULT));
+bool has_users_attributes(hid_t group, const std::string& path) {
     std::vector<std::string> attributes = attribute_names(group);
     std::erase(attributes, kMembers);
     if (parent_of(path) == "/models") std::erase(attributes, "model");
-    H5G_info_t info{};
-    return H5Gget_info(group, &info) >= 0 && info.nlinks == 0 && attributes.empty();
+    return !attributes.empty();
+}
+
+/// Unlinks the objects, and then each group that holds nothing else. A group whose indexes are too
+/// damaged to change goes as a whole.
+void unlink_all(hid_t file, const Paths& objects, const Paths& groups) {
+    Paths stuck;
+    const auto unlink = [&](const std::string& path) {
+        if (H5Ldelete(file, path.c_str(), H5P_DEFAULT) < 0) stuck.insert(path);
+    };
+    for (const std::string& path : objects) unlink(path);
+    for (const std::string& path : groups) {
+        const Handle group(H5Gopen2(file, path.c_str(), H5P_DEFAULT));
+        if (group < 0) continue;
+        std::vector<std::string> names;
+        list_links(group, names);
+        const auto is_stuck = [&](const std::string& name) { return stuck.contains(path + "/" + name); };
+        if (has_users_attributes(group, path) || !std::ranges::all_of(names, is_stuck)) {
+            // All that is left of this record is the user's, also where it is a copy of ours.
+            if (objects.contains(path + "/complete")) write_text_attribute(group, kMembers, "");
+            continue;
+        }
+        std::erase_if(stuck, [&](const std::string& inner) { return inner.starts_with(path + "/"); });
+        // Counting a second link keeps HDF5 from freeing the group's indexes, which may be damaged. The room
+        // would not be used again anyway.
+        check(H5Oincr_refcount(group), path);
+        unlink(path);
+    }
+    if (!stuck.empty()) check(-1, *stuck.begin());
 }
 
 /// HDF5 cannot remove a link to an object whose header it cannot read. So each such header is overwritten
@@ -113,8 +142,7 @@ std::uint64_t header_offset(hid_t file, const std::string& path) {
 }  // namespace
 
 void remove_own(const std::string& file_path, const std::vector<std::string>& paths) {
-    std::set<std::string> datasets, damaged;
-    std::set<std::string, std::greater<>> groups;  // Each comes before its parent.
+    Paths datasets, damaged, groups;
     std::vector<std::uint64_t> headers;
     {
         const Handle file(H5Fopen(file_path.c_str(), H5F_ACC_RDONLY, file_access()));
@@ -137,15 +165,7 @@ void remove_own(const std::string& file_path, const std::vector<std::string>& pa
     // A scale must outlive the datasets that are attached to it.
     for (const std::string& path : datasets) prepare_to_remove(file, path);
     datasets.merge(damaged);
-    for (const std::string& path : datasets) check(H5Ldelete(file, path.c_str(), H5P_DEFAULT), path);
-    for (const std::string& path : groups) {
-        if (holds_nothing(file, path)) {
-            check(H5Ldelete(file, path.c_str(), H5P_DEFAULT), path);
-        } else if (datasets.contains(path + "/complete")) {
-            // All that is left of this record is the user's, also where it is a copy of ours.
-            write_text_attribute(Handle(H5Gopen2(file, path.c_str(), H5P_DEFAULT)), kMembers, "");
-        }
-    }
+    unlink_all(file, datasets, groups);
     check(H5Fclose(file.release()), file_path);
 }
 

@@ -54,6 +54,7 @@ def test_other_flags_get_our_equivalent(esr, here, words, advice):
 
 def test_a_value_is_never_taken_for_a_flag_and_a_path_never_for_a_tip(esr, here):
     esr("fit", *FAMILY, "-m", "LG", "-o", "./seq01")
+    esr("fit", *FAMILY, "-m", "LG", "-pre", "seq01")
     (here / "family.fasta").rename(here / "-nt")
     esr("fit", "-s", "-nt", "-t", "seq01.treefile", "-m", "LG")
 

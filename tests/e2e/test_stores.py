@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shlex
 import shutil
 
@@ -130,6 +131,21 @@ def test_damaged_headers_of_derived_values_are_mended(esr, cv):
             file.visit(found.append)
         assert found == paths, path
     harness.assert_same_bits("run.h5", "whole.h5")
+
+
+@pytest.mark.parametrize("signature", [b"BTHD", b"BTLF", b"FRHP", b"FHDB", b"FSHD"])
+def test_damaged_indexes_of_the_statistics_are_mended(esr, cv, signature):
+    """A group of many links keeps them in a heap and two B-trees."""
+    shutil.copy("run.h5", "whole.h5")
+    start = header(f"{GROUP}/site/statistics")
+    with open("run.h5", "rb") as file:
+        offsets = [found.start() for found in re.finditer(signature, file.read()) if found.start() > start]
+    assert offsets
+    for offset in offsets[:2]:
+        shutil.copy("whole.h5", "run.h5")
+        flip(offset + 9)
+        esr(*cv, *MORE)
+        assert harness.store_bits("run.h5").keys() > harness.store_bits("whole.h5").keys()
 
 
 @pytest.mark.parametrize("options", [["-L"], ["-L", "-m", 1024, "-f", "GZIP=4"]], ids=["latest", "gzip"])
