@@ -29,7 +29,7 @@ ModelCoordinates::ModelCoordinates(const Model& model, DataSize data) {
     }
     if (model.frequency_mode != FrequencyMode::fixed) {
         first_frequency_ = static_cast<int>(coordinates_.size());
-        const bool counted = model.frequency_mode == FrequencyMode::counted;
+        const bool counted = is_counted(model.frequency_mode);
         const double share = model.classes_tied_to_rates ? 1 : std::max(model.classes[0].weight, 0.1);
         add_simplex(Part::frequencies, kStates, counted ? 0 : kFloor, 1,
                     share * (data.columns + data.substitutions));

@@ -23,7 +23,13 @@ struct SubstitutionClass {
     double weight = 1;          ///< Share of the sites; unused where classes are tied to rate categories.
 };
 
-enum class FrequencyMode : std::uint8_t { fixed, counted, optimised };
+/// `counted` is IQ-TREE's +F, and `counted_residues` is RAxML-NG's +FC, which ignores gaps.
+enum class FrequencyMode : std::uint8_t { fixed, counted, optimised, counted_residues };
+
+constexpr bool is_counted(FrequencyMode mode) {
+    return mode == FrequencyMode::counted || mode == FrequencyMode::counted_residues;
+}
+
 enum class RateKind : std::uint8_t { uniform, gamma_mean, gamma_median, free_rate };
 
 /// Variation of the rate among sites: +G, +R and +I.

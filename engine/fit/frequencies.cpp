@@ -25,14 +25,17 @@ StateCounts count_states(const Alignment& alignment) {
     return counts;
 }
 
-StateVector counted_frequencies(const StateCounts& counts) {
-    constexpr int kPasses = 8;
+StateVector counted_frequencies(const StateCounts& counts, FrequencyMode mode) {
+    // RAxML-NG skips unknown cells, and shares B, Z and J equally: one pass from equal frequencies.
+    const bool residues_only = mode == FrequencyMode::counted_residues;
+    const int passes = residues_only ? 1 : 8;
     constexpr double kFloor = 1e-6;
     StateVector frequencies;
     frequencies.fill(1.0 / kStates);
-    for (int pass = 0; pass < kPasses; ++pass) {
+    for (int pass = 0; pass < passes; ++pass) {
         StateVector expected{};
         for (const auto& [set, count] : counts) {
+            if (residues_only && set == kAnyState) continue;
             StateVector shares{};
             for (int a = 0; a < kStates; ++a) shares[a] = ((set >> a) & 1U) != 0 ? frequencies[a] : 0;
             normalise(shares);

@@ -27,9 +27,10 @@ DataSize measure(const Problem& problem) {
 
 Model with_counts(const Problem& problem) {
     Model model = problem.model;
-    if (model.frequency_mode == FrequencyMode::counted ||
+    if (is_counted(model.frequency_mode) ||
         (model.frequency_mode == FrequencyMode::optimised && model.start_from_counts)) {
-        model.classes[0].frequencies = counted_frequencies(count_states(problem.alignment));
+        model.classes[0].frequencies =
+            counted_frequencies(count_states(problem.alignment), model.frequency_mode);
     }
     return model;
 }

@@ -14,7 +14,8 @@ namespace esr {
 namespace {
 
 constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
-constexpr std::array<std::string_view, 3> kFrequencyModes{"fixed", "counted", "optimised"};
+constexpr std::array<std::string_view, 4> kFrequencyModes{"fixed", "counted", "optimised",
+                                                          "counted_residues"};
 constexpr std::array<std::string_view, 4> kRateKinds{"uniform", "gamma_mean", "gamma_median", "free_rate"};
 /// More than a colon and any double take in Newick.
 constexpr std::size_t kLengthWidth = 32;
@@ -118,7 +119,7 @@ Datasets model_datasets(const std::string& group, const Model& model) {
         array_dataset(group + "/class_weights", {classes}, weights, "Each class's share of the sites",
                       "fraction"),
         text_dataset(group + "/frequency_mode", {}, {frequency_mode_name(model.frequency_mode)},
-                     "fixed, counted or optimised; of the first class"),
+                     "fixed, counted, counted_residues or optimised; of the first class"),
         flag_dataset(group + "/start_from_counts", model.start_from_counts,
                      "1 if optimised frequencies start from counted ones"),
         flag_dataset(group + "/classes_tied_to_rates", model.classes_tied_to_rates,

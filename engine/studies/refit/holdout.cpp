@@ -17,7 +17,7 @@ StateVector training_frequencies(const Baseline& baseline, Holdout holdout) {
         --counts[baseline.columns[holdout.column][holdout.sequence]];
         ++counts[kAnyState];
     }
-    return counted_frequencies(counts);
+    return counted_frequencies(counts, baseline.problem.model.frequency_mode);
 }
 
 std::vector<char> relevant_to_tile(const Baseline& baseline, Holdout holdout, const Tile& tile) {
@@ -51,7 +51,7 @@ Column training_column(const Baseline& baseline, Holdout holdout, int j) {
 }
 
 Bounds training_bounds(const Baseline& baseline, Holdout holdout) {
-    if (baseline.problem.model.frequency_mode != FrequencyMode::counted) return baseline.space.bounds();
+    if (!is_counted(baseline.problem.model.frequency_mode)) return baseline.space.bounds();
     return baseline.space.bounds(training_frequencies(baseline, holdout));
 }
 
@@ -62,7 +62,7 @@ Problem training_problem(const Baseline& baseline, Holdout holdout) {
             if (holdout.sequence == kNone || holdout.sequence == i) problem.alignment.rows[i][j] = '-';
         }
     }
-    if (problem.model.frequency_mode == FrequencyMode::counted) {
+    if (is_counted(problem.model.frequency_mode)) {
         problem.model.frequency_mode = FrequencyMode::fixed;
         problem.model.classes[0].frequencies = training_frequencies(baseline, holdout);
     }
