@@ -68,6 +68,7 @@ void keep_stored_readings(const StoreReader* store, ModelOptions options, std::v
         const std::string& text = problem.model.name;
         std::error_code unknown;
         const bool may_differ =
+            problem.model.frequency_mode == FrequencyMode::counted_residues ||
             (problem.model.classes.size() > 1 && std::filesystem::is_regular_file(text, unknown));
         if (!may_differ) continue;
         Model first = read_model(text, options).model;

@@ -245,6 +245,9 @@ std::optional<ImportedFit> import_fit(const Source& source, const ModelContext& 
     if (text.empty()) return std::nullopt;
     if (!trim(rest).empty()) source.fail(trim(rest), kPartitioned);
     ImportedFit fit{parse_model_text(source, text, context), without_lists(text)};
+    // To RAxML-NG, +F is short for +FC.
+    if (!context.first_reading && is_counted(fit.model.frequency_mode))
+        fit.model.frequency_mode = FrequencyMode::counted_residues;
     if (hold) {
         if (needs_estimates(fit.model)) source.fail(text, "the model lacks values to hold fixed");
     } else {
@@ -254,7 +257,7 @@ std::optional<ImportedFit> import_fit(const Source& source, const ModelContext& 
 }
 
 bool needs_estimates(const Model& model) {
-    return free_parameter_count(model) > (model.frequency_mode == FrequencyMode::counted ? kStates - 1 : 0);
+    return free_parameter_count(model) > (is_counted(model.frequency_mode) ? kStates - 1 : 0);
 }
 
 }  // namespace esr

@@ -251,6 +251,8 @@ private:
         if (is_one_of(part.name, {"F", "FC", "FO", "FU"})) {
             expect_lists(source_, part, part.name == "FU" ? 1 : 0, 1);
             if (part.lists.empty()) {
+                if (part.name == "FC" && !context_.first_reading)
+                    return Frequencies{FrequencyMode::counted_residues};
                 return Frequencies{part.name == "FO" ? FrequencyMode::optimised : FrequencyMode::counted};
             }
             const std::string_view list = part.lists.front();

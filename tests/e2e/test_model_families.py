@@ -1,7 +1,10 @@
 """Every family of models against IQ-TREE, imported fits, and the fast refit under each family."""
 
+import gzip
 import json
 import re
+import shlex
+import shutil
 
 import h5py
 import numpy as np
@@ -152,6 +155,53 @@ def test_a_report_that_hides_its_frequencies_is_refused(family, tiny, tmp_path):
     assert json.loads(done.stdout)["log_likelihood"] == pytest.approx(reported(report), abs=0.05)
     assert "its model is not used" in done.stderr
     assert "cannot be checked" in harness.esr("fit", *tiny.args, "-m", report).stderr
+
+
+def test_raxmls_counted_frequencies_ignore_gaps(tmp_path):
+    rows = [LETTERS + "LLLB", LETTERS[::-1] + "L-X?", "-" * 20 + "LAAZ"]
+    rows = [row + "-" * 100 for row in rows]
+    (tmp_path / "a").write_text("".join(f">s{k}\n{row}\n" for k, row in enumerate(rows)))
+    (tmp_path / "t").write_text("(s0:0.1,s1:0.2,s2:0.3);")
+    (tmp_path / "best").write_text("LG+FC+G4m{0.8}, noname = 1-124\n")
+    inputs = ["-s", tmp_path / "a", "-t", tmp_path / "t", "--fixed-branches"]
+
+    def given(text):
+        counts = np.array([text.count(letter) + (letter in "NDQE") / 2 for letter in LETTERS])
+        return "LG+F{" + ",".join(map(str, counts / counts.sum())) + "}+G4{0.8}"
+
+    expected = fit(*inputs, "-m", given("".join(rows)))["log_likelihood"]
+    for model in (["LG+FC+G4{0.8}"], [tmp_path / "best", "--fixed-model"]):
+        assert fit(*inputs, "-m", *model)["log_likelihood"] == pytest.approx(expected, abs=1e-8)
+    assert abs(fit(*inputs, "-m", "LG+F+G4{0.8}")["log_likelihood"] - expected) > 0.01
+
+    # A fold counts again, without its hidden residue.
+    found = []
+    for name, model, options in [("fast", "LG+FC+G4{0.8}", []), ("exact", "LG+FC+G4{0.8}", ["--exact"]),
+                                 ("given", given("".join(rows)[1:]), [])]:
+        harness.esr("cv", *inputs, "-m", model, "--scheme", "site", "--sequences", "s0", "--columns", 1,
+                    "-o", tmp_path / name, *options)
+        with h5py.File(tmp_path / name) as file:
+            (group,) = file["models"].values()
+            found.append(group["site/probabilities"][0, 0])
+    np.testing.assert_allclose(found[:2], [found[2]] * 2, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["run.h5", "search.h5"])
+def test_stores_keep_the_models_that_they_were_begun_with(tmp_path, name):
+    """Version 1 counted +FC like +F, and freed the weights of a C60 report that has the published ones."""
+    shutil.copytree(harness.ROOT / "tests" / "stores" / "v1-models", tmp_path, dirs_exist_ok=True)
+    store = tmp_path / name
+    store.write_bytes(gzip.decompress((tmp_path / f"{name}.gz").read_bytes()))
+    with h5py.File(store) as file:
+        command = shlex.split(file.attrs["command_line"])[1:]
+    before = harness.store_bits(store)
+    more = ["--columns", 2] if command[0] == "cv" else []
+    done = harness.esr(*command, *more, cwd=tmp_path)
+    assert done.stderr.count("keeping the values") == (2 if more else 1)
+    after = harness.store_bits(store)
+    assert [path for path in before if "/sequence/" not in path and after[path] != before[path]] == []
+    if more:
+        assert harness.cells_done(store) == 3 * 2 * 5
 
 
 def test_a_report_with_a_doubled_invariable_part_is_read(tiny, tmp_path):
