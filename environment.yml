@@ -12,7 +12,7 @@ dependencies:
   - cli11
   - eigen
   - fmt
-  - hdf5
+  - hdf5 >=1.12.1
   - libboost-devel
   - libboost-mpi
   - libhwy

@@ -4,7 +4,11 @@ add_compile_options($<$<CONFIG:Release>:-O1>)
 find_package(ZLIB REQUIRED)
 esr_library(formats formats PUBLIC esr_core PRIVATE ZLIB::ZLIB Boost::headers)
 
-find_package(HDF5 REQUIRED COMPONENTS C HL)
+# H5Pset_file_locking came with 1.10.7 and with 1.12.1.
+find_package(HDF5 1.10.7 REQUIRED COMPONENTS C HL)
+if(HDF5_VERSION VERSION_EQUAL 1.12.0)
+    message(FATAL_ERROR "esr needs HDF5 1.10.7 or later, but not 1.12.0, which is the one in ${HDF5_INCLUDE_DIRS}")
+endif()
 esr_library(store store PUBLIC esr_studies esr_formats PRIVATE hdf5::hdf5_hl hdf5::hdf5 ZLIB::ZLIB)
 target_compile_definitions(esr_store PUBLIC ESR_VERSION="${PROJECT_VERSION}")
 

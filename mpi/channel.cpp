@@ -37,6 +37,14 @@ Channel::Channel() : state_(std::make_unique<State>()) {
 
 Channel::~Channel() = default;
 
+std::string Channel::library() {
+    std::string text(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
+    int length = 0;
+    MPI_Get_library_version(text.data(), &length);
+    text.resize(length);
+    return text.substr(0, text.find_first_of(",\n"));
+}
+
 int Channel::rank() const { return state_->world.rank(); }
 
 int Channel::size() const { return state_->world.size(); }

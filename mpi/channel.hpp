@@ -22,6 +22,9 @@ public:
     Channel();
     ~Channel();
 
+    /// The name and version of the MPI that this program runs with.
+    [[nodiscard]] static std::string library();
+
     [[nodiscard]] int rank() const;
     [[nodiscard]] int size() const;
 

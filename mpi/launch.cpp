@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <charconv>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -37,17 +39,62 @@ std::string_view variable(const char* name) {
     return value != nullptr ? value : "";
 }
 
-/// Null unless a launcher may have started other ranks.
+/// 0 where the variable is absent, or no number.
+int number_in(const char* name) {
+    const std::string_view text = variable(name);
+    int number = 0;
+    std::from_chars(text.data(), text.data() + text.size(), number);
+    return number;
+}
+
+/// How many processes an MPI launcher says that it started: 1 without one, and 0 where it does not say.
+int launched_ranks() {
+    if (const int ranks = number_in("OMPI_COMM_WORLD_SIZE"); ranks > 0) return ranks;
+    const int by_pmi = std::max(number_in("PMI_SIZE"), number_in("MV2_COMM_WORLD_SIZE"));
+    if (variable("PMIX_RANK").empty() && (by_pmi > 0 || variable("PMI_RANK").empty()))
+        return std::max(by_pmi, 1);
+    // PMIx has no variable for the size. Slurm's holds only if Slurm is the launcher, and not one within its
+    // job.
+    const std::string_view server = variable("PMIX_NAMESPACE");
+    if (!server.empty() && !server.starts_with("slurm.")) return 0;
+    const int in_step = number_in("SLURM_STEP_NUM_TASKS");
+    return std::max(by_pmi, in_step > 0 ? in_step : number_in("SLURM_NTASKS"));
+}
+
+/// Such tasks may each have a command line of their own, so they are not refused.
+void warn_of_unconnected_tasks() {
+    const int tasks = number_in("SLURM_STEP_NUM_TASKS");
+    if (tasks < 2 || variable("SLURM_PROCID") != "1" || !variable("OMPI_COMM_WORLD_SIZE").empty()) return;
+    fmt::print(stderr,
+               "esr: warning: srun started {} tasks without MPI, so each runs its command alone. To share "
+               "one job, use srun --mpi=pmix, or mpirun\n",
+               tasks);
+}
+
+/// Null unless a launcher has started other ranks. A lone process never starts MPI, which aborts where it
+/// does not know the launcher.
 std::unique_ptr<Channel> connect() {
-    const std::string_view ranks = variable("OMPI_COMM_WORLD_SIZE");
-    if (ranks == "1" || (ranks.empty() && variable("PMIX_RANK").empty() && variable("PMI_RANK").empty()))
+    const int launched = launched_ranks();
+    if (launched == 1) {
+        warn_of_unconnected_tasks();
         return nullptr;
+    }
+    const std::string_view ranks = variable("OMPI_COMM_WORLD_SIZE");
+    const bool has_company = launched > 1 || number_in("PMIX_RANK") > 0 || number_in("PMI_RANK") > 0;
     // On one host, Open MPI's search for a fast network is time lost.
     if (!ranks.empty() && ranks == variable("OMPI_COMM_WORLD_LOCAL_SIZE")) setenv("OMPI_MCA_pml", "ob1", 0);
     // Idle ranks sleep. Where ranks share cores, Open MPI would give the master's away at every poll.
     setenv("OMPI_MCA_mpi_yield_when_idle", "0", 0);
     auto channel = std::make_unique<Channel>();
-    return channel->size() > 1 ? std::move(channel) : nullptr;
+    if (channel->size() > 1) return channel;
+    channel.reset();  // During an exception it would abort.
+    if (!has_company) return nullptr;
+    throw std::runtime_error(
+        fmt::format("error: the launcher started several copies that cannot reach each other, so each would "
+                    "do the whole job. "
+                    "It belongs to another MPI than the one that esr was built with ({}). Use that one's "
+                    "mpirun, or no launcher",
+                    Channel::library()));
 }
 
 /// Tasks that were abandoned may go on for minutes, and nothing needs them.

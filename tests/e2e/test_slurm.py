@@ -167,3 +167,12 @@ def test_jobs_are_signalled_requeued_and_finished_with_the_same_bits(cluster, lo
 
     assert [cluster.show(cancelled)[key] for key in ("JobState", "Restarts")] == ["CANCELLED", "0"]
     assert [cluster.show(f"{array}_1")[key] for key in ("ExitCode", "Restarts")] == ["2:0", "0"]
+
+
+def test_steps_of_one_task_run_and_tasks_without_mpi_are_warned(cluster):
+    for plugin in "pmi2", "pmix", "none":
+        twice = "$ESR --version && $ESR --version"
+        assert cluster.run("srun", f"--mpi={plugin}", "-n", 1, "sh", "-c", twice).count("esr") == 2
+    assert cluster.run("srun", "--mpi=pmix", "-n", 2, harness.ESR, "--version").count("esr") == 1
+    copies = cluster.run("srun", "--mpi=none", "-n", 3, "sh", "-c", "$ESR --version 2>&1")
+    assert copies.count("srun started 3 tasks without MPI") == 1
