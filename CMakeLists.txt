@@ -12,6 +12,7 @@ endif()
 
 option(ESR_TESTS "Build the tests and benchmarks" ON)
 option(ESR_WERROR "Treat compiler warnings as errors" OFF)
+set(ESR_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 
 find_package(Threads REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
@@ -21,6 +22,7 @@ find_package(cereal REQUIRED)
 find_package(Boost REQUIRED CONFIG)
 
 include(cmake/library.cmake)
+include(cmake/sanitize.cmake)
 add_subdirectory(models)
 add_subdirectory(engine)
 add_subdirectory(io)
