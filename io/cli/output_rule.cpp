@@ -123,6 +123,7 @@ std::unique_ptr<StoreWriter> OutputRule::open_store(const std::string& path) con
     const bool is_file = fs::is_regular_file(path, absent);
     if (redo_ && is_file && !(is_requeued() && is_hdf5_file(path))) {
         refuse_source(path);
+        note(path + " starts again from nothing, as --redo asks");
         return std::make_unique<StoreWriter>(path, StoreWriter::Existing::replace);
     }
     if (redo_ && is_file) note("the job was requeued, so it goes on with " + path + " in spite of --redo");

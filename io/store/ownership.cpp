@@ -69,7 +69,9 @@ void collect(hid_t file, const std::string& path, const Paths* listed, bool top,
     // of one of its datasets from the original.
     const std::array<std::string_view, 2> last{"checksum", "complete"};
     const bool ordered = listed == nullptr && keeps_creation_order(object);
-    const auto end = ordered ? std::ranges::search(names, last).end() : names.end();
+    const auto tail =
+        ordered ? std::search(names.begin(), names.end(), last.begin(), last.end()) : names.end();
+    const auto end = tail == names.end() ? tail : tail + last.size();
     Inventory later;
     for (auto name = names.begin(); name != names.end(); ++name)
         collect(file, path + "/" + *name, listed, false, name < end ? found : later);

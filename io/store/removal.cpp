@@ -102,13 +102,14 @@ void unlink_all(hid_t file, const Paths& objects, const Paths& groups) {
         if (group < 0) continue;
         std::vector<std::string> names;
         list_links(group, names);
-        const auto is_stuck = [&](const std::string& name) { return stuck.contains(path + "/" + name); };
+        const std::string inside = path + "/";
+        const auto is_stuck = [&](const std::string& name) { return stuck.contains(inside + name); };
         if (has_users_attributes(group, path) || !std::ranges::all_of(names, is_stuck)) {
             // All that is left of this record is the user's, also where it is a copy of ours.
             if (objects.contains(path + "/complete")) write_text_attribute(group, kMembers, "");
             continue;
         }
-        std::erase_if(stuck, [&](const std::string& inner) { return inner.starts_with(path + "/"); });
+        std::erase_if(stuck, [&](const std::string& inner) { return inner.starts_with(inside); });
         // Counting a second link keeps HDF5 from freeing the group's indexes, which may be damaged. The room
         // would not be used again anyway.
         check(H5Oincr_refcount(group), path);
