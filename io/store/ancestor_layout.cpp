@@ -123,9 +123,7 @@ void complete_ancestors(Executor& executor, StoreWriter& writer, const std::stri
     const Ancestors ancestors = reconstruct_ancestors(executor, alignment, fitted.tree, fitted.model);
     writer.fill(ancestors_group(label),
                 ancestor_datasets(ancestors_group(label), ancestors, alignment.columns()));
-    Datasets gaps = gap_datasets(gaps_group(label), ancestors.presence);
-    if (!writer.reader()->has(gaps_group(label) + kUnconvergedFits)) gaps.pop_back();
-    writer.fill(gaps_group(label), gaps);
+    writer.fill(gaps_group(label), gap_datasets(gaps_group(label), ancestors.presence));
     const std::vector<PruningStep> steps = pruning_series(executor, alignment, fitted, ancestors.residues);
     writer.fill(pruning_group(label), pruning_datasets(pruning_group(label), steps));
 }
