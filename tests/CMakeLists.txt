@@ -31,6 +31,8 @@ target_link_libraries(bench_dispatch PRIVATE esr_mpi esr_cli)
 add_executable(bench_kernel benchmarks/kernel.cpp)
 target_link_libraries(bench_kernel PRIVATE esr_fit esr_formats hwy::hwy)
 target_compile_options(bench_kernel PRIVATE -O3)
+add_executable(bench_refit benchmarks/refit.cpp)
+target_link_libraries(bench_refit PRIVATE esr_studies esr_formats)
 add_executable(bench_store benchmarks/store.cpp)
 target_link_libraries(bench_store PRIVATE esr_store)
 

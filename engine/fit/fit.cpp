@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/core/error.hpp"
+#include "engine/fit/peaks.hpp"
 #include "engine/fit/serialise.hpp"
 #include "engine/fit/tiles.hpp"
 
@@ -48,21 +49,35 @@ double final_gain(const Alignment& alignment) {
     return std::clamp(1e-9 * size * size * size, 1e-13, 1e-9);
 }
 
-Fit fit_until(double least_gain, Executor& executor, const Problem& problem,
-              const FitCheckpoint& checkpoint) {
+/// The problem's likelihood, with each evaluation dealt to the workers.
+Surface dealt_surface(Executor& executor, const Problem& problem, const ParameterSpace& space) {
+    const std::shared_ptr<Job> job = executor.open(kTiles, to_bytes(problem));
+    const int tiles = tile_count(problem, Tiling::narrow);
+    Surface surface{problem.tree,
+                    space,
+                    {},
+                    [job, tiles, &space](Point& point) { evaluate_on(*job, tiles, space, point); },
+                    space.bounds()};
+    for (int j = 0; j < problem.alignment.columns(); ++j)
+        surface.columns.push_back(column_states(problem.alignment, j));
+    return surface;
+}
+
+/// Given a peak, a higher point to climb from, if there is any.
+using Escape = std::function<std::optional<Point>(const Surface& surface, const Point& top)>;
+
+Fit fit_until(double least_gain, Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint,
+              const Escape& escape) {
     const Tree& tree = problem.tree;
     if (problem.fixed_branches &&
         !std::all_of(tree.length.begin(), tree.length.end() - 1, [](double t) { return std::isfinite(t); })) {
         throw InputError("the branch lengths cannot be kept fixed, because the tree does not give them all");
     }
     const ParameterSpace space(problem);
-    const std::unique_ptr<Job> job = executor.open(kTiles, to_bytes(problem));
-    const Objective objective = [&](Point& point) {
-        evaluate_on(*job, tile_count(problem, Tiling::narrow), space, point);
-    };
+    const Surface surface = dealt_surface(executor, problem, space);
     Search search{.point = {space.start()}, .evaluations = 1};
     if (checkpoint.resume.empty()) {
-        objective(search.point);
+        surface.objective(search.point);
     } else {
         from_bytes(checkpoint.resume, search);
     }
@@ -71,23 +86,47 @@ Fit fit_until(double least_gain, Executor& executor, const Problem& problem,
             "the model " + problem.model.name +
             " gives the alignment probability 0: its rates do not connect the residues of some column");
     }
-    const Outcome outcome =
-        maximise(search, objective, space.bounds(), space.rough_metric(), {.gain = least_gain},
-                 [&](const Search& now, double gain) {
-                     if (checkpoint.save)
-                         checkpoint.save(to_bytes(now), {false, now.iterations, now.evaluations, gain});
-                 });
-
-    return to_fit(problem, space, search, outcome);
+    const auto save = [&](const Search& now, double gain) {
+        if (checkpoint.save) checkpoint.save(to_bytes(now), {false, now.iterations, now.evaluations, gain});
+    };
+    // What lies beyond a peak depends on that peak alone, so the climb's state is all that a restart needs.
+    for (;;) {
+        const Outcome outcome = maximise(search, surface.objective, space.bounds(), space.rough_metric(),
+                                         {.gain = least_gain}, save);
+        std::optional<Point> higher = escape ? escape(surface, search.point) : std::nullopt;
+        if (!higher || search.iterations >= Limits().iterations)
+            return to_fit(problem, space, search, outcome);
+        search = {.point = *std::move(higher),
+                  .iterations = search.iterations + 1,
+                  .evaluations = search.evaluations};
+    }
 }
 
 }  // namespace
 
 Fit fit(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint) {
-    return fit_until(final_gain(problem.alignment), executor, problem, checkpoint);
+    return fit_until(final_gain(problem.alignment), executor, problem, checkpoint,
+                     [](const Surface& surface, const Point& top) {
+                         return surroundings(surface, top, Depth::higher).higher;
+                     });
 }
 
-Fit fit_roughly(Executor& executor, const Problem& problem) { return fit_until(1e-3, executor, problem, {}); }
+Fit fit_roughly(Executor& executor, const Problem& problem) {
+    return fit_until(1e-3, executor, problem, {}, {});
+}
+
+Landscape survey(Executor& executor, const Problem& problem) {
+    Landscape result;
+    std::vector<Point> left;
+    const auto escape = [&](const Surface& surface, const Point& top) {
+        Surroundings found = surroundings(surface, top, Depth::contenders, left);
+        if (found.is_distant) left.push_back(top);
+        result.alternatives = std::move(found.alternatives);
+        return found.higher;
+    };
+    result.highest = fit_until(final_gain(problem.alignment), executor, problem, {}, escape);
+    return result;
+}
 
 double aic(const Fit& fitted) { return 2 * (fitted.free_parameters - fitted.log_likelihood); }
 

@@ -63,7 +63,9 @@ Vector starting_lengths(const Branches& branches, const Tree& tree, DataSize dat
 }  // namespace
 
 double family_size(const Alignment& alignment) {
-    return alignment.sequences() / 20000.0 * alignment.columns();
+    double residues = 1;
+    for (const auto& [states, count] : count_states(alignment)) residues += states == kAnyState ? 0 : count;
+    return residues / 20000;
 }
 
 ParameterSpace::ParameterSpace(const Problem& problem) : ParameterSpace(problem, measure(problem)) {}

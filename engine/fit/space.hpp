@@ -8,7 +8,7 @@
 
 namespace esr {
 
-/// An alignment's cells over those of a family of ordinary size. Below 1 the likelihood is flatter and
+/// An alignment's residues over those of a family of ordinary size. Below 1 the likelihood is flatter and
 /// further from a quadratic, and the columns are cheap.
 double family_size(const Alignment& alignment);
 

@@ -209,7 +209,7 @@ bool take_step(Search& search, const Proposal& proposal, const Objective& object
 }
 
 Outcome maximise(Search& search, const Objective& objective, const Bounds& bounds, const Metric& metric,
-                 Limits limits, const std::function<void(const Search&, double gain)>& after_step) {
+                 const Limits& limits, const std::function<void(const Search&, double gain)>& after_step) {
     for (;;) {
         const Proposal proposal = propose(search, bounds, metric);
         const bool quiet = proposal.gain < limits.gain && proposal.gain >= 0;
@@ -217,7 +217,9 @@ Outcome maximise(Search& search, const Objective& objective, const Bounds& bound
         search.quiet_steps = quiet ? search.quiet_steps + 1 : 0;
         if (search.quiet_steps >= 3 || (quiet && proposal.gain < 1e-4 * limits.gain))
             return {true, proposal.gain};
-        if (search.iterations >= limits.iterations) return {false, proposal.gain};
+        if (search.iterations >= limits.iterations ||
+            (limits.is_pointless && limits.is_pointless(search.point)))
+            return {false, proposal.gain};
         if (!take_step(search, proposal, objective, bounds)) {
             if (quiet || search.moves.empty()) return {quiet, proposal.gain};
             search.moves.clear();

@@ -59,6 +59,7 @@ bool take_step(Search& search, const Proposal& proposal, const Objective& object
 struct Limits {
     double gain = 1e-9;  ///< Converged when the expected gain stays under this.
     int iterations = 5000;
+    std::function<bool(const Point&)> is_pointless;  ///< Ends a climb unconverged.
 };
 
 struct Outcome {
@@ -68,6 +69,7 @@ struct Outcome {
 
 /// Climbs from `search.point`, which is already evaluated. `after_step` sees the search after each step.
 Outcome maximise(Search& search, const Objective& objective, const Bounds& bounds, const Metric& metric,
-                 Limits limits = {}, const std::function<void(const Search&, double gain)>& after_step = {});
+                 const Limits& limits = {},
+                 const std::function<void(const Search&, double gain)>& after_step = {});
 
 }  // namespace esr

@@ -1,9 +1,13 @@
 #include "engine/studies/cross_validation.hpp"
 
 #include <algorithm>
+#include <cereal/types/utility.hpp>
 #include <map>
+#include <stdexcept>
 
+#include "engine/fit/peaks.hpp"
 #include "engine/fit/serialise.hpp"
+#include "engine/fit/start.hpp"
 #include "engine/studies/refit/folds.hpp"
 #include "engine/studies/refit/surrogate.hpp"
 
@@ -13,6 +17,11 @@ template <class Archive>
 void serialize(Archive& archive, Prediction& prediction) {
     archive(prediction.cell, prediction.probabilities, prediction.steps, prediction.error_estimate,
             prediction.converged, prediction.uninformed_tip, prediction.column_log_likelihood);
+}
+
+template <class Archive>
+void serialize(Archive& archive, Alternative& alternative) {
+    archive(alternative.changes, alternative.depth, alternative.on_ridge);
 }
 
 namespace {
@@ -26,9 +35,11 @@ struct Task {
 TaskFunction prepare_folds(const Bytes& context) {
     Problem problem;
     Curvature curvature;
+    std::vector<Alternative> others;
     bool exact = false;
-    from_bytes(context, problem, curvature, exact);
-    return [baseline = std::make_shared<const Baseline>(std::move(problem), std::move(curvature)),
+    from_bytes(context, problem, curvature, others, exact);
+    return [baseline =
+                std::make_shared<const Baseline>(std::move(problem), std::move(curvature), std::move(others)),
             exact](const Bytes& task) {
         Scheme scheme{};
         std::vector<Cell> cells;
@@ -91,18 +102,9 @@ std::vector<Task> make_tasks(const Alignment& alignment, const std::vector<Reque
     return tasks;
 }
 
-}  // namespace
-
-void cross_validate(Executor& executor, const Problem& problem, const Fit& full,
-                    const std::vector<Request>& requests, bool exact, const PredictionSink& sink) {
-    const std::vector<Task> tasks = make_tasks(problem.alignment, requests, exact);
-    if (tasks.empty()) return;
-    const bool refits =
-        std::ranges::any_of(tasks, [](const Task& task) { return task.scheme != Scheme::sequence; });
-    const Curvature curvature = refits
-                                    ? measure_curvature(executor, problem, full)
-                                    : Curvature{{ParameterSpace(problem).read(full.tree.length, full.model)}};
-    executor.open(kFolds, to_bytes(problem, curvature, exact))
+void run_tasks(Executor& executor, Bytes context, const std::vector<Task>& tasks,
+               const PredictionSink& sink) {
+    executor.open(kFolds, std::move(context))
         ->run(
             tasks.size(), [&](std::size_t task) { return to_bytes(tasks[task].scheme, tasks[task].cells); },
             [&](std::size_t task, const Bytes& result) {
@@ -110,6 +112,29 @@ void cross_validate(Executor& executor, const Problem& problem, const Fit& full,
                 from_bytes(result, finished);
                 sink(tasks[task].scheme, finished);
             });
+}
+
+}  // namespace
+
+void cross_validate(Executor& executor, const Problem& problem, const Fit& full,
+                    const std::vector<Request>& requests, bool exact, const PredictionSink& sink) {
+    if (full.tree.parent != problem.tree.parent || full.tree.sequence != problem.tree.sequence)
+        throw std::logic_error("the fit to be cross-validated belongs to another tree");
+    std::vector<Task> refits = make_tasks(problem.alignment, requests, exact);
+    const auto is_plain = [](const Task& task) { return task.scheme == Scheme::sequence; };
+    std::vector<Task> plain;
+    std::ranges::copy_if(refits, std::back_inserter(plain), is_plain);
+    std::erase_if(refits, is_plain);
+    if (!plain.empty()) {
+        const Curvature none{{ParameterSpace(problem).read(full.tree.length, full.model)}};
+        run_tasks(executor, to_bytes(problem, none, std::vector<Alternative>(), exact), plain, sink);
+    }
+    if (refits.empty()) return;
+    // `full` started from the input's values, which may have seen every residue that a fold hides.
+    const Problem bare = with_own_start(executor, problem);
+    const Landscape whole = survey(executor, bare);
+    const Curvature curvature = measure_curvature(executor, bare, whole.highest);
+    run_tasks(executor, to_bytes(bare, curvature, whole.alternatives, exact), refits, sink);
 }
 
 MemoryNeed memory_need(const Problem& problem) {

@@ -1,6 +1,7 @@
 """The default refit against --exact, both against fresh fits, and what a hidden residue may not reach."""
 
 import json
+import re
 
 import h5py
 import numpy as np
@@ -77,8 +78,9 @@ def test_it_does_reach_a_sequence_wise_prediction(tmp_path):
 
 def fresh_prediction(esr, folder, rows, training, model, training_tree, place=lambda tree: tree):
     """Fits the reduced alignment as a file of its own, and predicts every cell with all values fixed."""
+    topology = re.sub(r":[^,();]+", "", training_tree)
     fit = json.loads(
-        esr("fit", *folds.write_family(folder, training, training_tree), "-m", model, "--json").stdout
+        esr("fit", *folds.write_family(folder, training, topology), "-m", model, "--json").stdout
     )
     family = folds.write_family(folder, rows, place(fit["tree"]))
     esr(
@@ -192,3 +194,43 @@ def test_a_branch_can_leave_its_bound_and_a_hidden_column_leaves_no_trace(tmp_pa
     folds.assert_close(
         folds.cross_validate(tmp_path / "fast.h5", family, model, scheme, "--columns", "1-30"), exact
     )
+
+
+def reported(shared, name, alignment="a.fa"):
+    """The options for a family that once went wrong, and its folds."""
+    folder = shared / "cases" / "numbers" / name
+    lines = (line.split() for line in (folder / "folds.tsv").read_text().splitlines())
+    return ["-s", folder / alignment, "-t", folder / "t.nwk"], [(name, int(column)) for name, column in lines]
+
+
+@pytest.mark.parametrize(
+    "name, model, scheme",
+    [
+        ("flat-ridge", "LG+G4", "site"),
+        ("freerate-long", "LG+R4", "site"),
+        ("freerate-small", "LG+R4", "site"),
+        ("freerate-peak", "LG+R4", "site"),
+        ("column-fragment", "LG+G4", "column"),
+    ],
+)
+def test_flat_and_many_peaked_folds_equal_fresh_fits(esr, shared, tmp_path, name, model, scheme):
+    family, cells = reported(shared, name)
+    found = folds.cross_validate(tmp_path / "fast.h5", family, model, scheme, cells=cells)
+    rows = folds.read_fasta(family[1])
+    for k, (sequence, column) in enumerate(cells):
+        training = with_letter(rows, sequence, column, "-")
+        if scheme == "column":
+            training = {name: row[:column - 1] + row[column:] for name, row in rows.items()}
+        fresh, _ = fresh_prediction(esr, tmp_path / str(k), rows, training, model, family[3].read_text())
+        folds.assert_close(found, {(sequence, column): fresh[sequence, column]})
+
+
+@pytest.mark.parametrize("options", [(), ("--exact",)], ids=["default", "exact"])
+def test_a_real_residue_does_not_choose_between_two_peaks(shared, tmp_path, options):
+    found = []
+    for alignment in ("a.fa", "b.fa"):
+        family, cells = reported(shared, "hidden-residue-leak", alignment)
+        store = tmp_path / f"{alignment}.h5"
+        found.append(folds.cross_validate(store, family, "LG+FO+G12", "site", *options, cells=cells))
+    assert [letter for prediction in found for letter, _ in prediction.values()] == ["K", "R"]
+    folds.assert_close(*found, exact=True)

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/fit/rate_peaks.hpp"
+
 namespace esr {
 namespace {
 
@@ -14,10 +16,12 @@ bool few_residues(const StateCounts& counts) {
 
 constexpr bool is_weak(int across) { return across > 0 && across <= 25; }
 
-std::vector<int> delicate_branches(const Tree& tree, const ParameterSpace& space) {
+/// The branches at either end of those that pass a test.
+std::vector<int> branches_beside(const Tree& tree, const ParameterSpace& space,
+                                 const std::function<bool(int node)>& test) {
     std::vector<char> loose(tree.size());
     for (int node = 0; node < tree.root(); ++node) {
-        if (is_weak(space.across()[node])) loose[node] = loose[tree.parent[node]] = 1;
+        if (test(node)) loose[node] = loose[tree.parent[node]] = 1;
     }
     std::vector<int> branches;
     for (int node = 0; node < tree.root(); ++node) {
@@ -25,6 +29,16 @@ std::vector<int> delicate_branches(const Tree& tree, const ParameterSpace& space
         if (b != kNone && (loose[node] != 0 || loose[tree.parent[node]] != 0)) branches.push_back(b);
     }
     return branches;
+}
+
+/// Where a branch joins an edge is told by the columns that it spans, and less the longer it is.
+bool joins_loosely(const Baseline& baseline, int node) {
+    const Branches& branches = baseline.space.branches();
+    const int b = branches.parameter[node];
+    if (b == kNone) return false;
+    double most = branches.columns[b];
+    for (const int other : baseline.junctions.adjacent(b)) most = std::max(most, branches.columns[other]);
+    return branches.columns[b] * std::exp(-baseline.optimum.x[b]) < 0.3 * most;
 }
 
 Vector rough_diagonal(const ParameterSpace& space, const Vector& x) {
@@ -57,21 +71,33 @@ Metric curvature_metric(const Baseline& baseline) {
 
 }  // namespace
 
-Baseline::Baseline(Problem whole, Curvature around_optimum)
+Baseline::Baseline(Problem whole, Curvature around_optimum, std::vector<Alternative> others)
     : problem(std::move(whole)),
       space(problem),
       curvature(std::move(around_optimum)),
       optimum(space.at(curvature.optimum.x)),
+      alternatives(std::move(others)),
+      substitutions(space, space.branches(), optimum.x),
+      opened(optimum.x),
+      junctions(problem.tree, space.branches()),
+      size(family_size(problem.alignment)),
       tiles(make_tiles(problem, Tiling::wide)),
       counts(count_states(problem.alignment)),
       tips(tips_by_sequence(problem.tree)),
       leverage(space.size()),
       afresh(few_residues(counts)),
-      delicate(delicate_branches(problem.tree, space)),
+      fits_quickly(size * static_cast<double>(optimum.mixture.components.size()) < 8),
+      beside_fragments(
+          branches_beside(problem.tree, space, [&](int node) { return is_weak(space.across()[node]); })),
+      loosely_joined(
+          branches_beside(problem.tree, space, [&](int node) { return joins_loosely(*this, node); })),
       metric(curvature_metric(*this)),
       solver(curvature.information, metric.coupled, rough_diagonal(space, optimum.x)) {
     for (int j = 0; j < problem.alignment.columns(); ++j)
         columns.push_back(column_states(problem.alignment, j));
+    has_spare_category =
+        !curvature.scores.empty() && least_category_worth(problem.tree, optimum, columns) < 0.5;
+    std::ranges::copy(substitutions.opened(), opened.begin());
     for (int i = 0; i < space.size() && !curvature.scores.empty(); ++i) {
         leverage[i] = saturation(optimum.x[i]);
         // A column with n substitutions of one kind has n times the score of one, but is no less linear.
@@ -101,12 +127,6 @@ double relative_size(const Baseline& baseline, const Vector& step) {
     for (std::size_t i = 0; i < step.size(); ++i)
         size = std::max(size, std::abs(step[i]) * baseline.leverage[i]);
     return size;
-}
-
-std::vector<int> path_to_root(const Tree& tree, int tip) {
-    std::vector<int> path;
-    for (int node = tip; node != kNone; node = tree.parent[node]) path.push_back(node);
-    return path;
 }
 
 }  // namespace esr

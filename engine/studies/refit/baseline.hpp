@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/fit/count_peaks.hpp"
 #include "engine/fit/curvature.hpp"
 #include "engine/fit/frequencies.hpp"
 #include "engine/fit/tiles.hpp"
@@ -8,7 +9,7 @@ namespace esr {
 
 /// The full-data fit and all that the folds share of it. One for each process, and never changed.
 struct Baseline {
-    Baseline(Problem whole, Curvature around_optimum);
+    Baseline(Problem whole, Curvature around_optimum, std::vector<Alternative> others = {});
     // The metric refers to the members.
     Baseline(const Baseline&) = delete;
     Baseline& operator=(const Baseline&) = delete;
@@ -27,6 +28,11 @@ struct Baseline {
     ParameterSpace space;
     Curvature curvature;
     Setting optimum;
+    std::vector<Alternative> alternatives;
+    CountSpace substitutions;  ///< At the optimum. Its parameters are the first of the space's.
+    Vector opened;             ///< The optimum, with each of those standing for at least one substitution.
+    Junctions junctions;
+    double size;  ///< `family_size`.
     std::vector<Column> columns;
     std::vector<Tile> tiles;
     StateCounts counts;
@@ -36,10 +42,19 @@ struct Baseline {
     /// Whether the data are so few that each fold is fitted afresh. Their likelihood is often flat or has
     /// several peaks, and a start at the full fit could then carry a hidden residue into its own prediction.
     bool afresh;
+    /// Whether a fit takes a fraction of a second. A fold that shows any sign of a second explanation is then
+    /// fitted afresh, which needs no search to be complete.
+    bool fits_quickly;
+    /// Whether a FreeRate category does next to nothing. Any fold may then find a use for it, at any rate.
+    bool has_spare_category = false;
     /// The branches at either end of one that few columns span, as beside a fragment. The data barely place
     /// that junction, and a fold can leave its likelihood too flat for the full fit's curvature to be a
     /// guide.
-    std::vector<int> delicate;
+    std::vector<int> beside_fragments;
+    /// Those at either end of a branch that is long, or spans few of its neighbours' columns. The likelihood
+    /// is nearly flat along a slide of that junction, so a small step does not show that a search is near its
+    /// end.
+    std::vector<int> loosely_joined;
     Metric metric;
     SparseSolver solver;
 };
@@ -51,8 +66,5 @@ constexpr double saturation(double x) { return 2 / (1 + x / 2); }
 /// How far a step from the full fit is from being linear: the largest relative change that one of its
 /// parameters makes to one column's likelihood.
 double relative_size(const Baseline& baseline, const Vector& step);
-
-/// The nodes from a tip up to the root.
-std::vector<int> path_to_root(const Tree& tree, int tip);
 
 }  // namespace esr

@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "engine/core/stop.hpp"
+#include "engine/studies/refit/exact.hpp"
+#include "engine/studies/refit/fast.hpp"
+#include "engine/studies/refit/risk.hpp"
 #include "engine/studies/refit/site_column.hpp"
 
 namespace esr {
@@ -29,8 +32,52 @@ bool loses_branch(const Baseline& baseline, std::span<const int> across) {
 }
 
 Refit refit(const Baseline& baseline, const Fold& fold, bool exact, bool afresh) {
-    if (afresh || baseline.afresh) return refit_afresh(baseline, fold);
-    return exact ? refit_exact(baseline, fold) : refit_fast(baseline, fold);
+    if (afresh || baseline.afresh || has_rare_letter(baseline, fold.holdout))
+        return refit_afresh(baseline, fold);
+    std::optional<Refit> fast = exact ? std::nullopt : refit_fast(baseline, fold);
+    return fast ? *std::move(fast) : refit_exact(baseline, fold, exact || baseline.fits_quickly);
+}
+
+std::vector<Contender> column_contenders(const Baseline& baseline, const Fold& fold) {
+    std::vector<Contender> contenders;
+    for (int k = 0; k < std::ssize(baseline.alternatives); ++k) {
+        const Forecast there =
+            forecast_at(baseline.space, fold, changed(baseline.optimum.x, baseline.alternatives[k]));
+        contenders.push_back({k, there.column_log_likelihood - fold.before.column_log_likelihood,
+                              distance(there, fold.before, fold.truth)});
+    }
+    return contenders;
+}
+
+/// Each takes two passes over the whole data, so alternatives among distant branches are left out.
+std::vector<Contender> sequence_contenders(const Baseline& baseline, const Fold& fold) {
+    const int own = baseline.problem.fixed_branches
+                        ? kNone
+                        : baseline.space.branches().parameter[baseline.tips[fold.holdout.sequence]];
+    const std::vector<int> near = own == kNone ? std::vector<int>() : baseline.junctions.around({own}, 4);
+    const auto is_near = [&](const std::pair<int, double>& change) {
+        return std::ranges::binary_search(near, change.first);
+    };
+    std::vector<int> wanted;
+    for (int k = 0; k < std::ssize(baseline.alternatives); ++k) {
+        const Alternative& alternative = baseline.alternatives[k];
+        if (alternative.changes.back().first >= baseline.space.branches().count() ||
+            std::ranges::any_of(alternative.changes, is_near))
+            wanted.push_back(k);
+    }
+    if (wanted.empty()) return {};
+    const Objective objective = training_objective(baseline, fold.holdout);
+    Point here{baseline.optimum.x};
+    objective(here);
+    const Forecast before = forecast_at(baseline.space, fold, here.x);
+    std::vector<Contender> contenders;
+    for (const int k : wanted) {
+        Point there{changed(here.x, baseline.alternatives[k])};
+        objective(there);
+        contenders.push_back({k, here.value - there.value - baseline.alternatives[k].depth,
+                              distance(forecast_at(baseline.space, fold, there.x), before, fold.truth)});
+    }
+    return contenders;
 }
 
 Forecast forecast_column(const Baseline& baseline, const Schedule& schedule, const Mixture& mixture,
@@ -92,6 +139,7 @@ std::vector<Prediction> predict_column(const Baseline& baseline, std::span<const
     fold.before = fold.forecast(baseline.optimum.mixture, baseline.optimum.lengths);
     fold.gradient = difference(baseline.curvature.optimum.gradient,
                                baseline.space.gradient(likelihood, baseline.optimum));
+    fold.contenders = column_contenders(baseline, fold);
     const std::vector<int> across = training_across(baseline, fold.holdout);
     const Refit fitted = baseline.space.size() == 0
                              ? Refit{fold.before}
@@ -142,6 +190,7 @@ std::vector<Prediction> predict_sequence(const Baseline& baseline, std::span<con
         }
         return forecast;
     };
+    fold.contenders = sequence_contenders(baseline, fold);
     const Refit fitted = baseline.space.size() == 0
                              ? Refit{fold.forecast(baseline.optimum.mixture, baseline.optimum.lengths)}
                              : refit(baseline, fold, exact, false);

@@ -7,7 +7,7 @@ namespace esr {
 namespace {
 
 /// A hidden cell counts as a gap, and a hidden row or column not at all, as in a file without it.
-StateVector training_frequencies(const Baseline& baseline, Holdout holdout) {
+StateCounts training_counts(const Baseline& baseline, Holdout holdout) {
     StateCounts counts = baseline.counts;
     if (holdout.sequence == kNone) {
         for (const StateSet states : baseline.columns[holdout.column]) --counts[states];
@@ -17,7 +17,11 @@ StateVector training_frequencies(const Baseline& baseline, Holdout holdout) {
         --counts[baseline.columns[holdout.column][holdout.sequence]];
         ++counts[kAnyState];
     }
-    return counted_frequencies(counts, baseline.problem.model.frequency_mode);
+    return counts;
+}
+
+StateVector training_frequencies(const Baseline& baseline, Holdout holdout) {
+    return counted_frequencies(training_counts(baseline, holdout), baseline.problem.model.frequency_mode);
 }
 
 std::vector<char> relevant_to_tile(const Baseline& baseline, Holdout holdout, const Tile& tile) {
@@ -55,6 +59,14 @@ Bounds training_bounds(const Baseline& baseline, Holdout holdout) {
     return baseline.space.bounds(training_frequencies(baseline, holdout));
 }
 
+bool has_rare_letter(const Baseline& baseline, Holdout holdout) {
+    if (!baseline.problem.model.estimate_exchangeabilities) return false;
+    StateCounts counts = training_counts(baseline, holdout);
+    for (int a = 0; a < kStates; ++a)
+        if (counts[StateSet{1} << a] < 4) return true;
+    return false;
+}
+
 Problem training_problem(const Baseline& baseline, Holdout holdout) {
     Problem problem = baseline.problem;
     for (int j = 0; j < problem.alignment.columns(); ++j) {
@@ -78,6 +90,13 @@ std::vector<int> training_across(const Baseline& baseline, Holdout holdout) {
         count_across(tree, training_column(baseline, holdout, j), 1, across);
     }
     return across;
+}
+
+Branches training_edges(const Baseline& baseline, Holdout holdout) {
+    if (baseline.problem.fixed_branches || holdout.column != kNone) return baseline.space.branches();
+    Tree fitted = baseline.problem.tree;
+    fitted.length = baseline.optimum.lengths;
+    return free_branches(fitted, training_across(baseline, holdout));
 }
 
 TileComponents relevant_components(const Baseline& baseline, Holdout holdout) {

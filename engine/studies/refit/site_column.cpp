@@ -3,14 +3,22 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
+
+#include "engine/studies/refit/risk.hpp"
 
 namespace esr {
 namespace {
 
-/// In a glance, a component keeps its full-fit part if no fold gives it this share of the column.
+/// In a first-order forecast, a component keeps its full-fit part if no fold gives it this share of the
+/// column.
 constexpr double kNegligibleShare = 1e-4;
 /// A branch is in the window if hiding the residue moves the posterior at its top by this much.
-constexpr double kFelt = 0.01;
+constexpr double kLeastShift = 0.01;
+/// The largest relative change of a model's value that a first-order forecast leaves to the scores.
+constexpr double kSameModel = 3e-4;
+/// A residue needs closed branches if giving each of them one substitution takes this much from its ln p.
+constexpr double kLeastReliance = 0.1;
 
 double total(const StateVector& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
 
@@ -65,6 +73,31 @@ void SiteColumn::choose_components() {
     mixture_ = subset(optimum.mixture, live_);
 }
 
+void SiteColumn::compare_alternatives() {
+    const Column& column = baseline_.columns[column_];
+    Likelihood& likelihood = thread_likelihood();
+    const auto each_tip = [&](const Vector& x, const auto& visit) {
+        const Setting setting = baseline_.space.at(x);
+        likelihood.evaluate(whole_schedule_, setting.mixture, setting.lengths);
+        likelihood.distribute();
+        for (std::size_t i = 0; i < column.size(); ++i) {
+            if (column[i] != kAnyState)
+                visit(unrefitted_[i], likelihood.distribution(baseline_.tips[i], 0), column[i]);
+        }
+    };
+    each_tip(baseline_.opened, [](Tip& tip, const StateVector& there, StateSet truth) {
+        tip.needs_closed_branches = log_ratio(tip.distribution, there, truth) > kLeastReliance;
+    });
+    for (int k = 0; k < std::ssize(baseline_.alternatives); ++k) {
+        each_tip(changed(baseline_.optimum.x, baseline_.alternatives[k]),
+                 [&](Tip& tip, const StateVector& there, StateSet truth) {
+                     const double apart = distance(there, tip.distribution, truth);
+                     if (apart > kLeastContention)
+                         tip.contenders.push_back({k, log_ratio(there, tip.distribution, truth), apart});
+                 });
+    }
+}
+
 void SiteColumn::score_components() {
     const Setting& optimum = baseline_.optimum;
     const ParameterSpace& space = baseline_.space;
@@ -89,7 +122,7 @@ void SiteColumn::score_components() {
 std::vector<int> SiteColumn::find_window() {
     const int components = static_cast<int>(scores_.size());
     const Vector shares = hidden_.posteriors();
-    const auto felt = [&](int node) {
+    const auto affected = [&](int node) {
         // A branch of next to no length pins the posterior at its top, yet its own slope feels everything.
         if (baseline_.optimum.lengths[node] * baseline_.space.across()[node] < 1) return true;
         double change = 0;
@@ -99,7 +132,7 @@ std::vector<int> SiteColumn::find_window() {
             for (int a = 0; a < kStates; ++a)
                 change += std::abs(now[a] - shares[c] * conditionals_[node * components + c][a]);
         }
-        return change > 2 * kFelt;
+        return change > 2 * kLeastShift;
     };
     hidden_.distribute(path_);
     window_ = path_;
@@ -107,14 +140,15 @@ std::vector<int> SiteColumn::find_window() {
         const Step& step = hidden_schedule_.steps[window_[i]];
         for (int k = 0; k < step.degree; ++k) {
             const int child = hidden_schedule_.children[step.first_child + k];
-            if ((i < path_.size() && child == path_[i - 1]) || blank_[child] != 0 || !felt(child)) continue;
+            if ((i < path_.size() && child == path_[i - 1]) || blank_[child] != 0 || !affected(child))
+                continue;
             window_.push_back(child);
             hidden_.descend(child);
         }
     }
     std::vector<int> nodes(window_.begin() + std::ssize(path_), window_.end());
     nodes.push_back(path_.front());
-    std::copy_if(path_.begin() + 1, path_.end() - 1, std::back_inserter(nodes), felt);
+    std::copy_if(path_.begin() + 1, path_.end() - 1, std::back_inserter(nodes), affected);
     std::ranges::sort(window_);
     return nodes;
 }
@@ -134,12 +168,19 @@ Vector SiteColumn::training_gradient() {
     return gradient;
 }
 
-StateVector SiteColumn::glance(int sequence, const Setting& setting) {
-    const Mixture mixture = subset(setting.mixture, live_);
-    const double hidden_over_whole =
-        std::exp(hidden_.update(window_, mixture, setting.lengths) - log_likelihood_);
+StateVector SiteColumn::first_order(int sequence, const Vector& x) {
+    const ParameterSpace& space = baseline_.space;
+    const Vector step = difference(x, baseline_.optimum.x);
+    // A new eigensystem costs as much as the rest of a fold, and the odds below change no more than the
+    // model.
+    bool same_model = true;
+    for (int i = space.branches().count(); i < space.size(); ++i)
+        same_model =
+            same_model && std::abs(step[i]) < kSameModel * (x[i] + baseline_.optimum.x[i]) / 2 + 1e-12;
+    const Mixture mixture = same_model ? mixture_ : subset(space.at(x).mixture, live_);
+    const Vector lengths = node_lengths(space.branches(), x);
+    const double hidden_over_whole = std::exp(hidden_.update(window_, mixture, lengths) - log_likelihood_);
     hidden_.distribute(path_);
-    const Vector step = difference(setting.x, baseline_.optimum.x);
     StateVector result{};
     for (int c = 0; c < static_cast<int>(scores_.size()); ++c) {
         // The window gives the states' odds within a component, and the scores its likelihood with the
@@ -165,13 +206,17 @@ Fold SiteColumn::fold(int sequence, bool fast) {
     Column hidden = baseline_.columns[column_];
     Fold fold{{sequence, column_}, {hidden[sequence]}};
     hidden[sequence] = kHidden;
-    fold.forecast = [&tree, tip, hidden = std::move(hidden)](const Mixture& mixture, const Vector& lengths) {
-        const Schedule schedule = shared_schedule(tree, std::array{hidden});
+    fold.forecast = [&tree, tip, hidden = std::move(hidden), schedule = Schedule()](
+                        const Mixture& mixture, const Vector& lengths) mutable {
+        if (schedule.steps.empty()) schedule = shared_schedule(tree, std::array{hidden});
         Likelihood& likelihood = thread_likelihood();
         likelihood.evaluate(schedule, mixture, lengths);
         likelihood.distribute(path_to_root(tree, tip));
         return Forecast{{likelihood.distribution(tip, 0)}};
     };
+    if (!std::exchange(compared_, true)) compare_alternatives();
+    fold.contenders = unrefitted_[sequence].contenders;
+    fold.needs_closed_branches = unrefitted_[sequence].needs_closed_branches;
     if (!fast) return fold;
 
     if (scores_.empty()) score_components();
@@ -183,10 +228,15 @@ Fold SiteColumn::fold(int sequence, bool fast) {
     std::vector<int> stale;
     std::ranges::set_union(path_, window_, std::back_inserter(stale));
     hidden_.update(stale, mixture_, baseline_.optimum.lengths);
-    fold.felt = find_window();
+    fold.affected = find_window();
+    fold.relevant.resize(live_.size());
+    const Vector shares = hidden_.posteriors();
+    for (std::size_t c = 0; c < shares.size(); ++c)
+        fold.relevant[mixture_.components[c].index] =
+            static_cast<char>(is_relevant(mixture_.components[c], shares[c], 1e-5));
     fold.before = {{unrefitted(sequence)}};
     fold.gradient = training_gradient();
-    fold.glance = [this, sequence](const Setting& setting) { return Forecast{{glance(sequence, setting)}}; };
+    fold.first_order = [this, sequence](const Vector& x) { return Forecast{{first_order(sequence, x)}}; };
     return fold;
 }
 

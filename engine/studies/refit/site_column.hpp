@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/studies/refit/refit.hpp"
+#include "engine/studies/refit/fold.hpp"
 
 namespace esr {
 
@@ -23,14 +23,18 @@ private:
     struct Tip {
         StateVector distribution{};
         StateVector held{};  ///< The part from components too unlikely to follow.
+        std::vector<Contender> contenders;
+        bool needs_closed_branches = false;
     };
 
     void choose_components();
+    /// Finds what each tip's prediction owes to the full fit's choice among its alternatives.
+    void compare_alternatives();
     void score_components();
     /// Returns the part of it that feels the hidden residue.
     std::vector<int> find_window();
     [[nodiscard]] Vector training_gradient();
-    [[nodiscard]] StateVector glance(int sequence, const Setting& setting);
+    [[nodiscard]] StateVector first_order(int sequence, const Vector& x);
 
     const Baseline& baseline_;
     int column_;
@@ -38,6 +42,7 @@ private:
     Schedule hidden_schedule_;
     std::vector<char> blank_;  ///< By node: no residue below.
     std::vector<Tip> unrefitted_;
+    bool compared_ = false;
     std::vector<char> live_;  ///< By component; all that follows is by live component.
     Mixture mixture_;
     Likelihood whole_;

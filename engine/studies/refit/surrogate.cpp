@@ -30,10 +30,10 @@ Surrogate::Surrogate(const Baseline& baseline, const Fold& fold)
     : baseline_(baseline),
       fold_(fold),
       exact_(baseline.columns.size()),
-      in_window_(baseline.problem.tree.size(), fold.felt.empty() ? 1 : 0),
+      in_window_(baseline.problem.tree.size(), fold.affected.empty() ? 1 : 0),
       likelihood_(surrogate_likelihood()) {
     const Tree& tree = baseline.problem.tree;
-    for (int node : fold.felt) {
+    for (int node : fold.affected) {
         for (; node != kNone && in_window_[node] == 0; node = tree.parent[node]) in_window_[node] = 1;
     }
 }
@@ -55,7 +55,7 @@ std::vector<char> Surrogate::moved_nodes(const Vector& step, double threshold) c
     const Branches& branches = baseline_.space.branches();
     // A branch's small move counts through its neighbour's large one, so it enters early.
     const auto moves = [&](int i) {
-        return std::abs(step[i]) * baseline_.leverage[i] > threshold * (i < branches.count() ? 0.1 : 0.4);
+        return std::abs(step[i]) * baseline_.leverage[i] >= threshold * (i < branches.count() ? 0.1 : 0.4);
     };
     bool everywhere = false;
     for (int i = branches.count(); i < baseline_.space.size(); ++i) everywhere = everywhere || moves(i);
@@ -81,7 +81,7 @@ bool Surrogate::widen(const Vector& step, double threshold) {
     const auto moved_columns = [&](double least) {
         std::vector<char> columns;
         for (const double change : changes)
-            columns.push_back(static_cast<char>(std::max(std::sqrt(change), longest / 4) > least));
+            columns.push_back(static_cast<char>(std::max(std::sqrt(change), longest / 4) >= least));
         return columns;
     };
     // The slack spares a rebuild each time that a step goes a little further.
@@ -107,20 +107,20 @@ void Surrogate::rebuild() {
         if (in_window_[node] != 0) window_.push_back(node);
     }
     const Column hidden = training_column(baseline_, fold_.holdout, column);
-    const Schedule both = shared_schedule(tree, std::array{hidden, baseline_.columns[column]});
-    likelihood_.evaluate(both, optimum.mixture, optimum.lengths);
     const auto count = static_cast<std::size_t>(std::ranges::count(exact_, 1));
     // Each of its evaluations takes two passes over the exact columns, which also share fewer patterns.
     if (4 * count * window_.size() > exact_.size() * tree.size() ||
         count > kMostExactTiles * tile_width(baseline_.problem, Tiling::wide)) {
+        const Schedule both = shared_schedule(tree, std::array{hidden, baseline_.columns[column]});
+        likelihood_.evaluate(both, optimum.mixture, optimum.lengths);
         origin_ = baseline_.curvature.optimum.value + likelihood_.column_log_likelihoods()[0] -
                   likelihood_.column_log_likelihoods()[1];
         all_columns_ =
             training_objective(baseline_, fold_.holdout, relevant_components(baseline_, fold_.holdout));
         return;
     }
-    components_.assign(optimum.mixture.components.size(), 0);
-    if (fold_.holdout.sequence != kNone) mark_relevant(likelihood_, optimum.mixture, components_);
+    components_ = fold_.relevant;
+    components_.resize(optimum.mixture.components.size());
     std::vector<Column> columns;
     training_.clear();
     for (int j = 0; j < static_cast<int>(exact_.size()); ++j) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/studies/refit/refit.hpp"
+#include "engine/studies/refit/fold.hpp"
 
 namespace esr {
 
@@ -17,7 +17,8 @@ public:
     Surrogate(const Baseline& baseline, const Fold& fold);
 
     /// Makes exact every column whose likelihood changes by more than the fraction `threshold` over a step
-    /// from the full fit. True if that changed the function, which it never does at the full fit's optimum.
+    /// from the full fit, and with 0 all of them. True if that changed the function, which it never does at
+    /// the full fit's optimum.
     bool widen(const Vector& step, double threshold);
 
     /// Relative to the value at the full fit's optimum.

@@ -1,0 +1,384 @@
+#include "engine/fit/count_peaks.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <optional>
+
+#include "engine/fit/local_likelihood.hpp"
+
+namespace esr {
+namespace {
+
+/// A column is computed exactly if a move changes its likelihood by this fraction.
+constexpr double kTelling = 0.08;
+constexpr std::size_t kMostColumns = 200;
+constexpr std::size_t kMostLinked = 16;
+/// About the most that a distant peak gains when the parameters that a search holds are freed too.
+constexpr double kPeakError = 0.5;
+/// A parameter with more substitutions than this is not moved far by any one of them.
+constexpr double kFewSubstitutions = 8;
+
+/// A parameter to hold at a value, and a neighbouring edge that takes over the length that it loses.
+struct Restart {
+    int held = 0;
+    double value = 0;
+    int heir = kNone;
+};
+
+struct End {
+    Vector values;
+    double depth = 0;
+    bool on_ridge = false;
+};
+
+double log_remainder(double lost) { return std::log(std::max(1 - lost, 1e-4)); }
+
+/// A column's likelihood is close to linear in a length t. So t times its score, its "share", is the chance
+/// that the column has a substitution on the edge, and 1 minus that is what remains when the edge is shut.
+/// A closed edge hides every explanation that needs it, so shares are taken with all edges open. All this
+/// holds for an exchangeability too.
+class CountSearch {
+public:
+    CountSearch(const CountSurface& surface, double window)
+        : surface_(surface),
+          space_(surface.space),
+          values_(space_.values()),
+          window_(window),
+          opened_(space_.opened()),
+          open_setting_(space_.at(opened_)),
+          shares_(space_.size() * surface.columns.size()) {
+        for (std::size_t j = 0; j < surface.columns.size(); ++j) {
+            const Vector column = column_shares(surface.columns[j]);
+            for (int i = 0; i < space_.size(); ++i)
+                shares_[i * surface.columns.size() + j] = static_cast<float>(column[i]);
+        }
+    }
+
+    /// Whether the hidden cell's column may or may not use a parameter that has few substitutions.
+    [[nodiscard]] bool is_undecided(int i) const {
+        const double share = shares(i)[surface_.hidden.column];
+        return share > 0.1 && share < 0.95 && has_few(i);
+    }
+
+    void try_parameter(int i) {
+        double substitutions = 0;
+        double loss = 0;
+        for (const float share : shares(i)) {
+            substitutions += std::max(share, 0.0F);
+            loss -= log_remainder(std::max(share, 0.0F));
+        }
+        const double value = opened_[i];
+        if (values_[i] < 0.3 * value) {
+            if (substitutions > 0.5 && is_concentrated(i)) hold({i, value});
+        } else if (const int heir = best_heir(i);
+                   heir != kNone || (loss - substitutions < 2 && is_concentrated(i))) {
+            hold({i, space_.lower(i), heir});
+        }
+        // Towards saturation the likelihood levels off, and may rise again.
+        if (space_.is_edge(i) && information(i) < 10 && (value > 1 || space_.exposure(i) <= 25)) {
+            if (value < kMaxLength / 2) hold({i, kMaxLength});
+            if (value > 2) hold({i, 0.5});
+        }
+    }
+
+    /// The letters that opening the parameters makes much likelier may have peaks of their own.
+    void try_letters() {
+        const auto [sequence, j] = surface_.hidden;
+        Column column = surface_.columns[j];
+        const StateVector now = hidden_distribution(column, space_.setting());
+        const StateVector open = hidden_distribution(column, open_setting_);
+        for (int letter = 0; letter < kStates; ++letter) {
+            if (open[letter] < 0.04 || open[letter] < 1.25 * now[letter]) continue;
+            column[sequence] = StateSet{1} << letter;
+            const Vector with_letter = column_shares(column);
+            std::vector<int> free;
+            for (int i = 0; i < space_.size(); ++i) {
+                if (std::max<double>(with_letter[i], shares(i)[j]) > 0.05) free.push_back(i);
+            }
+            if (free.empty()) continue;
+            std::vector<std::size_t> chosen = telling_columns(free, 0);
+            std::erase(chosen, j);
+            chosen.push_back(j);
+            Vector data(chosen.size(), 1);
+            data.push_back(0);
+            Vector guided = data;
+            std::swap(guided[chosen.size() - 1], guided.back());
+            const LocalLikelihood local = local_likelihood(free, chosen, data, column);
+            const Point guess = local.climb(local.part(opened_), local.bounds(), guided);
+            const Point peak = local.climb(guess.x, local.bounds(), data);
+            if (!apart(local.whole(peak.x), values_)) continue;
+            const Point home = local.climb(local.origin(), local.bounds(), data);
+            add({local.whole(peak.x), home.value - peak.value - kPeakError, false});
+        }
+    }
+
+    void try_start(const Vector& start) {
+        std::vector<int> free;
+        double reach = 0;
+        for (int i = 0; i < space_.size(); ++i) {
+            if (std::abs(start[i] - values_[i]) < 0.02 * space_.unit(i) + 0.001 * values_[i]) continue;
+            free.push_back(i);
+            if (space_.is_edge(i)) reach = std::max(reach, std::abs(start[i] - values_[i]));
+        }
+        if (!apart(start, values_)) return;
+        const std::vector<std::size_t> chosen = telling_columns(free, reach);
+        const Vector data(chosen.size(), 1);
+        const LocalLikelihood local = local_likelihood(free, chosen, data);
+        // The parameter that moves most is held, while the others settle around it.
+        const auto move = [&](int i) {
+            return std::abs(start[i] - values_[i]) / (start[i] + values_[i] + space_.unit(i));
+        };
+        const auto most = std::ranges::max_element(free, {}, move);
+        Bounds held = local.bounds();
+        held.lower[most - free.begin()] = held.upper[most - free.begin()] = start[*most];
+        conclude(local, chosen, local.climb(local.part(start), held, data), *most);
+    }
+
+    [[nodiscard]] std::vector<Alternative> found() const {
+        std::vector<Alternative> result;
+        for (const End& end : found_) result.push_back({space_.changes(end.values), end.depth, end.on_ridge});
+        std::ranges::stable_sort(result, {}, &Alternative::depth);
+        return result;
+    }
+
+private:
+    [[nodiscard]] Vector column_shares(const Column& column) const {
+        const Schedule schedule = shared_schedule(surface_.tree, std::span(&column, 1));
+        thread_likelihood().evaluate(schedule, open_setting_.mixture, open_setting_.lengths);
+        Vector result = space_.gradient(thread_likelihood(), open_setting_, true);
+        for (int i = 0; i < space_.size(); ++i) result[i] *= opened_[i];
+        return result;
+    }
+
+    [[nodiscard]] StateVector hidden_distribution(Column column, const Setting& setting) const {
+        const Tree& tree = surface_.tree;
+        column[surface_.hidden.sequence] = kHidden;
+        const Schedule schedule = shared_schedule(tree, std::span(&column, 1));
+        const int tip = tips_by_sequence(tree)[surface_.hidden.sequence];
+        thread_likelihood().evaluate(schedule, setting.mixture, setting.lengths);
+        thread_likelihood().distribute(path_to_root(tree, tip));
+        return thread_likelihood().distribution(tip, 0);
+    }
+
+    [[nodiscard]] std::span<const float> shares(int i) const {
+        return std::span(shares_).subspan(i * surface_.columns.size(), surface_.columns.size());
+    }
+
+    [[nodiscard]] bool has_few(int i) const { return values_[i] * space_.exposure(i) < kFewSubstitutions; }
+
+    /// Whether some column leans on a parameter. A sum of many small shares has one smooth peak.
+    [[nodiscard]] bool is_concentrated(int i) const {
+        return std::ranges::max(shares(i)) > (space_.is_edge(i) ? 0.1 : 0.25) &&
+               (space_.is_edge(i) || has_few(i));
+    }
+
+    /// Fisher's information about a parameter's logarithm.
+    [[nodiscard]] double information(int i) const {
+        double sum = 0;
+        for (const float share : shares(i)) sum += share * share;
+        return sum;
+    }
+
+    [[nodiscard]] std::vector<int> adjacent(int i) const {
+        return space_.is_edge(i) ? surface_.junctions.adjacent(i) : std::vector<int>();
+    }
+
+    /// The neighbour that could take over an edge's length at little cost, if any.
+    [[nodiscard]] int best_heir(int i) const {
+        int heir = kNone;
+        double least = 1;
+        for (const int other : adjacent(i)) {
+            double loss = 0;
+            for (std::size_t j = 0; j < surface_.columns.size(); ++j)
+                loss -= log_remainder(values_[i] *
+                                      (shares(i)[j] / opened_[i] - shares(other)[j] / opened_[other]));
+            if (loss < least) std::tie(least, heir) = std::pair(loss, other);
+        }
+        return heir;
+    }
+
+    /// A parameter first, then its neighbours, and the others that one of its columns may or may not use.
+    [[nodiscard]] std::vector<int> linked(int i) const {
+        std::vector<int> result = adjacent(i);
+        result.insert(result.begin(), i);
+        std::vector<std::size_t> own;
+        for (std::size_t j = 0; j < surface_.columns.size() && has_few(i); ++j)
+            if (shares(i)[j] > 0.1) own.push_back(j);
+        std::vector<int> others = space_.is_edge(i) ? surface_.junctions.around({i}, 8) : std::vector<int>();
+        for (int other = space_.is_edge(i) ? space_.edges().count() : 0; other < space_.size(); ++other)
+            others.push_back(other);
+        // By how far one column can move each: a share near 0 or 1 will stay there, and so will a large
+        // count.
+        std::vector<std::pair<double, int>> ranked;
+        for (const int other : others) {
+            double open = 0;
+            for (const std::size_t j : own)
+                open = std::max<double>(open, std::min(shares(other)[j], 1 - shares(other)[j]));
+            if (open > 0.04 && std::ranges::count(result, other) == 0)
+                ranked.emplace_back(open * space_.unit(other) / opened_[other], other);
+        }
+        std::ranges::sort(ranked, std::greater());
+        for (const auto& [move, other] : ranked)
+            if (result.size() < kMostLinked && move > 0.01) result.push_back(other);
+        return result;
+    }
+
+    /// The columns that some parameters change most, when each moves by `reach` or by one substitution.
+    [[nodiscard]] std::vector<std::size_t> telling_columns(const std::vector<int>& free, double reach) const {
+        std::vector<std::pair<double, std::size_t>> changes;
+        for (std::size_t j = 0; j < surface_.columns.size(); ++j) {
+            double change = 0;
+            for (const int i : free) {
+                const double move = std::max(space_.is_edge(i) ? reach : 0, space_.unit(i));
+                change = std::max(change, std::min(move / opened_[i], 1.0) * std::abs(shares(i)[j]));
+            }
+            if (change > kTelling || changes.empty()) changes.emplace_back(change, j);
+        }
+        std::ranges::sort(changes, std::greater());
+        const double bytes =
+            3.0 * sizeof(kernel::Row) * surface_.tree.size() * open_setting_.mixture.components.size();
+        changes.resize(std::min({changes.size(), kMostColumns, static_cast<std::size_t>(1 + 2e8 / bytes)}));
+        std::vector<std::size_t> chosen;
+        chosen.reserve(changes.size());
+        for (const auto& [change, j] : changes) chosen.push_back(j);
+        return chosen;
+    }
+
+    /// About how far the columns that are not computed could bend the log-likelihood over a move. One without
+    /// a substitution changes by the length moved, and is convex by a fraction of that squared.
+    [[nodiscard]] double likely_error(const Vector& values, const std::vector<std::size_t>& chosen) const {
+        double error = 0.003;
+        for (int i = 0; i < space_.size(); ++i) {
+            const double move = values[i] - values_[i];
+            if (move == 0) continue;
+            if (space_.is_edge(i))
+                error += 0.4 * move * move *
+                         std::max(space_.exposure(i) - static_cast<double>(chosen.size()), 0.0);
+            error += 0.3 * std::pow(move / opened_[i], 2) * other_information(i, chosen);
+        }
+        return std::min(error, 0.1);
+    }
+
+    /// A column without a substitution has a negative share, and its logarithm is all but straight.
+    [[nodiscard]] double other_information(int i, const std::vector<std::size_t>& chosen) const {
+        double sum = surface_.other_information ? surface_.other_information(space_.parameter(i)) : 0;
+        for (const float share : shares(i)) sum += std::pow(std::max(share, 0.0F), 2);
+        for (const std::size_t j : chosen) sum -= std::pow(std::max(shares(i)[j], 0.0F), 2);
+        return std::max(sum, 0.0);
+    }
+
+    [[nodiscard]] LocalLikelihood local_likelihood(const std::vector<int>& free,
+                                                   const std::vector<std::size_t>& chosen,
+                                                   const Vector& weights,
+                                                   const std::optional<Column>& extra = {}) const {
+        std::vector<Column> columns;
+        columns.reserve(chosen.size() + 1);
+        for (const std::size_t j : chosen) columns.push_back(surface_.columns[j]);
+        if (extra) columns.push_back(*extra);
+        std::vector<LocalLikelihood::Free> parameters;
+        parameters.reserve(free.size());
+        for (const int i : free)
+            parameters.push_back({i, surface_.gradient[space_.parameter(i)], other_information(i, chosen)});
+        return {surface_.tree, space_, std::move(parameters), columns, weights};
+    }
+
+    void hold(const Restart& restart) {
+        const int i = restart.held;
+        const std::vector<int> free = linked(i);
+        const double move = restart.value - values_[i];
+        const std::vector<std::size_t> chosen = telling_columns(free, space_.is_edge(i) ? std::abs(move) : 0);
+        const Vector data(chosen.size(), 1);
+        const LocalLikelihood local = local_likelihood(free, chosen, data);
+        Bounds held = local.bounds();
+        held.lower[0] = held.upper[0] = restart.value;
+        Vector start = opened_;
+        if (restart.heir != kNone) start[restart.heir] = values_[restart.heir] - move;
+        conclude(local, chosen, local.climb(local.part(start), held, data), i, restart.heir);
+    }
+
+    /// Keeps what lies beyond a point where one parameter was held, unless that is the peak in hand.
+    void conclude(const LocalLikelihood& local, const std::vector<std::size_t>& chosen, const Point& end,
+                  int held, int heir = kNone) {
+        const Vector data(chosen.size(), 1);
+        const Point home = local.climb(local.origin(), local.bounds(), data);
+        const Vector there = local.whole(end.x);
+        const double depth = home.value - end.value;
+        const double error = likely_error(there, chosen);
+        // Along a parabola from the peak, the slope back times the distance exceeds the depth by half the
+        // curvature. If that is beyond the error the way is uphill all along, unless others have opened.
+        const double bend = dot(end.gradient, difference(home.x, end.x)) - depth;
+        const bool concave = depth > 0 && bend > std::max(error, 0.2 * depth);
+        if (!(depth < window_ + 1.5) || (concave && !opens_other(there, held, heir))) return;
+        const Point peak = local.climb(end, local.bounds(), data);
+        const bool returns = !apart(local.whole(peak.x), values_);
+        if (returns && ((concave && depth > kPeakError) || !apart(there, values_))) return;
+        // Even if the climb returns, the end may be a peak for all that the estimate can tell, or lead to one
+        // when more is free.
+        const Point& kept = returns ? end : peak;
+        const bool on_ridge = (returns && concave) || (std::abs(depth) < 0.1 && std::abs(bend) < 0.1);
+        add({local.whole(kept.x), home.value - kept.value - error - (on_ridge ? 0 : kPeakError), on_ridge});
+    }
+
+    [[nodiscard]] bool opens_other(const Vector& values, int held, int heir) const {
+        for (int i = 0; i < space_.size(); ++i) {
+            if (i != held && i != heir && values_[i] < 0.1 * space_.unit(i) &&
+                values[i] > 0.3 * space_.unit(i))
+                return true;
+        }
+        return false;
+    }
+
+    [[nodiscard]] bool apart(const Vector& a, const Vector& b) const {
+        for (int i = 0; i < space_.size(); ++i) {
+            if (std::abs(a[i] - b[i]) > 0.07 * (a[i] + b[i] + space_.unit(i))) return true;
+        }
+        return false;
+    }
+
+    void add(End end) {
+        const auto is_new = [&](const End& other) { return apart(end.values, other.values); };
+        if (end.depth < window_ && std::ranges::all_of(found_, is_new)) found_.push_back(std::move(end));
+    }
+
+    const CountSurface& surface_;
+    const CountSpace& space_;
+    const Vector& values_;
+    double window_;
+    Vector opened_;
+    Setting open_setting_;
+    std::vector<float> shares_;  ///< [parameter * columns + column].
+    std::vector<End> found_;
+};
+
+}  // namespace
+
+Vector changed(Vector x, const Alternative& alternative) {
+    for (const auto& [parameter, value] : alternative.changes) x[parameter] = value;
+    return x;
+}
+
+std::vector<Alternative> other_explanations(const CountSurface& surface, std::vector<int> wanted,
+                                            double window, std::span<const Vector> starts) {
+    if (surface.space.size() == 0 || surface.columns.empty()) return {};
+    CountSearch search(surface, window);
+    if (surface.hidden.column != kNone) {
+        for (int i = 0; i < surface.space.size(); ++i)
+            if (search.is_undecided(i)) wanted.push_back(i);
+    }
+    std::ranges::sort(wanted);
+    wanted.erase(std::unique(wanted.begin(), wanted.end()), wanted.end());
+    for (const Vector& start : starts) search.try_start(start);
+    for (const int i : wanted) search.try_parameter(i);
+    // Last, so that a ridge that they find again is still known for one.
+    if (surface.hidden.column != kNone) search.try_letters();
+    return search.found();
+}
+
+std::vector<int> all_of(const CountSpace& space) {
+    std::vector<int> result(space.size());
+    std::iota(result.begin(), result.end(), 0);
+    return result;
+}
+
+}  // namespace esr

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/fit/count_peaks.hpp"
+
+namespace esr {
+
+/// Some data's whole likelihood, with the means to climb it.
+struct Surface {
+    const Tree& tree;
+    const ParameterSpace& space;
+    std::vector<Column> columns;
+    Objective objective;
+    Bounds bounds;
+};
+
+/// How far below a peak to look: only for those that may be higher, or also for those that hiding a little
+/// of the data could raise above it.
+enum class Depth : std::uint8_t { higher, contenders };
+
+struct Surroundings {
+    std::optional<Point> higher;            ///< A climb from there leads to a higher peak.
+    std::vector<Alternative> alternatives;  ///< Complete only if there is no such point.
+    bool is_distant = false;                ///< Whether a search from there might not find the way back.
+};
+
+/// Searches around a peak for others. Those that an earlier search has `left` behind count too.
+Surroundings surroundings(const Surface& surface, const Point& top, Depth depth,
+                          std::span<const Point> left = {});
+
+struct Landscape {
+    Fit highest;
+    std::vector<Alternative> alternatives;
+};
+
+/// As `fit`, with the contenders for its place.
+Landscape survey(Executor& executor, const Problem& problem);
+
+}  // namespace esr

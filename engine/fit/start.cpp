@@ -1,0 +1,44 @@
+#include "engine/fit/start.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "models/library.hpp"
+
+namespace esr {
+namespace {
+
+SubstitutionClass usual_process() { return find_matrix("LG").value_or(SubstitutionClass()); }
+
+Problem without_estimates(Problem problem) {
+    if (!problem.fixed_branches) std::ranges::fill(problem.tree.length, NAN);
+    Model& model = problem.model;
+    model.start_from_counts = true;
+    for (SubstitutionClass& process : model.classes) {
+        if (model.estimate_exchangeabilities) process.exchangeabilities = usual_process().exchangeabilities;
+        if (model.estimate_class_weights) process.weight = 1.0 / static_cast<double>(model.classes.size());
+    }
+    SiteRates& rates = model.site_rates;
+    if (rates.estimate_invariable) rates.invariable = 0.1;
+    if (rates.estimate_shape) {
+        rates.alpha = 1;
+        std::ranges::fill(rates.weights, 1.0 / rates.categories);
+        // The quantiles of that gamma.
+        for (std::size_t k = 0; k < rates.rates.size(); ++k)
+            rates.rates[k] = -std::log(1 - (static_cast<double>(k) + 0.5) / rates.categories);
+    }
+    return problem;
+}
+
+}  // namespace
+
+Problem with_own_start(Executor& executor, Problem problem) {
+    problem = without_estimates(std::move(problem));
+    if (problem.fixed_branches) return problem;
+    // One matrix with one rate gives the tree its shape, at a small part of the cost.
+    problem.tree =
+        fit_roughly(executor, {problem.alignment, problem.tree, {.classes = {usual_process()}}}).tree;
+    return problem;
+}
+
+}  // namespace esr

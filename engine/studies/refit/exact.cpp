@@ -1,0 +1,250 @@
+#include "engine/studies/refit/exact.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/fit/peaks.hpp"
+#include "engine/fit/rate_peaks.hpp"
+#include "engine/fit/start.hpp"
+#include "engine/studies/refit/risk.hpp"
+
+namespace esr {
+namespace {
+
+/// Forecasts closer than this, in units of the tolerance, are as good as equal.
+constexpr double kSameForecast = 0.02;
+/// Peaks closer than this in height are tied: rounding, or where a climb began, could order them either way.
+constexpr double kTie = 1e-7;
+/// Along a ridge, a gain of 1e-9 can still be a long way.
+constexpr double kLeastGain = 1e-13;
+constexpr int kMostSteps = 3000;
+constexpr std::size_t kMostClimbs = 40;
+
+struct Peak {
+    Point point;
+    Forecast forecast;
+    int steps = 0;
+    double gain = 0;   ///< Over the climb.
+    double error = 0;  ///< In units of the tolerance.
+    bool converged = false;
+    bool guided = false;    ///< Whether the full fit's curvature fits here.
+    bool searched = false;  ///< Whether its own alternatives have been climbed.
+};
+
+using Nearby = std::function<std::vector<Alternative>(const Point& peak)>;
+
+/// The peaks of one training likelihood that give different forecasts.
+class PeakSearch {
+public:
+    PeakSearch(Surface surface, const Fold& fold, const Branches& edges, const Metric* guide)
+        : surface_(std::move(surface)), fold_(fold), edges_(edges), guide_(guide) {}
+
+    void climb(const Vector& start, bool guided) {
+        Search search{{within(surface_.bounds, start)}};
+        surface_.objective(search.point);
+        const double start_value = search.point.value;
+        Metric metric = guided ? *guide_ : surface_.space.rough_metric();
+        const auto is_back = [&](const Point& point) { return is_on_known_peak(point); };
+        Outcome outcome = maximise(search, surface_.objective, surface_.bounds, metric,
+                                   {kLeastGain, guided ? 150 : kMostSteps, is_back});
+        if (guided && !outcome.converged) {
+            // What fits the full data can be a poor guide to a fold that needs this many steps.
+            metric = surface_.space.rough_metric();
+            outcome = maximise(search, surface_.objective, surface_.bounds, metric,
+                               {kLeastGain, kMostSteps, is_back});
+        }
+        if (is_back(search.point)) return;
+        const Vector next =
+            advance(search.point.x, propose(search, surface_.bounds, metric).step, 1, surface_.bounds);
+        Forecast forecast = forecast_at(surface_.space, fold_, search.point.x);
+        const double error = distance(forecast, forecast_at(surface_.space, fold_, next), fold_.truth);
+        // The last steps can fail for rounding alone.
+        const bool converged = outcome.converged || std::abs(outcome.remaining_gain) < 1e-9;
+        const double gain = search.point.value - start_value;
+        peaks_.push_back({std::move(search.point), std::move(forecast), search.iterations, gain, error,
+                          converged, guided});
+    }
+
+    /// From now on, another explanation of some column ends the search.
+    void give_up_early() { gives_up_ = true; }
+    [[nodiscard]] bool gave_up() const { return gave_up_; }
+
+    /// A peak near x is known to be lower.
+    void rule_out(Vector x) { starts_.push_back(std::move(x)); }
+
+    /// A `plain` alternative never ends the search: two climbs tell which end of a ridge is the higher.
+    void explain(const Vector& start, bool guided, bool plain) {
+        if (gave_up_ || is_known(start)) return;
+        gave_up_ = gives_up_ && !plain;
+        starts_.push_back(start);
+        if (!gave_up_) climb(start, guided);
+    }
+
+    /// Climbs from a peak's other explanations. `nearby`, if given, finds them wherever the guide applies.
+    void climb_around(Peak from, const Nearby& nearby = {}) {
+        for (const Alternative& alternative :
+             nearby&& from.guided ? nearby(from.point) : everywhere(from.point)) {
+            const Vector x = changed(from.point.x, alternative);
+            const double apart = distance_from(from, x);
+            if (apart > kSameForecast)
+                explain(x, from.guided, alternative.on_ridge || apart < kOtherForecast);
+        }
+    }
+
+    /// Climbs from the alternatives to the highest peak, until that has none left.
+    void search(const Nearby& nearby = {}) {
+        while (!gave_up_ && !top().searched && peaks_.size() < kMostClimbs) {
+            peaks_[highest()].searched = true;
+            const Peak from = top();
+            climb_around(from, nearby);
+            if (gave_up_) return;
+            for (const Vector& x :
+                 other_rates(surface_.tree, surface_.space, from.point.x, surface_.columns, 0.1)) {
+                // The table's own errors move a forecast a little.
+                if (distance_from(from, x) > 3 * kSameForecast) climb(x, false);
+            }
+            // Back on the same peak, a climb may end higher by a rounding error.
+            for (Peak& peak : peaks_) {
+                if (std::abs(peak.point.value - from.point.value) < kTie) peak.searched = true;
+            }
+        }
+    }
+
+    [[nodiscard]] const Peak& first() const { return peaks_.front(); }
+    [[nodiscard]] const Peak& last() const { return peaks_.back(); }
+    [[nodiscard]] const Peak& top() const { return peaks_[highest()]; }
+
+    [[nodiscard]] bool tied() const {
+        return std::ranges::any_of(peaks_, [&](const Peak& peak) {
+            return peak.point.value > top().point.value - kTie &&
+                   distance(peak.forecast, top().forecast, fold_.truth) > 5 * kSameForecast;
+        });
+    }
+
+    [[nodiscard]] Refit result() const {
+        int steps = 0;
+        for (const Peak& peak : peaks_) steps += peak.steps;
+        return {top().forecast, steps, top().error * kLogTolerance, top().converged};
+    }
+
+private:
+    [[nodiscard]] bool is_known(const Vector& x) const {
+        return std::ranges::any_of(starts_, [&](const Vector& start) { return near(x, start, 0.2); }) ||
+               std::ranges::any_of(peaks_, [&](const Peak& peak) { return near(x, peak.point.x, 0.2); });
+    }
+
+    /// A climb that has come back need not be finished.
+    [[nodiscard]] bool is_on_known_peak(const Point& point) const {
+        return std::ranges::any_of(peaks_, [&](const Peak& peak) {
+            return point.value < peak.point.value && near(point.x, peak.point.x, 0.05);
+        });
+    }
+
+    [[nodiscard]] bool near(const Vector& a, const Vector& b, double share) const {
+        for (int i = 0; i < surface_.space.size(); ++i)
+            if (std::abs(a[i] - b[i]) > share * surface_.space.scale(i, std::max(a[i], b[i]))) return false;
+        return true;
+    }
+
+    [[nodiscard]] double distance_from(const Peak& peak, const Vector& x) const {
+        return distance(forecast_at(surface_.space, fold_, x), peak.forecast, fold_.truth);
+    }
+
+    [[nodiscard]] std::vector<Alternative> everywhere(const Point& peak) const {
+        const CountSpace space(surface_.space, edges_, peak.x);
+        return other_explanations({surface_.tree,
+                                   space,
+                                   Junctions(surface_.tree, edges_),
+                                   peak.gradient,
+                                   surface_.columns,
+                                   {},
+                                   hidden_cell(fold_.holdout)},
+                                  all_of(space), 0.03);
+    }
+
+    /// Of tied peaks, the first.
+    [[nodiscard]] std::size_t highest() const {
+        std::size_t best = 0;
+        for (std::size_t k = 1; k < peaks_.size(); ++k)
+            if (peaks_[k].point.value > peaks_[best].point.value + kTie) best = k;
+        return best;
+    }
+
+    Surface surface_;
+    const Fold& fold_;
+    const Branches& edges_;
+    const Metric* guide_;
+    bool gives_up_ = false;
+    bool gave_up_ = false;
+    std::vector<Vector> starts_;
+    std::vector<Peak> peaks_;
+};
+
+std::vector<Column> training_columns(const Baseline& baseline, Holdout holdout) {
+    std::vector<Column> columns;
+    for (int j = 0; j < std::ssize(baseline.columns); ++j) {
+        if (holdout.sequence != kNone || j != holdout.column)
+            columns.push_back(training_column(baseline, holdout, j));
+    }
+    return columns;
+}
+
+}  // namespace
+
+Refit refit_exact(const Baseline& baseline, const Fold& fold, bool everywhere) {
+    const Branches edges = training_edges(baseline, fold.holdout);
+    const Objective objective = training_objective(baseline, fold.holdout);
+    const Bounds bounds = training_bounds(baseline, fold.holdout);
+    PeakSearch peaks(
+        {baseline.problem.tree, baseline.space, training_columns(baseline, fold.holdout), objective, bounds},
+        fold, edges, &baseline.metric);
+    if (baseline.fits_quickly) peaks.give_up_early();
+    peaks.climb(baseline.optimum.x, true);
+    const double gain = peaks.top().gain;
+    // Only then could another peak gain much more from the refit than this one has.
+    const bool unsettling = fold.needs_closed_branches || gain > 0.1;
+    for (int k = 0; k < std::ssize(baseline.alternatives); ++k) {
+        const Alternative& alternative = baseline.alternatives[k];
+        const auto contender = std::ranges::find(fold.contenders, k, &Contender::alternative);
+        const bool contends = contender != fold.contenders.end() &&
+                              may_overtake(baseline, *contender, gain, everywhere ? 2 : 1);
+        if (!is_distant(baseline, alternative)) {
+            const Vector start = carried_to(baseline, peaks.first().point.x, alternative);
+            if (!contends && !unsettling) peaks.rule_out(start);
+            // The default's own search tries the ridges more cheaply.
+            if (contends && (everywhere || !alternative.on_ridge))
+                peaks.explain(start, true, alternative.on_ridge || contender->distance < kOtherForecast);
+        } else if (contends || (fold.needs_closed_branches && alternative.depth < kRivalDepth)) {
+            peaks.explain(changed(baseline.optimum.x, alternative), false,
+                          has_rate_peaks(baseline.optimum.model));
+            if (unsettling && !peaks.last().guided &&
+                peaks.last().point.value > peaks.top().point.value - kRivalDepth)
+                peaks.climb_around(peaks.last());
+        }
+    }
+    if (everywhere) {
+        peaks.search();
+    } else {
+        peaks.search([&](const Point& peak) { return new_alternatives(baseline, fold, peak, peak.x, gain); });
+    }
+    if (peaks.gave_up()) return refit_afresh(baseline, fold);
+    return peaks.tied() || !peaks.top().converged ? refit_afresh(baseline, fold) : peaks.result();
+}
+
+Refit refit_afresh(const Baseline& baseline, const Fold& fold) {
+    const Problem problem = with_own_start(inline_executor(), training_problem(baseline, fold.holdout));
+    const Fit fitted = fit(inline_executor(), problem);
+    const ParameterSpace space(problem);
+    const std::vector<Tile> tiles = make_tiles(problem, Tiling::wide);
+    const Objective objective = [&](Point& point) { evaluate_tiles(space, tiles, point); };
+    PeakSearch peaks(
+        {problem.tree, space, training_columns(baseline, fold.holdout), objective, space.bounds()}, fold,
+        space.branches(), nullptr);
+    peaks.climb(space.read(fitted.tree.length, fitted.model), false);
+    peaks.search();
+    Refit refit = peaks.result();
+    refit.steps += fitted.convergence.iterations;
+    return refit;
+}
+
+}  // namespace esr

@@ -1,0 +1,227 @@
+#include "engine/studies/refit/risk.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/fit/rate_peaks.hpp"
+
+namespace esr {
+namespace {
+
+bool contends(const Baseline& baseline, const Contender& contender, double gain) {
+    return contender.distance > kOtherForecast && may_overtake(baseline, contender, gain, 1);
+}
+
+/// Whether a fold takes a mixture of rates so far that peaks may have come and gone.
+bool moves_rates(const Baseline& baseline, const Vector& target) {
+    const SiteRates& rates = baseline.optimum.model.site_rates;
+    if (!has_rate_peaks(baseline.optimum.model)) return false;
+    const int count = (has_free_rates(baseline.optimum.model) ? 2 * rates.categories : 1) +
+                      (rates.estimate_invariable ? 1 : 0);
+    // Their coordinates come last.
+    for (int i = baseline.space.size() - count; i < baseline.space.size(); ++i) {
+        if (std::abs(target[i] - baseline.optimum.x[i]) >
+            0.05 * baseline.space.scale(i, baseline.optimum.x[i]))
+            return true;
+    }
+    return false;
+}
+
+/// The branches up to two junctions from the fold's tip, if it has one.
+std::vector<int> near_tip(const Baseline& baseline, Holdout holdout) {
+    if (holdout.sequence == kNone) return {};
+    const int own = baseline.space.branches().parameter[baseline.tips[holdout.sequence]];
+    return own == kNone ? std::vector<int>() : baseline.junctions.around({own}, 2);
+}
+
+/// Whether the full fit's scores show that a branch which a fold shortens has no other peak: the other
+/// columns have no use for it if it closes, and need it if it does not. A closed branch nearby would hide
+/// from those scores the explanations that use it.
+bool is_settled(const Baseline& baseline, Holdout holdout, int b, double target) {
+    const CountSpace& counts = baseline.substitutions;
+    if (holdout.column == kNone || counts.size() > counts.edges().count()) return false;
+    const auto closed = [&](int other) { return counts.values()[other] < 0.5 * counts.unit(other); };
+    double substitutions = 0;
+    double loss = 0;
+    for (int j = 0; j < std::ssize(baseline.columns); ++j) {
+        const double share =
+            j == holdout.column ? 0 : std::clamp(baseline.scores(b)[j] * counts.values()[b], 0.0, 0.999);
+        substitutions += share;
+        loss -= std::log(1 - share);
+    }
+    if (target < 0.1 * counts.unit(b) ? substitutions > 0.2 : loss - substitutions < 3) return false;
+    return std::ranges::none_of(baseline.junctions.around({b}, 2), closed);
+}
+
+/// Parameters, and how far each may move.
+using Moves = std::vector<std::pair<int, double>>;
+
+/// The parameters whose substitutions could lie elsewhere once the fold's data are hidden.
+Moves suspects(const Baseline& baseline, const Fold& fold, const Point& point, const Vector& target) {
+    const CountSpace& counts = baseline.substitutions;
+    const Vector& slopes = baseline.curvature.optimum.gradient;
+    Moves result;
+    const auto add_few = [&](int i) {
+        result.emplace_back(i, std::min(baseline.opened[i], 3 * counts.unit(i)));
+    };
+    const auto add_whole = [&](int b) { result.emplace_back(b, std::max(baseline.opened[b], target[b])); };
+    std::vector<int> grown;
+    for (int i = 0; i < counts.size(); ++i) {
+        const double before = counts.values()[i] * counts.exposure(i);
+        const double change = target[i] * counts.exposure(i) - before;
+        // One that loses a substitution may now be worth closing, and one that opens may relieve others.
+        if (change < -0.15 && before < 5 && !is_settled(baseline, fold.holdout, i, target[i])) add_few(i);
+        if (change > 0.15 && before < 2) counts.is_edge(i) ? grown.push_back(i) : add_few(i);
+        // A closed branch that the hidden data held shut may be the end of a ridge.
+        const double slope = point.gradient[i] / counts.exposure(i);
+        if (counts.is_edge(i) && before < 0.01 && slope > -0.2 &&
+            slope > slopes[i] / counts.exposure(i) + 0.01) {
+            add_few(i);
+            std::ranges::for_each(baseline.junctions.adjacent(i), add_whole);
+        }
+    }
+    std::vector<int> near = baseline.junctions.around(grown, 2);
+    if (fold.needs_closed_branches || fold.holdout.column == kNone)
+        std::ranges::copy(near_tip(baseline, fold.holdout), std::back_inserter(near));
+    for (const int b : near)
+        if (target[b] * counts.exposure(b) < 8) add_few(b);
+    // A junction that the data barely place may have a peak at either end of its edge.
+    for (const int b : baseline.loosely_joined) {
+        if (std::abs(target[b] - counts.values()[b]) > 0.1 * (counts.values()[b] + counts.unit(b)) ||
+            std::ranges::count(near, b) > 0)
+            add_whole(b);
+    }
+    return result;
+}
+
+/// The training data's own numbers for some of the full data's parameters.
+std::vector<int> renumbered(const Baseline& baseline, const Branches& edges, const Moves& moves) {
+    const Branches& branches = baseline.space.branches();
+    std::vector<char> listed(baseline.space.size());
+    std::vector<int> result;
+    for (const auto& [i, move] : moves) {
+        listed[i] = 1;
+        if (i >= branches.count() && i < baseline.substitutions.size())
+            result.push_back(i - branches.count() + edges.count());
+    }
+    for (std::size_t node = 0; node < edges.parameter.size(); ++node) {
+        if (edges.parameter[node] != kNone && listed[branches.parameter[node]] != 0)
+            result.push_back(edges.parameter[node]);
+    }
+    return result;
+}
+
+/// The training columns that some moves change much. A site fold's own comes first.
+std::vector<int> telling_columns(const Baseline& baseline, Holdout holdout, const Moves& moves) {
+    std::vector<char> tells(baseline.columns.size());
+    for (const auto& [i, move] : moves) {
+        for (std::size_t j = 0; j < tells.size(); ++j)
+            if (std::abs(baseline.scores(i)[j]) * move > 0.08) tells[j] = 1;
+    }
+    std::vector<int> columns;
+    if (hidden_cell(holdout).column != kNone) columns.push_back(holdout.column);
+    for (int j = 0; j < std::ssize(tells); ++j)
+        if (j != holdout.column && tells[j] != 0) columns.push_back(j);
+    return columns;
+}
+
+/// The alternatives that a search finds with only the columns that tell on some parameters.
+std::vector<Alternative> search_with(const Baseline& baseline, const Fold& fold, const CountSpace& space,
+                                     const Point& point, const Moves& moves, const std::vector<int>& wanted,
+                                     std::span<const Vector> starts) {
+    const std::vector<int> chosen = telling_columns(baseline, fold.holdout, moves);
+    std::vector<Column> columns;
+    columns.reserve(chosen.size());
+    for (const int j : chosen) columns.push_back(training_column(baseline, fold.holdout, j));
+    const auto other_information = [&](int i) {
+        const std::span scores = baseline.scores(i);
+        double sum = 0;
+        for (const float score : scores) sum += std::pow(std::max(score, 0.0F), 2);
+        for (const int j : chosen) sum -= std::pow(std::max(scores[j], 0.0F), 2);
+        if (fold.holdout.sequence == kNone) sum -= std::pow(std::max(scores[fold.holdout.column], 0.0F), 2);
+        // What a closed parameter's scores promise does not last once it opens.
+        return std::max(sum, 0.0) * std::pow(baseline.optimum.x[i], 2);
+    };
+    const Tree& tree = baseline.problem.tree;
+    const Cell hidden{fold.holdout.sequence, hidden_cell(fold.holdout).column == kNone ? kNone : 0};
+    return other_explanations(
+        {tree, space, Junctions(tree, space.edges()), point.gradient, columns, other_information, hidden},
+        wanted, 0.005, starts);
+}
+
+}  // namespace
+
+bool is_distant(const Baseline& baseline, const Alternative& alternative) {
+    return std::ssize(alternative.changes) == baseline.space.size();
+}
+
+Vector carried_to(const Baseline& baseline, Vector x, const Alternative& alternative) {
+    const Bounds& bounds = baseline.space.bounds();
+    for (const auto& [i, value] : alternative.changes) {
+        const bool closes = value == bounds.lower[i] && baseline.optimum.x[i] > value;
+        x[i] = closes ? value
+                      : std::clamp(x[i] + value - baseline.optimum.x[i], bounds.lower[i], bounds.upper[i]);
+    }
+    return x;
+}
+
+bool may_overtake(const Baseline& baseline, const Contender& contender, double gain, double caution) {
+    const Alternative& alternative = baseline.alternatives[contender.alternative];
+    return alternative.depth + contender.support <
+           caution * (0.03 + 0.5 * std::abs(gain) + 0.5 * std::abs(contender.support));
+}
+
+std::vector<Alternative> new_alternatives(const Baseline& baseline, const Fold& fold, const Point& point,
+                                          const Vector& target, double gain) {
+    std::vector<const Alternative*> contending;
+    for (const Contender& contender : fold.contenders) {
+        const Alternative& alternative = baseline.alternatives[contender.alternative];
+        if (alternative.on_ridge && contends(baseline, contender, gain)) contending.push_back(&alternative);
+    }
+    Moves moves = suspects(baseline, fold, point, target);
+    if (moves.empty() && contending.empty() && !fold.needs_closed_branches) return {};
+    const Branches edges = training_edges(baseline, fold.holdout);
+    const CountSpace space(baseline.space, edges, point.x);
+    const std::vector<int> wanted = renumbered(baseline, edges, moves);
+    std::vector<Vector> starts;
+    for (const Alternative* alternative : contending) {
+        for (const auto& [i, value] : alternative->changes)
+            moves.emplace_back(i, std::abs(value - baseline.optimum.x[i]));
+        starts.push_back(
+            CountSpace(baseline.space, edges, carried_to(baseline, point.x, *alternative)).values());
+    }
+    const auto search = [&] {
+        std::vector<Alternative> found = search_with(baseline, fold, space, point, moves, wanted, starts);
+        if (found.empty()) return found;
+        const Forecast here = forecast_at(baseline.space, fold, point.x);
+        std::erase_if(found, [&](const Alternative& other) {
+            return distance(forecast_at(baseline.space, fold, changed(point.x, other)), here, fold.truth) <
+                   kOtherForecast;
+        });
+        return found;
+    };
+    // A first round, without the columns of the other parameters that move, clears most folds.
+    const std::vector<Alternative> first = search();
+    for (const Alternative& other : first)
+        for (const auto& [i, value] : other.changes) moves.emplace_back(i, std::abs(value - point.x[i]));
+    return first.empty() ? first : search();
+}
+
+bool may_have_other_peak(const Baseline& baseline, const Fold& fold, const Point& point, const Vector& target,
+                         double gain) {
+    const auto is_rival = [&](const Contender& contender) {
+        return !baseline.alternatives[contender.alternative].on_ridge && contends(baseline, contender, gain);
+    };
+    const auto is_close = [&](const Alternative& other) {
+        return is_distant(baseline, other) && other.depth < kRivalDepth;
+    };
+    // Among a few thousand residues, a fold that moves one parameter far moves them all.
+    const bool unsettles = baseline.fits_quickly && baseline.size < 0.2 && gain > 0.05;
+    if (unsettles || std::ranges::any_of(fold.contenders, is_rival) || moves_rates(baseline, target) ||
+        (fold.needs_closed_branches && std::ranges::any_of(baseline.alternatives, is_close))) {
+        return true;
+    }
+    return !new_alternatives(baseline, fold, point, target, gain).empty();
+}
+
+}  // namespace esr

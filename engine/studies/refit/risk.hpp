@@ -1,0 +1,35 @@
+#pragma once
+
+#include "engine/studies/refit/fold.hpp"
+
+namespace esr {
+
+/// A forecast that differs by less than this, in units of the tolerance, makes no contender.
+inline constexpr double kLeastContention = 0.02;
+/// And one that differs by less than this is no reason to leave the fast refit.
+inline constexpr double kOtherForecast = 0.15;
+
+/// Whether an alternative changes every parameter, as other rates do.
+bool is_distant(const Baseline& baseline, const Alternative& alternative);
+
+/// A distant peak may come with other explanations of a column, which can make up this much depth.
+inline constexpr double kRivalDepth = 2;
+
+/// x with an alternative's changes, as far as the fold has left room for them.
+Vector carried_to(const Baseline& baseline, Vector x, const Alternative& alternative);
+
+/// Whether an alternative could be the higher once both are refitted. Refitting has raised the full fit's
+/// peak by `gain`, and `caution` widens the margin for what it might do for the other.
+bool may_overtake(const Baseline& baseline, const Contender& contender, double gain, double caution);
+
+/// The peaks and ridges that the fold may have made or raised near `point`, and that give another forecast.
+/// The refit is heading for `target`, and has gained `gain`. They are looked for only where the fold has
+/// changed something, and other rates are not.
+std::vector<Alternative> new_alternatives(const Baseline& baseline, const Fold& fold, const Point& point,
+                                          const Vector& target, double gain);
+
+/// Whether there are any such, or other rates that may have overtaken the full fit's.
+bool may_have_other_peak(const Baseline& baseline, const Fold& fold, const Point& point, const Vector& target,
+                         double gain);
+
+}  // namespace esr

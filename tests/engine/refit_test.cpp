@@ -1,0 +1,163 @@
+#include <gtest/gtest.h>
+
+#include "engine/fit/peaks.hpp"
+#include "engine/fit/start.hpp"
+#include "io/formats/family.hpp"
+#include "io/formats/newick.hpp"
+#include "tests/support/fold_checks.hpp"
+
+namespace esr::test {
+namespace {
+
+/// Six sequences that differ only where `changes` say: a sequence, a column and its letter there.
+Problem close_family(const std::string& newick, const std::vector<std::tuple<int, int, char>>& changes) {
+    Alignment alignment{{"a", "b", "c", "d", "e", "f"}, {}};
+    std::string row;
+    while (row.size() < 100) row += kLetters;
+    alignment.rows.assign(6, row);
+    for (const auto& [sequence, column, letter] : changes) alignment.rows[sequence][column] = letter;
+    Family family = join_family({std::move(alignment)}, parse_newick(newick), {});
+    return {std::move(family.alignment), std::move(family.tree), parse_model("LG")};
+}
+
+/// With a's residue in column 1 hidden, the change from R to K may lie on either side of its junction.
+Problem ridge(char hidden) {
+    return close_family(
+        "((b,c),a,(d,(e,f)));",
+        {{0, 1, hidden}, {1, 1, 'K'}, {2, 1, 'K'}, {1, 7, 'A'}, {4, 9, 'L'}, {5, 30, 'M'}, {5, 32, 'L'}});
+}
+
+/// The oracle: the best of many climbs on the training data from random starts, and its prediction.
+Prediction best_of_many(const Problem& problem, Cell cell) {
+    Problem training = problem;
+    training.alignment.rows[cell.sequence][cell.column] = '-';
+    Random random = random_stream(1);
+    Fit best{.log_likelihood = -HUGE_VAL};
+    for (int start = 0; start < 30; ++start) {
+        for (double& length : training.tree.length) length = 0.02 * std::pow(draw_uniform(random), 3);
+        Fit fitted = fit(inline_executor(), training);
+        if (fitted.log_likelihood > best.log_likelihood) best = std::move(fitted);
+    }
+    return predict(problem, best, Scheme::sequence, {cell}).at(cell);
+}
+
+TEST(Refit, TheHiddenLetterDoesNotChooseAnEndOfARidge) {
+    const Cell cell{0, 1};
+    const Prediction expected = best_of_many(ridge('K'), cell);
+    for (const char hidden : {'K', 'R', 'W'}) {
+        for (const bool exact : {false, true})
+            EXPECT_LT(
+                largest_difference(predict(ridge(hidden), Scheme::site, {cell}, exact).at(cell), expected),
+                1e-4)
+                << hidden;
+    }
+    // Without a refit it does choose.
+    const auto unrefitted = [&](const Problem& problem) {
+        return predict(problem, fit(inline_executor(), problem), Scheme::sequence, {cell}).at(cell);
+    };
+    EXPECT_GT(largest_difference(unrefitted(ridge('K')), unrefitted(ridge('R'))), 0.9);
+}
+
+TEST(Refit, AnExactTieIsSettledWithoutTheHiddenLetter) {
+    // b and c differ in that column alone, so by symmetry the change is as likely on either's branch.
+    const auto tie = [](char hidden) {
+        return close_family(
+            "(b,c,a,d,e,f);",
+            {{0, 1, hidden}, {1, 1, 'K'}, {3, 1, '-'}, {4, 1, '-'}, {5, 1, '-'}, {5, 30, 'M'}});
+    };
+    const Cell cell{0, 1};
+    const Prediction with_k = predict(tie('K'), Scheme::site, {cell}).at(cell);
+    EXPECT_EQ(with_k.probabilities, predict(tie('R'), Scheme::site, {cell}).at(cell).probabilities);
+    EXPECT_EQ(with_k.probabilities, predict(tie('R'), Scheme::site, {cell}, true).at(cell).probabilities);
+}
+
+TEST(Refit, TakesNothingFromTheInputsValues) {
+    Random random = random_stream(3);
+    Problem problem = awkward_family(random, Shape::fragments, 12, 50);
+    problem.model = parse_model("LG+G4");
+    Problem other = problem;
+    for (double& length : other.tree.length) length = draw_uniform(random);
+    other.model.site_rates.alpha = 7;
+    std::vector<Cell> cells = residues(problem.alignment);
+    std::erase_if(cells, [](Cell cell) { return cell.column % 10 != 0; });
+    for (const Scheme scheme : {Scheme::site, Scheme::column, Scheme::sequence_refit}) {
+        const Predictions found = predict(other, scheme, cells);
+        for (const auto& [cell, expected] : predict(problem, scheme, cells))
+            ASSERT_EQ(found.at(cell).probabilities, expected.probabilities);
+    }
+}
+
+TEST(Refit, RefusesTheFitOfAnotherTree) {
+    const Problem problem = ridge('K');
+    const Fit other = fit(inline_executor(), close_family("((b,d),a,(c,(e,f)));", {}));
+    EXPECT_THROW(predict(problem, other, Scheme::sequence, {{0, 0}}), std::logic_error);
+}
+
+TEST(Refit, GapsDoNotMakeAFamilyLarger) {
+    Alignment alignment = ridge('K').alignment;
+    const double size = family_size(alignment);
+    for (std::string& row : alignment.rows) row += std::string(500, '-');
+    EXPECT_EQ(family_size(alignment), size);
+}
+
+TEST(Refit, SlowAwkwardFamiliesAreWithinTheToleranceWhateverLetterIsHidden) {
+    Tally total;
+    for (int index = 0; index < kRound; ++index) {
+        AwkwardCase family(7, index, 14);
+        for (const auto& [scheme, tally] : check_family(family.problem, family.folds(30), family.random)) {
+            EXPECT_EQ(tally.failures, "") << "family " << index;
+            total.add(tally);
+        }
+    }
+    EXPECT_GT(total.folds, 800);
+    EXPECT_GT(total.swaps, 50);
+}
+
+/// Lengths and rates drawn at random.
+Problem from_random_start(Problem problem, Random& random) {
+    for (double& length : problem.tree.length) length = 0.3 * draw_uniform(random);
+    SiteRates& rates = problem.model.site_rates;
+    for (double& rate : rates.rates) rate = std::exp(5 * draw_uniform(random));
+    rates.alpha = std::exp(4 * draw_uniform(random) - 2);
+    if (rates.estimate_invariable) rates.invariable = 0.7 * draw_uniform(random);
+    return problem;
+}
+
+TEST(Peaks, SlowSixStartsGiveOneFitThatNoSingleClimbBeats) {
+    int with_lower_peaks = 0;
+    for (int index = 0; index < 12; ++index) {
+        Random random = random_stream(11, index);
+        Problem problem = awkward_family(random, static_cast<Shape>(index % 6), 12 + index, 90);
+        problem.model = parse_model(std::array{"LG+R4", "LG+R3", "LG4X", "WAG+I+R2", "LG+I+G4"}[index % 5]);
+        const double highest = fit(inline_executor(), problem).log_likelihood;
+        double lowest = highest;
+        for (int start = 0; start < 5; ++start) {
+            const Problem other = from_random_start(problem, random);
+            EXPECT_NEAR(fit(inline_executor(), other).log_likelihood, highest, 0.01) << index;
+            const double single = fit_roughly(inline_executor(), other).log_likelihood;
+            EXPECT_LT(single, highest + 0.01) << index;
+            lowest = std::min(lowest, single);
+        }
+        with_lower_peaks += lowest < highest - 0.1 ? 1 : 0;
+    }
+    EXPECT_GE(with_lower_peaks, 3);
+}
+
+TEST(Peaks, TheAlternativesDepthsAreThoseOfTheWholeLikelihood) {
+    Problem problem = ridge('-');
+    const Landscape found = survey(inline_executor(), with_own_start(inline_executor(), problem));
+    ASSERT_FALSE(found.alternatives.empty());
+    const ParameterSpace space(problem);
+    const Vector top = space.read(found.highest.tree.length, found.highest.model);
+    problem.fixed_branches = true;
+    for (const Alternative& alternative : found.alternatives) {
+        problem.tree.length = space.at(changed(top, alternative)).lengths;
+        EXPECT_NEAR(found.highest.log_likelihood - fit(inline_executor(), problem).log_likelihood,
+                    alternative.depth, 1e-6);
+    }
+    EXPECT_TRUE(found.alternatives.front().on_ridge);
+    EXPECT_LT(std::abs(found.alternatives.front().depth), 0.01);
+}
+
+}  // namespace
+}  // namespace esr::test

@@ -1,0 +1,218 @@
+#pragma once
+
+// The default refit against `--exact`, and against itself with another letter hidden, on awkward families.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "engine/studies/cross_validation.hpp"
+#include "tests/support/awkward_families.hpp"
+
+namespace esr::test {
+
+using Predictions = std::map<Cell, Prediction>;
+
+inline Predictions predict(const Problem& problem, const Fit& full, Scheme scheme,
+                           const std::vector<Cell>& cells, bool exact = false) {
+    Predictions all;
+    cross_validate(inline_executor(), problem, full, {{scheme, cells}}, exact,
+                   [&](Scheme, const std::vector<Prediction>& finished) {
+                       for (const Prediction& prediction : finished) all[prediction.cell] = prediction;
+                   });
+    return all;
+}
+
+/// The refitting schemes take nothing from a fit but the tree's shape.
+inline Predictions predict(const Problem& problem, Scheme scheme, const std::vector<Cell>& cells,
+                           bool exact = false) {
+    return predict(problem, {problem.tree, problem.model}, scheme, cells, exact);
+}
+
+inline std::vector<Cell> residues(const Alignment& alignment) {
+    std::vector<Cell> cells;
+    for (int i = 0; i < alignment.sequences(); ++i) {
+        for (int j = 0; j < alignment.columns(); ++j)
+            if (alignment.state(i, j) != kNone) cells.push_back({i, j});
+    }
+    return cells;
+}
+
+inline double largest_difference(const Prediction& a, const Prediction& b) {
+    double largest = 0;
+    for (int k = 0; k < kStates; ++k)
+        largest = std::max<double>(largest, std::abs(a.probabilities[k] - b.probabilities[k]));
+    return largest;
+}
+
+/// A site fold, with the letter that would pull a fit the other way.
+struct Swap {
+    Cell cell;
+    char letter = 0;
+    double risk = 0;
+};
+
+/// First the residues that may hold branches shut or open: those that become much less likely when every
+/// branch gains a substitution, or much more.
+inline std::vector<Swap> riskiest_first(const Problem& problem) {
+    const Alignment& alignment = problem.alignment;
+    Fit full = fit_roughly(inline_executor(), problem);
+    const Predictions before = predict(problem, full, Scheme::sequence, residues(alignment));
+    for (double& length : full.tree.length) length += 1.0 / alignment.columns();
+    std::vector<Swap> swaps;
+    for (const auto& [cell, opened] : predict(problem, full, Scheme::sequence, residues(alignment))) {
+        const int truth = alignment.state(cell.sequence, cell.column);
+        const double change =
+            std::log(1.0 * opened.probabilities[truth] / before.at(cell).probabilities[truth]);
+        Distribution others = opened.probabilities;
+        others[truth] = 0;
+        swaps.push_back({cell, kLetters[std::ranges::max_element(others) - others.begin()],
+                         std::max(change, -3 * change)});
+    }
+    std::ranges::stable_sort(swaps, std::greater(), &Swap::risk);
+    return swaps;
+}
+
+struct Tally {
+    int folds = 0;
+    int outside = 0;       ///< Of the tolerance.
+    double log_error = 0;  ///< The worst in ln p(true residue).
+    double error = 0;      ///< The worst in a probability.
+    int swaps = 0;
+    int leaks = 0;     ///< Swaps that moved a probability by more than 0.004.
+    double shift = 0;  ///< The most that one did.
+    std::string failures;
+
+    void add(const Tally& other) {
+        folds += other.folds;
+        outside += other.outside;
+        log_error = std::max(log_error, other.log_error);
+        error = std::max(error, other.error);
+        swaps += other.swaps;
+        leaks += other.leaks;
+        shift = std::max(shift, other.shift);
+        failures += other.failures;
+    }
+};
+
+/// Every cell of a fold counts.
+inline Tally compare_with_exact(const Problem& problem, Scheme scheme, const std::vector<Cell>& cells,
+                                const Predictions& found) {
+    Tally tally;
+    std::set<Cell> folds;
+    std::set<Cell> outside;
+    for (const auto& [cell, exact] : predict(problem, scheme, cells, true)) {
+        const int truth = problem.alignment.state(cell.sequence, cell.column);
+        const double log_error =
+            std::abs(std::log(1.0 * found.at(cell).probabilities[truth] / exact.probabilities[truth]));
+        const double error = largest_difference(found.at(cell), exact);
+        tally.add({.log_error = log_error, .error = error});
+        const Cell fold{scheme == Scheme::column ? 0 : cell.sequence,
+                        scheme == Scheme::sequence_refit ? 0 : cell.column};
+        folds.insert(fold);
+        if (!(log_error <= 0.01 && error <= 0.002) && outside.insert(fold).second) {
+            tally.failures +=
+                fmt::format("{} {} {}: {:.4f} in ln p, {:.4f} in p; ", kSchemeNames[static_cast<int>(scheme)],
+                            cell.sequence, cell.column, log_error, error);
+        }
+    }
+    tally.folds = static_cast<int>(folds.size());
+    tally.outside = static_cast<int>(outside.size());
+    return tally;
+}
+
+inline Tally compare_with_swap(Problem problem, const Swap& swap, const Prediction& found) {
+    problem.alignment.rows[swap.cell.sequence][swap.cell.column] = swap.letter;
+    const double shift = largest_difference(predict(problem, Scheme::site, {swap.cell}).at(swap.cell), found);
+    if (shift <= 0.004) return {.swaps = 1, .shift = shift};
+    return {.swaps = 1,
+            .leaks = 1,
+            .shift = shift,
+            .failures = fmt::format("site {} {} as {}: {:.4f}; ", swap.cell.sequence, swap.cell.column,
+                                    swap.letter, shift)};
+}
+
+/// About `folds` folds of one family, by scheme. Half of the site folds are its riskiest, and the very
+/// riskiest are also swapped. The rest are drawn at random.
+inline std::map<Scheme, Tally> check_family(const Problem& problem, int folds, Random& random) {
+    const std::vector<Cell> all = residues(problem.alignment);
+    const auto any = [&] { return all[draw_index(random, static_cast<int>(all.size()))]; };
+    const std::vector<Swap> swaps = riskiest_first(problem);
+    std::set<Cell> sites;
+    for (int k = 0; k < 0.4 * folds && k < std::ssize(swaps); ++k) sites.insert({swaps[k].cell, any()});
+    std::set<int> columns;
+    std::set<int> sequences;
+    for (int k = 0; k < 0.2 * folds; ++k) columns.insert(any().column);
+    for (int k = 0; k < 0.08 * folds; ++k) sequences.insert(any().sequence);
+
+    std::map<Scheme, Tally> tallies;
+    for (const Scheme scheme : {Scheme::site, Scheme::column, Scheme::sequence_refit}) {
+        std::vector<Cell> cells;
+        std::ranges::copy_if(all, std::back_inserter(cells), [&](Cell cell) {
+            if (scheme == Scheme::site) return sites.contains(cell);
+            return scheme == Scheme::column ? columns.contains(cell.column)
+                                            : sequences.contains(cell.sequence);
+        });
+        const Predictions found = predict(problem, scheme, cells);
+        tallies[scheme] = compare_with_exact(problem, scheme, cells, found);
+        for (int k = 0; scheme == Scheme::site && k < 0.06 * folds && k < std::ssize(swaps); ++k)
+            tallies[scheme].add(compare_with_swap(problem, swaps[k], found.at(swaps[k].cell)));
+    }
+    return tallies;
+}
+
+struct Trial {
+    std::string_view model;
+    int fewest_sequences;
+    int most_sequences;
+    double cost;  ///< Of an exact fold, roughly, beside the others'.
+};
+
+/// Small families under cheap models come most often, since they give the most folds for the time.
+inline constexpr std::array<Trial, 11> kTrials{{{"LG+I", 10, 20, 0.5},
+                                                {"LG+G4", 10, 20, 1.5},
+                                                {"LG+G4", 20, 200, 2},
+                                                {"LG+I", 20, 200, 1},
+                                                {"WAG+FO+G4", 10, 60, 6},
+                                                {"JTT+F+I+G4", 10, 30, 12},
+                                                {"LG+R3", 10, 40, 16},
+                                                {"LG+R4", 10, 30, 20},
+                                                {"LG4X", 10, 30, 30},
+                                                {"LG+C20", 10, 20, 40},
+                                                {"GTR20+FO", 10, 30, 60}}};
+inline constexpr int kRound = 20;
+
+/// The family of one index. Every shape meets every trial in each 140.
+struct AwkwardCase {
+    AwkwardCase(std::uint64_t seed, int index, int most_sequences = 200)
+        : random(random_stream(seed, index)),
+          shape(static_cast<Shape>(index % kShapeNames.size())),
+          trial(kTrials[index % kRound < std::ssize(kTrials) ? index % kRound : index % 2]) {
+        const double fewest = std::min(trial.fewest_sequences, most_sequences);
+        const double most = std::min(trial.most_sequences, most_sequences);
+        const auto sequences =
+            static_cast<int>(std::lround(fewest * std::pow(most / fewest, draw_uniform(random))));
+        problem =
+            awkward_family(random, shape, sequences, 40 + draw_index(random, trial.cost < 30 ? 80 : 40));
+        problem.model = parse_model(std::string(trial.model));
+    }
+
+    /// As many folds as take about the same time in every family.
+    [[nodiscard]] int folds(double effort) const {
+        const double size = std::pow(problem.alignment.sequences() / 10.0, 1.5) * problem.alignment.columns();
+        const bool costly =
+            shape != Shape::close && shape != Shape::duplicates && shape != Shape::rare_letters;
+        return std::max(5, static_cast<int>(effort * (costly ? 350 : 900) / (size * trial.cost)));
+    }
+
+    Random random;
+    Shape shape;
+    Trial trial;
+    Problem problem;
+};
+
+}  // namespace esr::test
