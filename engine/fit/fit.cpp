@@ -46,7 +46,7 @@ void evaluate_on(Job& job, std::size_t tiles, const ParameterSpace& space, Point
 /// Few data can leave a direction so flat that only a far smaller gain shows the slope along it.
 double final_gain(const Alignment& alignment) {
     const double size = family_size(alignment);
-    return std::clamp(1e-9 * size * size * size, 1e-13, 1e-9);
+    return std::clamp(1e-9 * size * size * size, kRidgeGain, 1e-9);
 }
 
 /// The problem's likelihood, with each evaluation dealt to the workers.
@@ -63,11 +63,9 @@ Surface dealt_surface(Executor& executor, const Problem& problem, const Paramete
     return surface;
 }
 
-/// Given a peak, a higher point to climb from, if there is any.
-using Escape = std::function<std::optional<Point>(const Surface& surface, const Point& top)>;
-
-Fit fit_until(double least_gain, Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint,
-              const Escape& escape) {
+/// Without a `depth` to search to, the nearest peak.
+Landscape fit_until(double least_gain, std::optional<Depth> depth, Executor& executor, const Problem& problem,
+                    const FitCheckpoint& checkpoint) {
     const Tree& tree = problem.tree;
     if (problem.fixed_branches &&
         !std::all_of(tree.length.begin(), tree.length.end() - 1, [](double t) { return std::isfinite(t); })) {
@@ -89,14 +87,24 @@ Fit fit_until(double least_gain, Executor& executor, const Problem& problem, con
     const auto save = [&](const Search& now, double gain) {
         if (checkpoint.save) checkpoint.save(to_bytes(now), {false, now.iterations, now.evaluations, gain});
     };
-    // What lies beyond a peak depends on that peak alone, so the climb's state is all that a restart needs.
+    // What lies above a peak depends on that peak alone, so the climb's state is all that a restart needs.
+    std::vector<Point> left;
     for (;;) {
         const Outcome outcome = maximise(search, surface.objective, space.bounds(), space.rough_metric(),
                                          {.gain = least_gain}, save);
-        std::optional<Point> higher = escape ? escape(surface, search.point) : std::nullopt;
-        if (!higher || search.iterations >= Limits().iterations)
-            return to_fit(problem, space, search, outcome);
-        search = {.point = *std::move(higher),
+        Surroundings found = depth ? surroundings(surface, search.point, *depth, left) : Surroundings();
+        if (!found.higher || search.iterations >= Limits().iterations) {
+            const auto is_level = [](const Alternative& other) {
+                return other.on_ridge && other.depth < 0.05;
+            };
+            if (std::ranges::any_of(found.alternatives, is_level)) {
+                maximise(search, surface.objective, space.bounds(), space.rough_metric(),
+                         {.gain = kRidgeGain, .iterations = search.iterations + 100});
+            }
+            return {to_fit(problem, space, search, outcome), std::move(found.alternatives)};
+        }
+        if (found.is_distant) left.push_back(search.point);
+        search = {.point = *std::move(found.higher),
                   .iterations = search.iterations + 1,
                   .evaluations = search.evaluations};
     }
@@ -105,27 +113,15 @@ Fit fit_until(double least_gain, Executor& executor, const Problem& problem, con
 }  // namespace
 
 Fit fit(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint) {
-    return fit_until(final_gain(problem.alignment), executor, problem, checkpoint,
-                     [](const Surface& surface, const Point& top) {
-                         return surroundings(surface, top, Depth::higher).higher;
-                     });
+    return fit_until(final_gain(problem.alignment), Depth::higher, executor, problem, checkpoint).highest;
 }
 
 Fit fit_roughly(Executor& executor, const Problem& problem) {
-    return fit_until(1e-3, executor, problem, {}, {});
+    return fit_until(1e-3, std::nullopt, executor, problem, {}).highest;
 }
 
 Landscape survey(Executor& executor, const Problem& problem) {
-    Landscape result;
-    std::vector<Point> left;
-    const auto escape = [&](const Surface& surface, const Point& top) {
-        Surroundings found = surroundings(surface, top, Depth::contenders, left);
-        if (found.is_distant) left.push_back(top);
-        result.alternatives = std::move(found.alternatives);
-        return found.higher;
-    };
-    result.highest = fit_until(final_gain(problem.alignment), executor, problem, {}, escape);
-    return result;
+    return fit_until(final_gain(problem.alignment), Depth::contenders, executor, problem, {});
 }
 
 double aic(const Fit& fitted) { return 2 * (fitted.free_parameters - fitted.log_likelihood); }

@@ -40,10 +40,11 @@ struct FitCheckpoint {
         save;  ///< Called after each iteration.
 };
 
-/// Maximum likelihood over every free parameter. The result does not depend on the executor.
+/// Maximum likelihood over every free parameter: the highest peak that a search finds. The result does not
+/// depend on the executor.
 Fit fit(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint = {});
 
-/// Stops within about 0.01 of the maximum: enough to rank trees by, but not to report.
+/// Stops within about 0.01 of the nearest peak: enough to rank trees by, but not to report.
 Fit fit_roughly(Executor& executor, const Problem& problem);
 
 double aic(const Fit& fitted);

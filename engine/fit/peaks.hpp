@@ -6,6 +6,9 @@
 
 namespace esr {
 
+/// The gain at which a climb along a ridge ends: there, 1e-9 can still be a long way.
+inline constexpr double kRidgeGain = 1e-13;
+
 /// Some data's whole likelihood, with the means to climb it.
 struct Surface {
     const Tree& tree;

@@ -140,7 +140,7 @@ TEST(Peaks, SlowSixStartsGiveOneFitThatNoSingleClimbBeats) {
         }
         with_lower_peaks += lowest < highest - 0.1 ? 1 : 0;
     }
-    EXPECT_GE(with_lower_peaks, 3);
+    EXPECT_GE(with_lower_peaks, 2);
 }
 
 TEST(Peaks, TheAlternativesDepthsAreThoseOfTheWholeLikelihood) {

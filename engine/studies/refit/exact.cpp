@@ -15,8 +15,6 @@ namespace {
 constexpr double kSameForecast = 0.02;
 /// Peaks closer than this in height are tied: rounding, or where a climb began, could order them either way.
 constexpr double kTie = 1e-7;
-/// Along a ridge, a gain of 1e-9 can still be a long way.
-constexpr double kLeastGain = 1e-13;
 constexpr int kMostSteps = 3000;
 constexpr std::size_t kMostClimbs = 40;
 
@@ -46,12 +44,12 @@ public:
         Metric metric = guided ? *guide_ : surface_.space.rough_metric();
         const auto is_back = [&](const Point& point) { return is_on_known_peak(point); };
         Outcome outcome = maximise(search, surface_.objective, surface_.bounds, metric,
-                                   {kLeastGain, guided ? 150 : kMostSteps, is_back});
+                                   {kRidgeGain, guided ? 150 : kMostSteps, is_back});
         if (guided && !outcome.converged) {
             // What fits the full data can be a poor guide to a fold that needs this many steps.
             metric = surface_.space.rough_metric();
             outcome = maximise(search, surface_.objective, surface_.bounds, metric,
-                               {kLeastGain, kMostSteps, is_back});
+                               {kRidgeGain, kMostSteps, is_back});
         }
         if (is_back(search.point)) return;
         const Vector next =
