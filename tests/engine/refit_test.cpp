@@ -102,7 +102,7 @@ TEST(Refit, GapsDoNotMakeAFamilyLarger) {
 
 TEST(Refit, SlowAwkwardFamiliesAreWithinTheToleranceWhateverLetterIsHidden) {
     Tally total;
-    for (int index = 0; index < kRound; ++index) {
+    for (int index = 0; index < 21; ++index) {
         AwkwardCase family(7, index, 14);
         for (const auto& [scheme, tally] : check_family(family.problem, family.folds(30), family.random)) {
             EXPECT_EQ(tally.failures, "") << "family " << index;

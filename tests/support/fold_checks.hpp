@@ -169,35 +169,38 @@ struct Trial {
     std::string_view model;
     int fewest_sequences;
     int most_sequences;
+    int columns;  ///< Up to twice as many.
     double cost;  ///< Of an exact fold, roughly, beside the others'.
 };
 
-/// Small families under cheap models come most often, since they give the most folds for the time.
-inline constexpr std::array<Trial, 11> kTrials{{{"LG+I", 10, 20, 0.5},
-                                                {"LG+G4", 10, 20, 1.5},
-                                                {"LG+G4", 20, 200, 2},
-                                                {"LG+I", 20, 200, 1},
-                                                {"WAG+FO+G4", 10, 60, 6},
-                                                {"JTT+F+I+G4", 10, 30, 12},
-                                                {"LG+R3", 10, 40, 16},
-                                                {"LG+R4", 10, 30, 20},
-                                                {"LG4X", 10, 30, 30},
-                                                {"LG+C20", 10, 20, 40},
-                                                {"GTR20+FO", 10, 30, 60}}};
-inline constexpr int kRound = 20;
+/// Small families under cheap models come most often, since they give the most folds for the time. The last
+/// is too large for its doubtful folds to be fitted afresh.
+inline constexpr std::array<Trial, 13> kTrials{{{"LG+I", 10, 20, 60, 0.5},
+                                                {"LG+G4", 10, 20, 60, 1.5},
+                                                {"LG+G4", 20, 120, 40, 3},
+                                                {"LG+I", 50, 200, 40, 1},
+                                                {"WAG+FO+G4", 10, 40, 50, 6},
+                                                {"JTT+F+I+G4", 10, 30, 50, 12},
+                                                {"LG+R3", 10, 40, 50, 16},
+                                                {"LG+R4", 10, 30, 50, 20},
+                                                {"LG4X", 10, 30, 40, 30},
+                                                {"LG+C20", 10, 14, 30, 40},
+                                                {"GTR20+FO", 10, 30, 40, 60},
+                                                {"LG+G4", 12, 24, 200, 1},
+                                                {"LG+G12", 45, 50, 300, 2}}};
+inline constexpr int kRound = 26;
 
-/// The family of one index. Every shape meets every trial in each 140.
+/// The family of one index. Every shape meets every trial in each 182.
 struct AwkwardCase {
     AwkwardCase(std::uint64_t seed, int index, int most_sequences = 200)
         : random(random_stream(seed, index)),
           shape(static_cast<Shape>(index % kShapeNames.size())),
-          trial(kTrials[index % kRound < std::ssize(kTrials) ? index % kRound : index % 2]) {
+          trial(kTrials[index % kRound < std::ssize(kTrials) ? index % kRound : (index % 3 == 0 ? 1 : 0)]) {
         const double fewest = std::min(trial.fewest_sequences, most_sequences);
         const double most = std::min(trial.most_sequences, most_sequences);
         const auto sequences =
             static_cast<int>(std::lround(fewest * std::pow(most / fewest, draw_uniform(random))));
-        problem =
-            awkward_family(random, shape, sequences, 40 + draw_index(random, trial.cost < 30 ? 80 : 40));
+        problem = awkward_family(random, shape, sequences, trial.columns + draw_index(random, trial.columns));
         problem.model = parse_model(std::string(trial.model));
     }
 

@@ -63,12 +63,8 @@ public:
     /// drift with every fold, just because nothing depends on them.
     [[nodiscard]] Vector telling_step() const {
         Vector step = difference(target_, baseline_.optimum.x);
-        const auto is_affected = [&](int b) {
-            return std::ranges::any_of(
-                fold_.affected, [&](int node) { return baseline_.space.branches().parameter[node] == b; });
-        };
         for (const int b : baseline_.beside_fragments) {
-            if (!fold_.affected.empty() && !is_affected(b)) step[b] = 0;
+            if (!is_affected(b)) step[b] = 0;
         }
         return step;
     }
@@ -97,11 +93,23 @@ public:
         return false;
     }
 
-    /// Whether the curvature that guides the search may be far too large in some direction.
+    /// Whether Newton's step turns the slope of a closed parameter, which it did not move, towards opening.
+    [[nodiscard]] bool will_open() const {
+        const Vector bend = multiply(baseline_.curvature.information, difference(target_, search_.point.x));
+        for (int i = 0; i < baseline_.substitutions.size(); ++i) {
+            if (target_[i] == bounds_.lower[i] && baseline_.metric.coupled[i] == 0 &&
+                search_.point.gradient[i] > bend[i])
+                return true;
+        }
+        return false;
+    }
+
+    /// Whether the curvature that guides the search may be far too large in a direction that matters.
     [[nodiscard]] bool may_be_flat() const {
         const auto moves = [&](int b) {
             return std::abs(target_[b] - baseline_.optimum.x[b]) >
-                   0.01 * baseline_.space.scale(b, target_[b]);
+                       0.01 * baseline_.space.scale(b, target_[b]) &&
+                   is_affected(b);
         };
         return opens_branch() || fold_.needs_closed_branches ||
                std::ranges::any_of(baseline_.loosely_joined, moves);
@@ -124,6 +132,12 @@ public:
     }
 
 private:
+    /// A site fold affects the branches near its tip, and any other fold all of them.
+    [[nodiscard]] bool is_affected(int b) const {
+        const auto is_part = [&](int node) { return baseline_.space.branches().parameter[node] == b; };
+        return fold_.affected.empty() || std::ranges::any_of(fold_.affected, is_part);
+    }
+
     void look() {
         proposal_ = propose(search_, bounds_, baseline_.metric);
         target_ = advance(search_.point.x, proposal_.step, 1, bounds_);
@@ -183,8 +197,9 @@ std::optional<Refit> refit_column(const Baseline& baseline, const Fold& fold, co
     double effect = distance(newton, fold.before, fold.truth);
     const double newton_error = newton_estimate(baseline, size, effect);
     if (newton_error * std::sqrt(caution(baseline)) <= kMargin && !search.moves_fragment() &&
-        !search.opens_branch() && !fold.needs_closed_branches)
+        !search.may_be_flat() && (size < 0.003 || !search.will_open())) {
         return search.if_highest({newton, 1, newton_error * kLogTolerance});
+    }
 
     Surrogate surrogate(baseline, fold);
     const Objective objective = [&](Point& point) { surrogate.evaluate(point); };
