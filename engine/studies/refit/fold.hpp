@@ -37,6 +37,7 @@ struct Fold {
     std::vector<int> affected;
     std::function<Forecast(const Vector& x)> first_order;
     bool needs_closed_branches = false;
+    bool has_rival_letter = false;  ///< One other letter takes much of what it then loses.
     std::vector<char> relevant;  ///< A site fold's: by component, whether it matters to the training column.
     TileComponents components;   ///< A sequence fold's, for its forecast and its fast refit alike.
 };

@@ -32,7 +32,8 @@ bool loses_branch(const Baseline& baseline, std::span<const int> across) {
 }
 
 Refit refit(const Baseline& baseline, const Fold& fold, bool exact, bool afresh) {
-    if (afresh || baseline.afresh || has_rare_letter(baseline, fold.holdout))
+    if (afresh || baseline.afresh || (baseline.fits_quickly && fold.has_rival_letter) ||
+        has_rare_letter(baseline, fold.holdout))
         return refit_afresh(baseline, fold);
     std::optional<Refit> fast = exact ? std::nullopt : refit_fast(baseline, fold);
     return fast ? *std::move(fast) : refit_exact(baseline, fold, exact || baseline.fits_quickly);

@@ -19,6 +19,8 @@ constexpr double kLeastShift = 0.01;
 constexpr double kSameModel = 3e-4;
 /// A residue needs closed branches if giving each of them one substitution takes this much from its ln p.
 constexpr double kLeastReliance = 0.1;
+/// And another letter is its rival if it gains this much probability.
+constexpr double kLeastRivalry = 0.05;
 
 double total(const StateVector& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
 
@@ -87,6 +89,10 @@ void SiteColumn::compare_alternatives() {
     };
     each_tip(baseline_.opened, [](Tip& tip, const StateVector& there, StateSet truth) {
         tip.needs_closed_branches = log_ratio(tip.distribution, there, truth) > kLeastReliance;
+        for (int a = 0; a < kStates; ++a)
+            tip.has_rival_letter =
+                tip.has_rival_letter || (mass(there, truth) < mass(tip.distribution, truth) &&
+                                         there[a] > tip.distribution[a] + kLeastRivalry);
     });
     for (int k = 0; k < std::ssize(baseline_.alternatives); ++k) {
         each_tip(changed(baseline_.optimum.x, baseline_.alternatives[k]),
@@ -217,6 +223,7 @@ Fold SiteColumn::fold(int sequence, bool fast) {
     if (!std::exchange(compared_, true)) compare_alternatives();
     fold.contenders = unrefitted_[sequence].contenders;
     fold.needs_closed_branches = unrefitted_[sequence].needs_closed_branches;
+    fold.has_rival_letter = unrefitted_[sequence].has_rival_letter;
     if (!fast) return fold;
 
     if (scores_.empty()) score_components();

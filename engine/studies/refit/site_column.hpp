@@ -25,6 +25,7 @@ private:
         StateVector held{};  ///< The part from components too unlikely to follow.
         std::vector<Contender> contenders;
         bool needs_closed_branches = false;
+        bool has_rival_letter = false;
     };
 
     void choose_components();
