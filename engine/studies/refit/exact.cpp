@@ -199,6 +199,7 @@ Refit refit_exact(const Baseline& baseline, const Fold& fold, bool everywhere) {
     if (baseline.fits_quickly) peaks.give_up_early();
     peaks.climb(baseline.optimum.x, true);
     const double gain = peaks.top().gain;
+    if (moves_everything(baseline, gain)) return refit_afresh(baseline, fold);
     // Only then could another peak gain much more from the refit than this one has.
     const bool unsettling = fold.needs_closed_branches || gain > 0.1;
     for (int k = 0; k < std::ssize(baseline.alternatives); ++k) {

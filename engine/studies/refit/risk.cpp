@@ -155,6 +155,10 @@ bool is_distant(const Baseline& baseline, const Alternative& alternative) {
     return std::ssize(alternative.changes) == baseline.space.size();
 }
 
+bool moves_everything(const Baseline& baseline, double gain) {
+    return baseline.fits_quickly && baseline.size < 0.2 && gain > 0.04;
+}
+
 Vector carried_to(const Baseline& baseline, Vector x, const Alternative& alternative) {
     const Bounds& bounds = baseline.space.bounds();
     for (const auto& [i, value] : alternative.changes) {
@@ -215,9 +219,8 @@ bool may_have_other_peak(const Baseline& baseline, const Fold& fold, const Point
     const auto is_close = [&](const Alternative& other) {
         return is_distant(baseline, other) && other.depth < kRivalDepth;
     };
-    // Among a few thousand residues, a fold that moves one parameter far moves them all.
-    const bool unsettles = baseline.fits_quickly && baseline.size < 0.2 && gain > 0.05;
-    if (unsettles || std::ranges::any_of(fold.contenders, is_rival) || moves_rates(baseline, target) ||
+    if (moves_everything(baseline, gain) || std::ranges::any_of(fold.contenders, is_rival) ||
+        moves_rates(baseline, target) ||
         (fold.needs_closed_branches && std::ranges::any_of(baseline.alternatives, is_close))) {
         return true;
     }

@@ -15,6 +15,9 @@ bool is_distant(const Baseline& baseline, const Alternative& alternative);
 /// A distant peak may come with other explanations of a column, which can make up this much depth.
 inline constexpr double kRivalDepth = 2;
 
+/// Among a few thousand residues, a fold whose refit gains much may have made a peak anywhere.
+bool moves_everything(const Baseline& baseline, double gain);
+
 /// x with an alternative's changes, as far as the fold has left room for them.
 Vector carried_to(const Baseline& baseline, Vector x, const Alternative& alternative);
 

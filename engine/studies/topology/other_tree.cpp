@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "engine/fit/rate_peaks.hpp"
 #include "engine/search/splits.hpp"
 
 namespace esr {
@@ -74,7 +75,12 @@ Fit fit_other_tree(const Baseline& baseline, const Alignment& alignment, const T
     const Outcome outcome =
         maximise(search, objective, space.bounds(),
                  borrowed_metric(baseline, space, counterparts(baseline, space, tree)), {least_gain, 300});
-    return outcome.converged ? to_fit(problem, space, search, outcome) : fit(inline_executor(), problem);
+    if (!outcome.converged) return fit(inline_executor(), problem);
+    Fit nearest = to_fit(problem, space, search, outcome);
+    if (!has_rate_peaks(problem.model)) return nearest;
+    // Another tree may favour other rates.
+    nearest.model.start_from_counts = false;
+    return fit(inline_executor(), {alignment, nearest.tree, nearest.model});
 }
 
 }  // namespace esr
