@@ -335,6 +335,7 @@ std::vector<Vector> other_rates(const Tree& tree, const ParameterSpace& space, c
     std::ranges::stable_sort(waiting, std::greater(), &Point::value);
     waiting.resize(std::min(waiting.size(), kMostStarts));
     std::vector<Vector> starts;
+    starts.reserve(waiting.size());
     for (const Point& peak : waiting) starts.push_back(table.parameters(space, setting, peak.x));
     return starts;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "engine/fit/peaks.hpp"
 #include "engine/fit/rate_peaks.hpp"
@@ -79,7 +80,7 @@ public:
     }
 
     /// Climbs from a peak's other explanations. `nearby`, if given, finds them wherever the guide applies.
-    void climb_around(Peak from, const Nearby& nearby = {}) {
+    void climb_around(const Peak& from, const Nearby& nearby = {}) {
         for (const Alternative& alternative :
              nearby&& from.guided ? nearby(from.point) : everywhere(from.point)) {
             const Vector x = changed(from.point.x, alternative);
@@ -93,7 +94,7 @@ public:
     void search(const Nearby& nearby = {}) {
         while (!gave_up_ && !top().searched && peaks_.size() < kMostClimbs) {
             peaks_[highest()].searched = true;
-            const Peak from = top();
+            const Peak& from = top();
             climb_around(from, nearby);
             if (gave_up_) return;
             for (const Vector& x :
@@ -175,7 +176,7 @@ private:
     bool gives_up_ = false;
     bool gave_up_ = false;
     std::vector<Vector> starts_;
-    std::vector<Peak> peaks_;
+    std::deque<Peak> peaks_;  ///< A climb leaves references to the others valid.
 };
 
 std::vector<Column> training_columns(const Baseline& baseline, Holdout holdout) {
