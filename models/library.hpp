@@ -29,6 +29,6 @@ struct Profile {
 inline constexpr double kRaisedWeight = 0.001;
 
 /// The profiles of C10 to C60; empty for any other name.
-std::vector<Profile> find_profiles(std::string_view name, double least_weight = kRaisedWeight);
+std::vector<Profile> find_profiles(std::string_view name, double least_weight = 0);
 
 }  // namespace esr

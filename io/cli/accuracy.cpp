@@ -90,6 +90,8 @@ public:
             throw InputError(fmt::format("backward search takes at most {} tips: use --search forward",
                                          kMostBackwardTips));
 
+        if (!problem_.two_states && process_.store.empty())
+            output_.keep_stored_reading(problem_.model, process_.model_options());
         const std::string& node = problem_.tree.label[problem_.node];
         output_.begin(fmt::format("node {} under {}, seed {}", node, model, problem_.seed),
                       study_context(problem_));

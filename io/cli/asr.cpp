@@ -197,7 +197,7 @@ private:
         // A mistyped name should not wait for the end of a search.
         for (const auto& names : {nodes_.outgroup, nodes_.clades}) select_sequences(given.alignment, names);
         std::ignore = reference_row(given.alignment);
-        return {search.complete(executor, given, {seed_, search_.starts})};
+        return {search.complete(executor, given, input_.model_options, {seed_, search_.starts})};
     }
 
     [[nodiscard]] Start read_store() const {

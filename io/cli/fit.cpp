@@ -51,7 +51,7 @@ public:
         ScratchSearch search(rule_, prefix_);
         const Problem given = input_.read_problem(OwnTree::optional);
         refuse_outgroup_as_output(prefix_, given.alignment);
-        const Problem problem = search.complete(executor, given, search_);
+        const Problem problem = search.complete(executor, given, input_.model_options, search_);
         const Fit fitted = fit_with_progress(executor, problem);
         for (const std::string& path : paths) files.open(path) << format_newick(fitted.tree) << '\n';
         files.commit();

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
-#include <filesystem>
 
 #include "engine/core/error.hpp"
 #include "engine/core/thread_executor.hpp"
@@ -19,12 +19,14 @@ namespace {
 std::uint32_t model_checksum(const Model& model) { return checksum(model_datasets("", model)); }
 
 /// As one of its models, or in a search or bootstrap, whose settings end with the model's checksum.
-bool store_holds(const StoreReader& store, const Model& model) {
+bool store_holds(const StoreReader& store, const std::vector<StoredModel>& known, const Model& model) {
     const std::uint32_t sum = model_checksum(model);
-    for (const std::string& label : store.list("/models")) {
-        const std::string group = start_group(label);
-        if (store.has_record(group) && model_checksum(read_model(store, group)) == sum) return true;
-    }
+    const auto is_model = [&](const StoredModel& other) {
+        // As in `label_for`, only a model that is not labelled by its name may have had another name.
+        return (other.start.name == model.name || other.label != other.start.name) &&
+               model_checksum(other.start) == sum;
+    };
+    if (std::ranges::any_of(known, is_model)) return true;
     for (const char* kind : {"search", "bootstrap"}) {
         const std::string settings =
             study_group(fmt::format("{}/{}/settings", kind, label_for("", {}, model)));
@@ -61,23 +63,35 @@ void check_against_report(const ModelInput& input, const Alignment& alignment) {
         report, theirs, ours));
 }
 
-void keep_stored_readings(const StoreReader* store, ModelOptions options, std::vector<Problem>& problems) {
-    if (store == nullptr) return;
+bool has_first_readings(const StoreReader& store) { return !store.has_attribute("/", "model_reading"); }
+
+std::optional<Model> first_reading(const Model& model, ModelOptions options) {
+    constexpr std::size_t kClassesOfC60 = 60;
+    if (model.frequency_mode != FrequencyMode::counted_residues && model.classes.size() < kClassesOfC60)
+        return std::nullopt;
     options.first_reading = true;
+    Model first = read_model(model.name, options).model;
+    if (model_checksum(first) == model_checksum(model)) return std::nullopt;
+    return first;
+}
+
+void take_first_reading(const std::string& store, Model first, Model& model) {
+    note(fmt::format("{}: keeping the values that {} had when this store was begun; a new store gets {}",
+                     store, model.name,
+                     first.frequency_mode != model.frequency_mode ? "+FC counted without gaps"
+                                                                  : "C60's published weights"));
+    model = std::move(first);
+}
+
+void keep_stored_readings(const StoreReader* store, const ModelOptions& options,
+                          std::vector<Problem>& problems) {
+    if (store == nullptr || !has_first_readings(*store)) return;
+    const std::vector<StoredModel> known = read_run(*store).models;
     for (Problem& problem : problems) {
-        const std::string& text = problem.model.name;
-        std::error_code unknown;
-        const bool may_differ =
-            problem.model.frequency_mode == FrequencyMode::counted_residues ||
-            (problem.model.classes.size() > 1 && std::filesystem::is_regular_file(text, unknown));
-        if (!may_differ) continue;
-        Model first = read_model(text, options).model;
-        if (model_checksum(first) == model_checksum(problem.model) || !store_holds(*store, first)) continue;
-        note(fmt::format("{}: keeping the values that {} had when this store was begun; a new store gets {}",
-                         store->path(), text,
-                         first.frequency_mode != problem.model.frequency_mode ? "+FC counted without gaps"
-                                                                              : "C60's published weights"));
-        problem.model = std::move(first);
+        if (store_holds(*store, known, problem.model)) continue;
+        std::optional<Model> first = first_reading(problem.model, options);
+        if (first && store_holds(*store, known, *first))
+            take_first_reading(store->path(), std::move(*first), problem.model);
     }
 }
 

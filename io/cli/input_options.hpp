@@ -33,7 +33,7 @@ struct InputOptions {
     std::string dots;
     std::string annotation_rows;
     std::vector<std::string> models;  ///< Empty means `kDefaultModel`.
-    ModelOptions model_options{.first_reading = false};
+    ModelOptions model_options;
     bool fixed_branches = false;
 
     void declare(Options& options);

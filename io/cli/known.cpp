@@ -218,12 +218,14 @@ public:
     void run(Executor& executor) override {
         run_.apply(executor);
         require_range("--samples", samples_, 1, 100'000);
-        const Problem problem = input_.read_problem();
+        Problem problem = input_.read_problem();
         const History truth = TruthMatcher(problem, matches_).read(truth_, input_.family_options().reading);
         plan_memory(executor, {problem},
                     joint_memory(problem.tree, problem.model, executor.workers()) +
                         100.0 * problem.tree.size() * problem.alignment.columns());
-        std::string inputs = format_newick(problem.tree) + fixed_model_string(problem.model);
+        output_.keep_stored_reading(problem.model, input_.model_options);
+        std::string inputs =
+            format_newick(problem.tree) + fixed_model_string(problem.model, output_.has_first_readings());
         for (const std::string& row : problem.alignment.rows) inputs += row;
         for (const std::string& row : truth) inputs += row + "\n";
         output_.begin(fmt::format("{}{}, {} samples, seed {}", problem.model.name,

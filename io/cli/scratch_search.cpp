@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/core/error.hpp"
+#include "io/cli/imported_models.hpp"
 #include "io/cli/input_options.hpp"
 #include "io/cli/tree_search.hpp"
 #include "io/store/resume.hpp"
@@ -26,28 +27,36 @@ bool is_scratch_search(const std::string& path) {
 ScratchSearch::ScratchSearch(const OutputRule& rule, const std::string& prefix)
     : rule_(rule), path_(prefix.empty() ? "" : prefix + ".search.h5") {}
 
-Problem ScratchSearch::complete(Executor& executor, const Problem& given, const SearchSettings& settings) {
+Problem ScratchSearch::complete(Executor& executor, Problem given, const ModelOptions& options,
+                                const SearchSettings& settings) {
     check_search(settings);
     if (path_.empty() || (given.tree.size() > 0 && given.model.name != kAutoModel))
         return FamilySearch(executor, nullptr, settings).complete({given}).front();
     const StoredRun inputs = run_inputs(given);
-    const std::string mark = fmt::format("{} {} {}", input_fingerprint(input_datasets(inputs)),
-                                         given.model.name, search_fingerprint(settings, given.model));
+    const auto mark = [&](const Model& model) {
+        return fmt::format("{} {} {}", input_fingerprint(input_datasets(inputs)), model.name,
+                           search_fingerprint(settings, model));
+    };
     store_ = rule_.open_store(path_);
     if (const auto reader = store_->reader();
-        reader && (!reader->has(kMark) || reader->text(kMark) != mark)) {
+        reader && (!reader->has(kMark) || reader->text(kMark) != mark(given.model))) {
         if (!reader->has(kMark)) {
             throw InputError(path_ +
                              ": the search needs this name for its unfinished work, but it is another "
                              "command's store. It is left as it is; " +
                              kOtherNameOrRedo);
         }
-        note(path_ + " holds an unfinished search with other inputs or options, and is replaced");
-        store_.reset();
-        store_ = std::make_unique<StoreWriter>(path_, StoreWriter::Existing::replace);
+        std::optional<Model> first = first_reading(given.model, options);
+        if (first && reader->text(kMark) == mark(*first)) {
+            take_first_reading(path_, std::move(*first), given.model);
+        } else {
+            note(path_ + " holds an unfinished search with other inputs or options, and is replaced");
+            store_.reset();
+            store_ = std::make_unique<StoreWriter>(path_, StoreWriter::Existing::replace);
+        }
     }
     claim_store(*store_, path_, inputs,
-                {text_dataset(kMark, {}, {mark}, "What this unfinished search depends on")});
+                {text_dataset(kMark, {}, {mark(given.model)}, "What this unfinished search depends on")});
     return FamilySearch(executor, store_.get(), settings).complete({given}).front();
 }
 

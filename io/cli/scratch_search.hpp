@@ -5,6 +5,7 @@
 
 #include "engine/search/search.hpp"
 #include "io/cli/output_rule.hpp"
+#include "io/formats/model_string.hpp"
 
 namespace esr {
 
@@ -15,8 +16,10 @@ public:
     /// With an empty prefix nothing is kept.
     ScratchSearch(const OutputRule& rule, const std::string& prefix);
 
-    /// As `FamilySearch::complete`. A file that a run on other inputs left is replaced.
-    Problem complete(Executor& executor, const Problem& given, const SearchSettings& settings);
+    /// As `FamilySearch::complete`. A file that a run on other inputs left is replaced. `options` are
+    /// those that the model was read with.
+    Problem complete(Executor& executor, Problem given, const ModelOptions& options,
+                     const SearchSettings& settings);
 
     /// Deletes the file, also where an earlier run left it and this one needed no search.
     void finish();

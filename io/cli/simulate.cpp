@@ -249,10 +249,14 @@ private:
         const Tree& tree = simulation.tree;
         if (names.sequences() < 2) throw InputError("--refit needs a tree of two tips or more");
         RecoveryStudy study{simulation, {}, fixed_branches_};
+        if (process_.store.empty())
+            output_.keep_stored_reading(study.simulation.model, process_.model_options());
+        const ModelOptions options{false, process_.definitions_path};
         const Alignment example = tip_alignment(tree, simulate_replicate(simulation, 0));
         for (const std::string& text : refits_) {
             if (std::ranges::count(study.models, text, &Model::name) > 0) continue;
-            study.models.push_back(read_model(text, {false, process_.definitions_path}).model);
+            study.models.push_back(read_model(text, options).model);
+            output_.keep_stored_reading(study.models.back(), options);
             plan_memory(executor, {{example, tree, study.models.back(), fixed_branches_}},
                         200.0 * tree.size() * replicates * refits_.size());
         }

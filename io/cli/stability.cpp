@@ -160,7 +160,8 @@ private:
     void evolve_and_score(Executor& executor) {
         study_.tree = read_tree();
         const Folding folding(study_.folding);
-        const Model model = parse_model(model_);
+        Model model = parse_model(model_);
+        output_.keep_stored_reading(model, {});
         const std::string setting = fmt::format("{}; {} proteins for {} + {} generations, with seed {}",
                                                 describe_folding(study_.folding), study_.population,
                                                 study_.burn_in, generations_, study_.seed);

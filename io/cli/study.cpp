@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "engine/core/error.hpp"
+#include "io/cli/imported_models.hpp"
 #include "io/cli/json_output.hpp"
 #include "io/cli/progress.hpp"
 #include "io/cli/text_output.hpp"
@@ -45,10 +46,23 @@ void StudyOutput::declare(Options& options, const std::string& study, const std:
     rule.declare(options, study);
 }
 
+bool StudyOutput::has_first_readings() {
+    if (path.empty()) return false;
+    if (!store_) store_ = rule.open_store(path);
+    const auto reader = store_->reader();
+    return reader && esr::has_first_readings(*reader);
+}
+
+void StudyOutput::keep_stored_reading(Model& model, const ModelOptions& options) {
+    if (!has_first_readings()) return;
+    if (std::optional<Model> first = first_reading(model, options))
+        take_first_reading(path, std::move(*first), model);
+}
+
 void StudyOutput::begin(const std::string& settings, const Bytes& context) {
     settings_ = fmt::format("{} (inputs {:08x})", settings, checksum(context.data(), context.size()));
     if (path.empty()) return;
-    store_ = rule.open_store(path);
+    if (!store_) store_ = rule.open_store(path);
     begin_study(*store_, rule.command(), settings_, command_line());
 }
 
@@ -124,6 +138,11 @@ Tree ProcessOptions::read_tree() const {
     return read_bare_tree({text, tree_path}, tree_number);
 }
 
+ModelOptions ProcessOptions::model_options() const {
+    std::error_code no_file;
+    return {std::filesystem::is_regular_file(model, no_file), definitions_path};
+}
+
 ProcessOptions::Process ProcessOptions::read() const {
     if (!store.empty()) {
         if (!tree_path.empty() || tree_number) throw InputError("a store has its own tree: give it or -t");
@@ -134,9 +153,7 @@ ProcessOptions::Process ProcessOptions::read() const {
         return {chosen.fit->tree, chosen.fit->model, summary.run.alignment};
     }
     if (model.empty()) throw InputError("give a tree with -t and a model with -m, or a store of esr cv");
-    std::error_code no_file;
-    const ModelInput input =
-        read_model(model, {std::filesystem::is_regular_file(model, no_file), definitions_path});
+    const ModelInput input = read_model(model, model_options());
     for (const std::string& line : input.notes) note(line);
     ProcessOptions files = *this;
     if (input.has_tree && tree_path.empty()) files.tree_path = model;

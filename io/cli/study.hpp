@@ -25,6 +25,10 @@ public:
     /// Call it after the options that name inputs are declared.
     void declare(Options& options, const std::string& study, const std::string& help,
                  const std::string& value_name = "STUDY.h5");
+    /// Opens the store, and says whether it was begun under the first reading of models.
+    bool has_first_readings();
+    /// If so, gives `model` that reading. `options` are those that it was read with.
+    void keep_stored_reading(Model& model, const ModelOptions& options);
     /// Opens the store. `context` is all that the tasks depend on, and `settings` is its gist in words.
     void begin(const std::string& settings, const Bytes& context);
     /// Runs only the tasks that the store lacks, and shows progress.
@@ -61,6 +65,7 @@ struct ProcessOptions {
 
     void declare(Options& options, const std::string& model_help);
     [[nodiscard]] Process read() const;
+    [[nodiscard]] ModelOptions model_options() const;
     /// -t alone.
     [[nodiscard]] Tree read_tree() const;
 };

@@ -130,9 +130,9 @@ void import_class_weights(const Report& report, bool first_reading, Model& model
         return;
     }
     const std::string mixture = fmt::format("C{}", classes.size());
-    std::vector<Profile> published = find_profiles(mixture);
+    std::vector<Profile> published = find_profiles(mixture, kRaisedWeight);
     if (!first_reading && !std::ranges::equal(published, printed, agree, &Profile::weight))
-        published = find_profiles(mixture, 0);
+        published = find_profiles(mixture);
     model.estimate_class_weights = !std::ranges::equal(published, printed, agree, &Profile::weight);
     const std::vector<double> weights = to_shares(report.source, at, printed);
     for (std::size_t k = 0; k < classes.size(); ++k) {

@@ -47,8 +47,9 @@ std::optional<SubstitutionClass> published_matrix(const std::string& name) {
 }
 
 /// C10 has the published weights, and C10Opt frees them.
-std::vector<Profile> published_profiles(std::string_view name) {
-    return find_profiles(name.ends_with("OPT") ? name.substr(0, name.size() - 3) : name);
+std::vector<Profile> published_profiles(std::string_view name, const ModelContext& context) {
+    if (name.ends_with("OPT")) name.remove_suffix(3);
+    return find_profiles(name, context.first_reading ? kRaisedWeight : 0);
 }
 
 /// One profile by IQ-TREE's name for it, such as C20pi7.
@@ -186,7 +187,7 @@ private:
             model_.classes_tied_to_rates = true;
             set_free_shape(part.name == "LG4M" ? RateKind::gamma_mean : RateKind::free_rate, 4,
                            model_.site_rates);
-        } else if (!published_profiles(part.name).empty()) {
+        } else if (!published_profiles(part.name, context_).empty()) {
             model_.classes = {*find_matrix("Poisson")};
             read_profiles(part);
         } else {
@@ -378,7 +379,7 @@ private:
     /// A part that turns the matrix into a mixture of profiles, unless it names a file.
     bool read_profiles(const ModelPart& part) {
         const Definition* defined = definition(part.name);
-        const std::vector<Profile> published = published_profiles(part.name);
+        const std::vector<Profile> published = published_profiles(part.name, context_);
         if (part.name != "FMIX" && defined == nullptr && published.empty()) return false;
         expect_one_matrix(part.text);
         const std::size_t lists = part.name == "FMIX" ? 1 : 0;

@@ -17,7 +17,7 @@ struct ModelContext {
     std::function<std::optional<std::string>(const std::string& name)> find_file;
     Definitions definitions;
     std::string missing_matrix_advice;  ///< Added to the message about an unknown matrix.
-    bool first_reading = true;          ///< As in `ModelOptions`.
+    bool first_reading = false;         ///< As in `ModelOptions`.
 };
 
 /// The model that `text`, a view into the source, spells in IQ-TREE's or RAxML-NG's way. It has no name yet.

@@ -12,10 +12,9 @@ namespace esr {
 struct ModelOptions {
     bool hold_imported = false;    ///< Keep the values of an imported fit, instead of starting from them.
     std::string definitions_path;  ///< A NEXUS file of named profiles and models; may be empty.
-    /// Counts +FC like +F, and frees C60's weights if a report has the unraised ones. Stores hold
-    /// fingerprints of models read so. Commands that fit a user's alignment turn it off, unless they resume
-    /// such a store.
-    bool first_reading = true;
+    /// Counts +FC like +F, raises C60's small weight, and frees C60's weights if a report has the published
+    /// ones. Only for resuming a store that was begun so.
+    bool first_reading = false;
 };
 
 struct ModelInput {
@@ -32,7 +31,8 @@ ModelInput read_model(const std::string& text, const ModelOptions& options);
 /// `read_model` without options.
 Model parse_model(const std::string& text);
 
-/// A model string that holds every value fixed at full precision, which `parse_model` reads back.
-std::string fixed_model_string(const Model& model);
+/// A model string that holds every value fixed at full precision, which `parse_model` reads back. With
+/// `first_reading`, it is to be read with that option.
+std::string fixed_model_string(const Model& model, bool first_reading = false);
 
 }  // namespace esr

@@ -40,9 +40,9 @@ std::string class_text(const SubstitutionClass& process) {
 
 /// Profiles go by IQ-TREE's names where they have one. A published mixture implies +G4, so `by_name` may
 /// be set only if rates follow.
-std::string profiles_text(const Classes& classes, bool by_name) {
+std::string profiles_text(const Classes& classes, bool by_name, bool first_reading) {
     std::string mixture = fmt::format("C{}", classes.size() / 10 * 10);
-    const std::vector<Profile> published = find_profiles(mixture);
+    const std::vector<Profile> published = find_profiles(mixture, first_reading ? kRaisedWeight : 0);
     const auto is_published = [](const SubstitutionClass& process, const Profile& profile) {
         return process.frequencies == profile.frequencies && process.weight == profile.weight;
     };
@@ -82,7 +82,7 @@ std::string rates_text(const SiteRates& rates) {
 
 }  // namespace
 
-std::string fixed_model_string(const Model& model) {
+std::string fixed_model_string(const Model& model, bool first_reading) {
     const Classes& classes = model.classes;
     const std::string rates = rates_text(model.site_rates);
     if (classes.size() == 1) return class_text(classes.front()) + rates;
@@ -95,8 +95,8 @@ std::string fixed_model_string(const Model& model) {
     if (std::ranges::count(classes, first, &SubstitutionClass::exchangeabilities) < classes.size()) {
         return matrices_text(classes) + rates;
     }
-    return matrix_text(first) + "+" + profiles_text(classes, model.site_rates.kind != RateKind::uniform) +
-           rates;
+    const bool rates_follow = model.site_rates.kind != RateKind::uniform;
+    return matrix_text(first) + "+" + profiles_text(classes, rates_follow, first_reading) + rates;
 }
 
 }  // namespace esr

@@ -134,6 +134,7 @@ Handle create_file(const std::string& path) {
     check(file, path);
     write_text_attribute(file, "format", "esr");
     write_attribute(file, "format_version", H5T_STD_I32LE, &kFormatVersion);
+    write_text_attribute(file, "model_reading", "2");
     return file;
 }
 

@@ -60,7 +60,7 @@ AGAINST_IQTREE = [
     ["LG+G4a{0.7}", "LG+G4{0.7}", "--gamma-median"],
     ["LG4M+G4{0.7}", "LG4M", "-a", 0.7],
     ["LG4X+" + FREE_RATES, "MIX{LG4X1,LG4X2,LG4X3,LG4X4}*" + FREE_RATES],
-    *[[f"C{size}+G4{{0.7}}", f"C{size}", "-a", 0.7] for size in range(10, 70, 10)],
+    *[[f"C{size}+G4{{0.7}}", f"C{size}", "-a", 0.7] for size in range(10, 60, 10)],
     ["LG+C20+G4{0.7}", "LG+C20", "-a", 0.7],
     ["LG+C10+I{0.2}+G4{0.7}", "LG+C10+I{0.2}", "-a", 0.7],
     ["LG4M+I{0.2}+G4{0.7}", "LG4M+I{0.2}", "-a", 0.7],
@@ -72,6 +72,23 @@ AGAINST_IQTREE = [
 def test_fixed_models_give_iqtrees_likelihood(family, tmp_path, case):
     expected = reported(iqtree(family, tmp_path, *(case[1:] or case), "-blfix"))
     found = fit(*family.args, "-m", case[0], "--fixed-branches")
+    assert found["log_likelihood"] == pytest.approx(expected, abs=0.01)
+
+
+def test_c60_has_the_published_weights_and_a_report_has_its_own(family, tmp_path):
+    """IQ-TREE raised one weight before 2.2.2, even where it was given. Its likelihoods of each site under
+    each class let us put the published weight back."""
+    report = iqtree(family, tmp_path, "C60", "-a", 0.7, "-blfix", "-wslm")
+    held = fit("-s", family.alignment, "-m", report, "--fixed-model", "--fixed-branches")
+    assert held["log_likelihood"] == pytest.approx(reported(report), abs=0.01)
+
+    lines = (tmp_path / "peer.sitelh").read_text().splitlines()
+    terms = np.exp(np.array([line.split()[2:] for line in lines if line[:1].isdigit()], float))
+    published = 0.0004150083
+    used = 0.001 if re.search(r"C60pi46 +1.0000 +0.0010", report.read_text()) else published
+    terms[:, 45] *= published / used
+    expected = np.log(terms.sum(axis=1) * (1 + used - published)).sum()
+    found = fit(*family.args, "-m", "C60+G4{0.7}", "--fixed-branches")
     assert found["log_likelihood"] == pytest.approx(expected, abs=0.01)
 
 
@@ -186,22 +203,62 @@ def test_raxmls_counted_frequencies_ignore_gaps(tmp_path):
     np.testing.assert_allclose(found[:2], [found[2]] * 2, atol=1e-4)
 
 
+def released_store(folder, name):
+    """A store from when +FC was counted like +F and C60's small weight was raised, and its command."""
+    shutil.copytree(harness.ROOT / "tests" / "stores" / "v1-models", folder, dirs_exist_ok=True)
+    store = folder / name
+    store.write_bytes(gzip.decompress((folder / f"{name}.gz").read_bytes()))
+    with h5py.File(store) as file:
+        return store, shlex.split(file.attrs["command_line"])[1:]
+
+
 @pytest.mark.parametrize("name", ["run.h5", "search.h5"])
 def test_stores_keep_the_models_that_they_were_begun_with(tmp_path, name):
-    """Version 1 counted +FC like +F, and freed the weights of a C60 report that has the published ones."""
-    shutil.copytree(harness.ROOT / "tests" / "stores" / "v1-models", tmp_path, dirs_exist_ok=True)
-    store = tmp_path / name
-    store.write_bytes(gzip.decompress((tmp_path / f"{name}.gz").read_bytes()))
-    with h5py.File(store) as file:
-        command = shlex.split(file.attrs["command_line"])[1:]
+    store, command = released_store(tmp_path, name)
     before = harness.store_bits(store)
     more = ["--columns", 2] if command[0] == "cv" else []
     done = harness.esr(*command, *more, cwd=tmp_path)
-    assert done.stderr.count("keeping the values") == (2 if more else 1)
+    assert done.stderr.count("keeping the values") == (3 if more else 1)
     after = harness.store_bits(store)
     assert [path for path in before if "/sequence/" not in path and after[path] != before[path]] == []
     if more:
         assert harness.cells_done(store) == 3 * 2 * 5
+
+
+@pytest.mark.parametrize("study", ["simulate", "accuracy", "known", "stability"])
+def test_studies_keep_the_models_that_they_were_begun_with(tmp_path, study):
+    store, command = released_store(tmp_path, f"{study}.h5")
+    harness.make_folding(tmp_path)
+
+    def figures():
+        with h5py.File(store) as file:
+            return np.concatenate([field[()] for section in file["findings"].values() if "rows" in section
+                                   for field in section["rows"].values() if field.dtype == float])
+
+    before = figures()
+    assert "keeping the values" in harness.esr(*command, cwd=tmp_path).stderr
+    np.testing.assert_allclose(figures(), before, rtol=1e-7)
+    harness.esr(*command, "--redo", cwd=tmp_path)
+    assert "keeping the values" not in harness.esr(*command, cwd=tmp_path).stderr
+    assert not np.allclose(figures(), before, rtol=1e-7, equal_nan=True)
+
+
+def test_an_unfinished_search_keeps_its_model(tmp_path):
+    _, command = released_store(tmp_path, "fit.search.h5")
+    done = harness.esr(*command, cwd=tmp_path)
+    assert "keeping the values" in done.stderr and "replaced" not in done.stderr
+    assert "C60pi46:1:0.000999" in json.loads(done.stdout)["fixed_model"]
+
+
+@pytest.mark.parametrize("name", ["run.h5", "new.h5"])
+def test_a_new_model_is_not_taken_for_a_first_reading(tmp_path, name):
+    """+FC once had the values of +F."""
+    shutil.copytree(harness.ROOT / "tests" / "stores" / "v1", tmp_path, dirs_exist_ok=True)
+    command = ["cv", "-s", "family.fasta", "-t", "family.treefile", "--scheme", "sequence", "-o", name]
+    for models in (["-m", "LG+F+G4"], ["-m", "LG+FC+G4"], ["-m", "LG+F+G4", "-m", "LG+FC+G4"]):
+        assert "keeping the values" not in harness.esr(*command, *models, cwd=tmp_path).stderr
+    with h5py.File(tmp_path / name) as file:
+        assert file["models/LG+FC+G4/fit/frequency_mode"].asstr()[()] == "counted_residues"
 
 
 def test_a_report_with_a_doubled_invariable_part_is_read(tiny, tmp_path):

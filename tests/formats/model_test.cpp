@@ -74,7 +74,7 @@ TEST(ModelStrings, SpellingsAgree) {
                       {"MIX{LG4M1,LG4M2,LG4M3,LG4M4}*G4{0.7}", "LG4M+G4{0.7}"},
                       {"PROTGTR{" + repeated("1/", 190) + "}+FE", "Poisson"}};
     for (const auto& [text, expected] : cases) EXPECT_EQ(fixed(text), expected);
-    EXPECT_EQ(parse_model("LG+FC").frequency_mode, FrequencyMode::counted);
+    EXPECT_EQ(parse_model("LG+FC").frequency_mode, FrequencyMode::counted_residues);
     EXPECT_EQ(parse_model("PROTGTR").frequency_mode, FrequencyMode::optimised);
     // The third value of the upper triangle is A-D; that of the lower would be R-N.
     const Model listed = parse_model("PROTGTR{1/1/7/" + repeated("1/", 187) + "}");
@@ -213,6 +213,16 @@ TEST(ImportedFits, AReportStartsOrHolds) {
         "partitioned"));
 }
 
+TEST(ImportedFits, C60HasItsPublishedWeightsExceptInItsFirstReading) {
+    for (const char* text : {"C60", "LG+C60+G4{0.5}", "LG+C60Opt"}) {
+        EXPECT_NEAR(parse_model(text).classes.at(45).weight, 0.0004150083, 1e-9);
+        const Model first = read_model(text, {.first_reading = true}).model;
+        EXPECT_NEAR(first.classes.at(45).weight, 0.001 / (1.001 - 0.0004150083), 1e-9);
+        EXPECT_EQ(parse_model(fixed_model_string(first)).classes.at(45).weight, first.classes.at(45).weight);
+    }
+    EXPECT_EQ(fixed_model_string(parse_model("LG+C60+G4{0.5}")), "LG+C60+G4{0.5}");
+}
+
 TEST(ImportedFits, C60KeepsTheWeightsOfTheReportsVersion) {
     const test::Scratch scratch;
     for (const double least : {0.0, kRaisedWeight}) {
@@ -221,7 +231,7 @@ TEST(ImportedFits, C60KeepsTheWeightsOfTheReportsVersion) {
         for (std::size_t k = 0; k < profiles.size(); ++k)
             table += fmt::format("{} LG 1.0000 {:.4f}\n", k + 1, profiles[k].weight);
         const std::string path = scratch.file("run", report(table + "\nGamma shape alpha: 1"));
-        const Model model = read_model(path, {.first_reading = false}).model;
+        const Model model = parse_model(path);
         EXPECT_EQ(free_parameter_count(model), 1);
         EXPECT_NEAR(model.classes.at(45).weight, std::max(0.0004, least), 5e-5);
     }
