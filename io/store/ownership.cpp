@@ -6,6 +6,7 @@
 #include <set>
 
 #include "io/formats/text.hpp"
+#include "io/store/groups.hpp"
 
 namespace esr::hdf5 {
 namespace {
@@ -46,11 +47,7 @@ std::optional<Paths> listed_members(hid_t group, const std::string& path) {
 
 /// `listed` is null outside a record that lists its members.
 void collect(hid_t file, const std::string& path, const Paths* listed, bool top, Inventory& found) {
-    H5L_info_t link{};
-    if ((listed != nullptr && !listed->contains(path)) ||
-        H5Lget_info(file, path.c_str(), &link, H5P_DEFAULT) < 0 || link.type != H5L_TYPE_HARD) {
-        return;
-    }
+    if ((listed != nullptr && !listed->contains(path)) || !is_hard_link(file, path)) return;
     const Handle object(H5Oopen(file, path.c_str(), H5P_DEFAULT));
     const H5I_type_t type = H5Iget_type(object);
     if (type == H5I_DATASET)

@@ -55,7 +55,9 @@ StoreReader::StoreReader(const std::string& path) : path_(path), file_(std::make
         throw InputError(
             fmt::format("{}: not a whole esr store: it is not HDF5, or is cut off or damaged", path));
     }
-    if (H5Aexists(file_->id, "format") <= 0 || attribute("/", "format") != "esr") {
+    const htri_t has_format = H5Aexists(file_->id, "format");
+    file_->require(has_format >= 0, "its root group");
+    if (has_format == 0 || attribute("/", "format") != "esr") {
         throw InputError(fmt::format("{}: an HDF5 file, but not an esr store", path));
     }
     const Handle stored(H5Aopen(file_->id, "format_version", H5P_DEFAULT));

@@ -10,8 +10,8 @@
 
 namespace esr::hdf5 {
 
-/// Removes esr's datasets at or under these paths, damaged ones too, and the groups that this leaves empty.
-/// Nobody else may have the file open. Throws `std::system_error`.
+/// Removes esr's datasets at or under these paths, and the groups that this leaves empty.
+/// Nobody else may have the file open. Throws `std::system_error`, also at a damaged object.
 void remove_own(const std::string& file_path, const std::vector<std::string>& paths);
 
 /// Gives a new dataset the attributes that users had put on the removed one of its name.

@@ -7,7 +7,7 @@
 #include <set>
 #include <stdexcept>
 
-#include "io/store/hdf5_handle.hpp"
+#include "io/store/groups.hpp"
 #include "io/store/ownership.hpp"
 #include "io/store/removal.hpp"
 
@@ -15,26 +15,15 @@ namespace esr {
 namespace {
 
 using hdf5::check;
+using hdf5::creation_properties;
 using hdf5::Handle;
+using hdf5::utf8_names;
 using hdf5::write_attribute;
 using hdf5::write_text_attribute;
 
 /// Room below this size may be cut from space that HDF5 has used before, so it is zeroed. Larger room comes
 /// from the end of the file, which reads as zeros without a write.
 constexpr std::size_t kZeroedBytes = 1 << 16;
-
-/// Without times in them, two stores of one run differ only in their command lines.
-Handle creation_properties(hid_t kind) {
-    Handle properties(H5Pcreate(kind));
-    H5Pset_obj_track_times(properties, false);
-    return properties;
-}
-
-Handle utf8_names() {
-    Handle properties(H5Pcreate(H5P_LINK_CREATE));
-    H5Pset_char_encoding(properties, H5T_CSET_UTF8);
-    return properties;
-}
 
 void move_link(hid_t file, const std::string& from, const std::string& to) {
     check(H5Lmove(file, from.c_str(), file, to.c_str(), utf8_names(), H5P_DEFAULT), from);
@@ -49,9 +38,7 @@ std::string set_aside(hid_t file, const std::string& path) {
 }
 
 bool is_group(hid_t file, const std::string& path) {
-    H5L_info_t link{};
-    return H5Lget_info(file, path.c_str(), &link, H5P_DEFAULT) >= 0 && link.type == H5L_TYPE_HARD &&
-           Handle(H5Gopen2(file, path.c_str(), H5P_DEFAULT)) >= 0;
+    return hdf5::is_hard_link(file, path) && Handle(H5Gopen2(file, path.c_str(), H5P_DEFAULT)) >= 0;
 }
 
 /// `seen` has the groups that this change has already put something in.
@@ -67,9 +54,7 @@ void make_parents(hid_t file, const std::string& path, const Restructuring& chan
             continue;
         }
         if (H5Lexists(file, group.c_str(), H5P_DEFAULT) > 0) set_aside(file, group);
-        const Handle properties = creation_properties(H5P_GROUP_CREATE);
-        H5Pset_link_creation_order(properties, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED);
-        check(Handle(H5Gcreate2(file, group.c_str(), utf8_names(), properties, H5P_DEFAULT)), group);
+        hdf5::make_group(file, group);
     }
 }
 
@@ -122,12 +107,6 @@ void attach_scales(hid_t file, const Dataset& dataset) {
     }
 }
 
-Handle open_file(const std::string& path) {
-    Handle file(H5Fopen(path.c_str(), H5F_ACC_RDWR, hdf5::file_access()));
-    check(file, path);
-    return file;
-}
-
 Handle create_file(const std::string& path) {
     Handle file(
         H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation_properties(H5P_FILE_CREATE), hdf5::file_access()));
@@ -145,7 +124,7 @@ void change_structure(const std::string& path, bool create, const Restructuring&
     errno = 0;
     // HDF5 forgets free space on closing, so after this no new dataset can land on a removed one's bytes.
     if (!create && !change.remove.empty()) hdf5::remove_own(path, change.remove);
-    Handle file = create ? create_file(path) : open_file(path);
+    Handle file = create ? create_file(path) : hdf5::open_file(path, H5F_ACC_RDWR);
     std::set<std::string> groups;
     for (const Dataset& dataset : change.add) {
         make_parents(file, dataset.path, change, groups);

@@ -12,6 +12,7 @@
 
 #include "engine/core/error.hpp"
 #include "io/store/file_lock.hpp"
+#include "io/store/mending.hpp"
 #include "io/store/posix_file.hpp"
 #include "io/store/structure.hpp"
 
@@ -113,13 +114,25 @@ struct StoreWriter::State {
         file = std::make_unique<PosixFile>(path, O_RDWR);
     }
 
-    void replace(const Restructuring& change) {
+    void write_draft(const Restructuring& change, bool mend) const {
         const PosixFile copy(draft(), O_RDWR | O_CREAT | O_EXCL);
         copy.copy_permissions(path);
         if (reader) copy.copy_from(*file);
+        if (mend) mend_groups(draft(), change);
         change_structure(draft(), !reader, change);
         copy.allocate();
         copy.sync();
+    }
+
+    void replace(const Restructuring& change) {
+        try {
+            write_draft(change, false);
+        } catch (const std::system_error& error) {
+            // Damage shows as a failure of HDF5 with no cause in the system, and may leave half a change.
+            if (!reader || error.code() != std::errc::io_error) throw;
+            fs::remove(draft());
+            write_draft(change, true);
+        }
         if (fs::exists(path) && !(file && file->is_at(path))) {
             throw std::runtime_error(
                 name + ": another file took the store's place during the run, and is left as it is");

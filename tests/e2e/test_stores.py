@@ -148,6 +148,38 @@ def test_damaged_indexes_of_the_statistics_are_mended(esr, cv, signature):
         assert harness.store_bits("run.h5").keys() > harness.store_bits("whole.h5").keys()
 
 
+def test_a_damaged_index_of_order_is_mended_and_additions_stay(esr, cv):
+    """The links can still be read by name, but HDF5 can neither add nor remove one."""
+    places = ["models", GROUP, f"{GROUP}/site", f"{GROUP}/site/statistics/total"]
+    with h5py.File("run.h5", "r+") as file:
+        for place in places:
+            for index in range(9):
+                file[f"{place}/mine{index}"] = [index]
+            file[place].attrs["note"] = "kept"
+            file[f"{place}/root"] = h5py.SoftLink("/")
+    shutil.copy("run.h5", "clean.h5")
+    with open("run.h5", "rb") as file:
+        # Version 0 of a B-tree's leaf, of type 6: links by their order of creation.
+        leaves = [found.start() for found in re.finditer(b"BTLF\0\x06", file.read())]
+    assert len(leaves) >= len(places)
+    for leaf in leaves:
+        flip(leaf + 9)
+    clean = [word.replace("run.h5", "clean.h5") for word in cv]
+    for more in (MORE, ["-m", "WAG"]):
+        assert esr(*cv, *more, "--json").stdout == esr(*clean, *more, "--json").stdout
+    with h5py.File("run.h5", "r") as file, h5py.File("clean.h5", "r") as expected:
+        for place in places:
+            assert list(file[place]) == list(expected[place])
+            assert file[f"{place}/mine8"][0] == 8 and file[place].attrs["note"] == "kept"
+
+
+@pytest.mark.parametrize("path", ["studies", "studies/calibration"])
+def test_a_damaged_group_above_a_study_is_mended(esr, cv, path):
+    before = esr(*cv, "--json").stdout
+    flip(header(path) + 9)
+    assert esr(*cv, "--json").stdout == before == esr("summary", "run.h5", "--json").stdout
+
+
 @pytest.mark.parametrize("options", [["-L"], ["-L", "-m", 1024, "-f", "GZIP=4"]], ids=["latest", "gzip"])
 def test_a_repacked_store_is_read_and_extended(esr, cv, options):
     if not shutil.which("h5repack"):

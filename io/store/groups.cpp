@@ -1,0 +1,64 @@
+#include "io/store/groups.hpp"
+
+namespace esr::hdf5 {
+
+Handle open_file(const std::string& path, unsigned mode) {
+    Handle file(H5Fopen(path.c_str(), mode, file_access()));
+    check(file, path);
+    return file;
+}
+
+Handle creation_properties(hid_t kind) {
+    Handle properties(H5Pcreate(kind));
+    H5Pset_obj_track_times(properties, false);
+    return properties;
+}
+
+Handle utf8_names() {
+    Handle properties(H5Pcreate(H5P_LINK_CREATE));
+    H5Pset_char_encoding(properties, H5T_CSET_UTF8);
+    return properties;
+}
+
+Handle make_group(hid_t parent, const std::string& path) {
+    const Handle properties = creation_properties(H5P_GROUP_CREATE);
+    H5Pset_link_creation_order(properties, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED);
+    Handle group(H5Gcreate2(parent, path.c_str(), utf8_names(), properties, H5P_DEFAULT));
+    check(group, path);
+    return group;
+}
+
+bool is_hard_link(hid_t parent, const std::string& path) {
+    H5L_info_t link{};
+    return H5Lget_info(parent, path.c_str(), &link, H5P_DEFAULT) >= 0 && link.type == H5L_TYPE_HARD;
+}
+
+std::vector<std::string> attribute_names(hid_t object) {
+    std::vector<std::string> names;
+    const auto add = [](hid_t, const char* name, const H5A_info_t*, void* list) -> herr_t {
+        static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+        return 0;
+    };
+    H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names);
+    return names;
+}
+
+void copy_attribute(hid_t from, const std::string& name, hid_t to, const std::string& new_name) {
+    const Handle source(H5Aopen(from, name.c_str(), H5P_DEFAULT));
+    const Handle type(H5Aget_type(source));
+    const Handle space(H5Aget_space(source));
+    check(space, name);
+    Bytes values(1 + H5Tget_size(type) * H5Sget_simple_extent_npoints(space));
+    check(H5Aread(source, type, values.data()), name);
+    if (H5Aexists(to, new_name.c_str()) > 0) check(H5Adelete(to, new_name.c_str()), name);
+    const herr_t status = H5Awrite(
+        Handle(H5Acreate2(to, new_name.c_str(), type, space, H5P_DEFAULT, H5P_DEFAULT)), type, values.data());
+#if H5_VERSION_GE(1, 12, 0)
+    H5Treclaim(type, space, H5P_DEFAULT, values.data());
+#else
+    H5Dvlen_reclaim(type, space, H5P_DEFAULT, values.data());
+#endif
+    check(status, name);
+}
+
+}  // namespace esr::hdf5
