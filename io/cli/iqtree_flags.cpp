@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <string_view>
 
 #include "engine/core/error.hpp"
@@ -20,12 +21,9 @@ struct Flags {
     std::string_view ours;
 };
 
-constexpr Flags kSynonyms[] = {{"-te", "-t"},
-                               {"-nt", "-T"},
-                               {"-pre --prefix", "-o"},
-                               {"-seed", "--seed"},
-                               {"-st --seqtype", "--alphabet"},
-                               {"-redo", "--redo"}};
+constexpr Flags kSynonyms[] = {
+    {"-te", "-t"},       {"--aln --msa", "-s"},           {"-nt", "-T"},      {"-pre --prefix", "-o"},
+    {"-seed", "--seed"}, {"-st --seqtype", "--alphabet"}, {"-redo", "--redo"}};
 
 constexpr std::string_view kModelChoices = "MF MFP TEST TESTNEW TESTONLY TESTNEWONLY";
 
@@ -48,7 +46,7 @@ constexpr Flags kAdvice[] = {
      "esr asr always names the most probable residue, and --threshold marks doubtful sites"},
     {"-blfix --blfix -fixbr", "use --fixed-branches"},
     {"--show-lh -show-lh", "use esr fit with --fixed-branches, and a model with its values or --fixed-model"},
-    {"--tree-fix -n",
+    {"--tree-fix -tree-fix -n",
      "leave it out; -t always keeps the topology, and without -t --starts N sets the search's effort"},
     {"-ninit --ninit -ntop --ntop -nbest --nbest -nstop --nstop -pers --perturb -sprrad --radius -allnni "
      "--allnni -fast --fast --runs",
@@ -82,6 +80,16 @@ constexpr Flags kAdvice[] = {
      "likelihood"},
     {"-czb --polytomy",
      "leave it out; a search always gives a binary tree, and counts the branches without length"},
+    {"-maxtime", "use --time-limit TIME"},
+    {"-starttree", "leave it out; the search starts from neighbour-joining and parsimony trees"},
+    {"-optalg -optalg_gammai -optlen -optfromgiven -opt_gamma_inv --opt-gamma-inv -blmin -blmax --alpha-min",
+     "leave it out; esr's optimiser and its bounds have no settings"},
+    {"-sup --support", "esr tree -t FILE -b N puts its own supports on a given tree"},
+    // Flags that start like one of ours would otherwise be read as that with a value.
+    {"--gcf --scf --scfl -lmap --lmap --symtest --date --terrace -fconst -bsam --sampling -rcluster "
+     "--rcluster "
+     "-rclusterf --rclusterf -wsp -wspm -wspr -wslm -wt --treels -blscale -mixlen -mredo --no-log",
+     "leave it out; esr has no equivalent"},
     {"-V -version", "use esr --version"}};
 
 bool is_among(std::string_view word, std::string_view list) {
@@ -103,6 +111,8 @@ const Option* find_option(const Options& options, std::string_view flag) {
     return found != options.end() ? &*found : nullptr;
 }
 
+bool is_prefix(std::string_view flag) { return flag == "-pre" || flag == "--prefix"; }
+
 bool is_file(const std::string& path) {
     std::error_code absent;
     return std::filesystem::is_regular_file(path, absent);
@@ -116,8 +126,8 @@ std::string translate_value(const std::string& flag, const Option& option, std::
             fmt::format("{} {}: esr reads only amino acids ({} AA), or 3Di states (--alphabet 3di)", flag,
                         quote(value), flag));
     }
-    const bool is_prefix = flag == "-pre" || flag == "--prefix";
-    if (is_prefix && option.value_name.ends_with(".h5") && !value.ends_with(".h5")) return value + ".h5";
+    if (is_prefix(flag) && option.value_name.ends_with(".h5") && !value.ends_with(".h5"))
+        return value + ".h5";
     if (is_file(value)) return value;
     if (option.names == "-m,--model" && is_among(upper(value), kModelChoices)) return kAutoModel;
     if (option.names == "-t,--tree" && is_among(value, "PARS RAND RANDOM BIONJ")) {
@@ -138,9 +148,24 @@ const Option* resolve(const std::string& command, const Options& options, const 
     }
     if (const Flags* advice = find_flag(kAdvice, flag))
         throw InputError(fmt::format("{} is IQ-TREE's: {}", flag, advice->ours));
+    if (command == "models" && flag == "-m")
+        throw InputError(
+            "esr models screens its own list, and takes no -m; esr cv compares the models that you name");
     if (flag.size() > 2 && find_option(options, "-" + flag) != nullptr)
         throw InputError(fmt::format("{0} needs two dashes: use -{0}", flag));
     return nullptr;
+}
+
+/// Only switches and lists may be given twice, under one spelling or under two.
+void refuse_repeat(const Option& option, const std::string& first, const std::string& second) {
+    if (std::holds_alternative<bool*>(option.target) ||
+        std::holds_alternative<std::vector<std::string>*>(option.target)) {
+        return;
+    }
+    if ((first == "-o" && is_prefix(second)) || (second == "-o" && is_prefix(first)))
+        throw InputError(fmt::format("-o beside a prefix is IQ-TREE's outgroup: {}", kOutgroupAdvice));
+    throw InputError(first == second ? first + " is given twice, and takes one value"
+                                     : fmt::format("{} and {} are the same option: give one", first, second));
 }
 
 }  // namespace
@@ -148,7 +173,7 @@ const Option* resolve(const std::string& command, const Options& options, const 
 std::vector<std::string> translate_iqtree_flags(const std::string& command, const Options& options,
                                                 std::span<const std::string> words) {
     std::vector<std::string> ours;
-    bool has_prefix = false, has_o = false;
+    std::map<const Option*, std::string> given;
     std::size_t at = 0;
     for (; at < words.size() && words[at] != "--"; ++at) {
         const std::size_t equals = words[at].starts_with("--") ? words[at].find('=') : std::string::npos;
@@ -158,8 +183,8 @@ std::vector<std::string> translate_iqtree_flags(const std::string& command, cons
             ours.push_back(words[at]);
             continue;
         }
-        has_o = has_o || flag == "-o";
-        has_prefix = has_prefix || flag == "-pre" || flag == "--prefix";
+        if (const auto [earlier, is_new] = given.emplace(option, flag); !is_new)
+            refuse_repeat(*option, earlier->second, flag);
         const std::string name = option->names.substr(option->names.rfind(',') + 1);
         if (equals != std::string::npos) {
             ours.push_back(name + "=" + translate_value(flag, *option, words[at].substr(equals + 1)));
@@ -170,8 +195,6 @@ std::vector<std::string> translate_iqtree_flags(const std::string& command, cons
             ours.push_back(translate_value(flag, *option, words[++at]));
     }
     ours.insert(ours.end(), words.begin() + static_cast<std::ptrdiff_t>(at), words.end());
-    if (has_o && has_prefix)
-        throw InputError(fmt::format("-o beside a prefix is IQ-TREE's outgroup: {}", kOutgroupAdvice));
     return ours;
 }
 
@@ -192,8 +215,8 @@ void refuse_outgroup_as_output(const std::string& output, const Alignment& align
     if (output.empty() || is_file(store) || !contains(command_line(), " -o ")) return;
     const SequenceNames names(alignment);
     const auto is_sequence = [&](const std::string& name) { return names.find(name).has_value(); };
-    const std::vector<std::string> items = split_lists({output});
-    if (!is_sequence(output) && (items.empty() || !std::ranges::all_of(items, is_sequence))) return;
+    // A list with one mistyped name is still an outgroup.
+    if (!is_sequence(output) && std::ranges::none_of(split_lists({output}), is_sequence)) return;
     throw InputError(
         fmt::format("-o {} names a sequence, as IQ-TREE's outgroup does: {}. To give the output that name, "
                     "use --output",

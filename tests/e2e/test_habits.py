@@ -44,6 +44,9 @@ def test_modelfinder_is_auto_and_a_prefix_names_the_store(esr, here):
     ("fit -safe", "leave it out"),
     ("fit -mdef x.nex", "--mdef"), ("fit -st DNA", "only amino acids"), ("tree -t PARS", "leave it out"),
     ("tree -ntmax 4", "-T N"), ("models -seed 1", "does not take"), ("asr --prefix x -o seq01", "--outgroup"),
+    ("fit -optalg EM", "no settings"), ("fit -maxtime 5", "--time-limit"), ("tree -bsam GENE", "no equiv"),
+    ("fit -nt 1 -T 1", "same option"), ("fit --aln x", "same option"), ("models -m MF", "takes no -m"),
+    ("fit -o seq01,sqe02", "--outgroup"),
     ("-m MFP", "esr tree"), ("-te family.treefile -asr", "esr asr"),
     *((f"{command} -o {names}", "--outgroup") for command in ("fit", "tree", "asr", "cv")
       for names in ("seq01", "seq01,seq02"))])
