@@ -125,6 +125,7 @@ FoldsLayout layout_from_folds(std::string_view rest, const SequenceNames& names)
         // A title of several words may hold a number, as in "Run 2". Then the next line is parted otherwise.
         std::string_view after = rest;
         const bool is_prose = separator == ' ' && separator_of(take_row(after, names)) != ' ';
+        if (is_prose && fields.size() > 2 && !number_follows) continue;
         if (names.find(fields[first]) || (number_follows && !is_prose))
             return {separator, first, first + 1, from};
     }

@@ -12,7 +12,10 @@ namespace esr {
 /// Whether a program gives this name to annotation, as HH-suite does `ss_pred`.
 bool is_annotation_name(std::string_view header);
 
-/// Whether a row is long and holds only the letters of secondary structure, as no protein does.
+/// Whether the name marks a row as the consensus of others.
+bool is_consensus_name(std::string_view header);
+
+/// Whether a row holds only the letters of secondary structure, and more of them than a protein would.
 bool looks_like_structure(std::string_view residues);
 
 /// The row that its name marks as the consensus of the others. Such a row may be a real construct too.

@@ -17,7 +17,7 @@ namespace {
 /// each run of them, and some dislike everything outside ASCII.
 enum class Spelling : std::uint8_t { exact, each_mark, runs_of_marks, ascii_only };
 /// Which side loses its words after the first, or Jalview's range of residues.
-enum class Cut : std::uint8_t { neither, name, tip, name_range, tip_range };
+enum class Cut : std::uint8_t { neither, name, tip, name_range, tip_range, both_ranges };
 
 struct Rule {
     Spelling spelling;
@@ -53,6 +53,21 @@ bool only_lost_marks(std::string_view rewritten, std::string_view original) {
         if (next++ == std::string_view::npos) return false;
     }
     return true;
+}
+
+/// The first and last residue in a name that has a range.
+std::pair<int, int> range_of(std::string_view name) {
+    const std::string_view range = first_word(name.substr(without_range(name).size() + 1));
+    const std::size_t dash = range.find('-');
+    return {to_count(range.substr(0, dash)).value_or(0), to_count(range.substr(dash + 1)).value_or(0)};
+}
+
+/// Trimming an alignment moves the ends of its ranges a little. Another domain of the protein lies elsewhere.
+bool ranges_overlap(std::string_view a, std::string_view b) {
+    const auto [first_a, last_a] = range_of(a);
+    const auto [first_b, last_b] = range_of(b);
+    const int shared = std::min(last_a, last_b) - std::max(first_a, first_b);
+    return shared > std::min(last_a - first_a, last_b - first_b) / 2;
 }
 
 struct Completions {
@@ -111,12 +126,12 @@ struct Matcher {
     };
 
     [[nodiscard]] std::string_view name_under(Rule rule, int i) const {
-        if (rule.cut == Cut::name_range) return without_range(names[i]);
+        if (rule.cut == Cut::name_range || rule.cut == Cut::both_ranges) return without_range(names[i]);
         if (rule.cut == Cut::tip_range && rule.first_word) return first_word(names[i]);
         return rule.cut == Cut::name ? first_word(names[i]) : names[i];
     }
     [[nodiscard]] std::string_view tip_under(Rule rule, int i) const {
-        if (rule.cut == Cut::tip_range) return without_range(tips[i]);
+        if (rule.cut == Cut::tip_range || rule.cut == Cut::both_ranges) return without_range(tips[i]);
         return rule.cut == Cut::tip ? first_word(tips[i]) : tips[i];
     }
 
@@ -136,13 +151,14 @@ struct Matcher {
     }
 
     [[nodiscard]] bool fits(Rule rule, int name, int tip) const {
+        if (rule.cut == Cut::both_ranges && !ranges_overlap(names[name], tips[tip])) return false;
         const std::string_view a = name_under(rule, name);
         const std::string_view b = tip_under(rule, tip);
         return only_lost_marks(a, b) || only_lost_marks(b, a);
     }
 
     [[nodiscard]] bool name_is_first_word(Rule rule, int name) const {
-        if (rule.cut == Cut::name_range)
+        if (rule.cut == Cut::name_range || rule.cut == Cut::both_ranges)
             return name_under(rule, name).size() < first_word(names[name]).size();
         return rule.cut == Cut::name || rule.first_word;
     }
@@ -243,6 +259,7 @@ NameMatch match_names(const std::vector<std::string>& names, const std::vector<s
             rules.end(),
             {{spelling, Cut::name_range}, {spelling, Cut::tip_range}, {spelling, Cut::tip_range, true}});
     }
+    rules.push_back({Spelling::exact, Cut::both_ranges});
     Matcher matcher{names, tips};
     for (const Rule rule : rules) matcher.apply(rule);
     for (const Rule rule : rules) {

@@ -34,6 +34,8 @@ std::string_view append_while_residues(const Source& source, std::string_view te
             text.remove_prefix(1);
         } else if (text.starts_with(kNoBreakSpace)) {
             text.remove_prefix(kNoBreakSpace.size());
+        } else if (text.front() == '+' && is_consensus_name(record.name)) {
+            record.is_annotation = true;  // Jalview's mark of a tie, which no real construct has.
         } else {
             break;
         }

@@ -38,7 +38,9 @@ void read_pieces(const Source& source, std::size_t limit, Take take) {
         if (total > kFreelyExpandedBytes && packed > 0 && total > kMaxExpansion * packed) {
             source.fail(fmt::format("the gzip data expand more than the limit of {} times", kMaxExpansion));
         }
-        const std::string_view piece(buffer.data(), count);
+        std::string_view piece(buffer.data(), count);
+        // MMseqs2 ends an alignment with a zero byte, so ColabFold's A3M files do too.
+        if (piece.ends_with('\0') && gzgetc(file.get()) < 0) piece.remove_suffix(1);
         line = contains(piece, "\n") || contains(piece, "\r") ? 0 : line + count;
         if (line > kMaxLineBytes) {
             source.fail(fmt::format("a line is longer than the limit of {} MiB", kMaxLineBytes >> 20));

@@ -190,6 +190,7 @@ def test_the_option_that_a_refusal_names_settles_it(esr, tmp_path, text, option,
     "My folds;;\n;;\n;Sequence;Column\n;{0};2\n;;\n;{1};7\n",
     ",{0},2\n,{1},7\n",
     "\tname\tsite\n\t{0}\t2\n\t{1}\t7\n",
+    "{0} and its cousin\n{0}\t2\n{1}\t7\n",
     ",name,site\n0,{0},2\n1,{1},7\n",
     '"sequence" "column"\n"1" "{0}" 2\n"2" "{1}" 7\n'])
 def test_a_folds_file_may_have_a_title_and_an_empty_first_column(esr, tiny, tmp_path, folds):

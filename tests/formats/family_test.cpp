@@ -298,7 +298,8 @@ TEST(Names, PamlsNumbersCutNamesAndRangesMatch) {
                                   {whole, "(3_Gallus_sp_,1_Homo_sapie,2_Mus_muscul);"},
                                   {{"Homo_sapie", "Mus", "Gallus_gal"}, "(Gallus_gallus,Homo_sapiens,Mus);"},
                                   {{"x/1-80", "y-1/5-9 text", "z z/2-3"}, "(z_z,x,y_1);"},
-                                  {{"x text", "y", "z"}, "(z/1-80,x/2-9,y/1-80);"}};
+                                  {{"x text", "y", "z"}, "(z/1-80,x/2-9,y/1-80);"},
+                                  {{"x/5-70 text", "y/1-80", "z/3-60"}, "(z/1-80,x/1-80,y/1-80);"}};
     for (const auto& [names, tree] : cases) {
         const Family family = family_of(names, tree);
         EXPECT_EQ(family.tree.sequence, (std::vector{2, 0, 1, kNone})) << tree;
@@ -308,7 +309,7 @@ TEST(Names, PamlsNumbersCutNamesAndRangesMatch) {
         {plain, "(1,2,4);"},
         {plain, "(1,2,x);"},
         {{"seq2", "seq3", "seq1"}, "(1,2,3);"},
-        {{"x/1-80", "y", "z"}, "(x/2-80,y,z);"},
+        {{"x/1-80", "y", "z"}, "(x/70-150,y,z);"},
         {{"seq104", "y", "z"}, "(seq10,y,z);"},
         {{"sequence_104", "a_longer_name", "z"}, "(sequence_10,a_longer_name,z);"}};
     for (const Case& entry : mismatched)

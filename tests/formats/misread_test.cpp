@@ -116,6 +116,26 @@ TEST(Annotation, IsLeftOutOfTheAlignmentAndTheTree) {
     EXPECT_EQ(family_of(unnamed, "", AnnotationRows::keep).alignment.sequences(), 4);
 }
 
+TEST(Annotation, MayHaveGapsForLoopsOrMarksForTies) {
+    const std::string sequences = fasta({kFirst, kSecond, kThird});
+    const std::string structure = repeated("---HHHH--EE---------", 2);
+    EXPECT_TRUE(refuses([&] { family_of(sequences + ">2D\n" + structure, ""); }, "--annotation-rows drop"));
+    EXPECT_EQ(family_of(sequences + ">jnetpred/1-12\n" + structure, "").alignment.sequences(), 3);
+    const std::string tag = std::string(30, '-') + "HHHHHHHHHH";
+    EXPECT_EQ(family_of(sequences + ">tag\n" + tag, "").alignment.sequences(), 4);
+
+    const std::string tied = "MK+" + kFirst.substr(3);
+    EXPECT_EQ(family_of(sequences + ">Consensus/1-40\n" + tied, "(a,b,c);").alignment.sequences(), 3);
+    EXPECT_TRUE(refuses([&] { family_of(sequences + ">d\n" + tied, ""); }, "not an amino acid"));
+}
+
+TEST(Alignments, MayEndWithTheZeroByteOfMmseqs) {
+    const test::Scratch scratch;
+    const std::string text = "#4\t1\n>a\nMKVL\n>b\nMRIL\n";
+    EXPECT_EQ(rows_of(read_text(scratch.file("a3m", text + '\0'))), (Strings{"MKVL", "MRIL"}));
+    EXPECT_TRUE(refuses([&] { read_text(scratch.file("zeros", text + '\0' + '\0')); }, "not UTF-8"));
+}
+
 TEST(Annotation, AConsensusStaysOnlyIfTheTreeHasIt) {
     const std::string sequences = fasta({kFirst, kSecond, kThird});
     for (const std::string name : {"Consensus", "kinase_consensus"}) {
