@@ -28,19 +28,26 @@ double shape_derivative(double a, double x) {
     return sum;
 }
 
-/// The boundaries between categories, or their medians, for a gamma of unit scale. A fit asks for the
-/// rates and then for their derivatives, and most folds start from one alpha, so the last answer is kept.
-const std::vector<double>& quantiles(const SiteRates& rates) {
+/// A fit asks for the rates and then for their derivatives, and most folds start from one alpha, so each
+/// function's last answer is kept.
+template <std::vector<double> (*Compute)(const SiteRates&)>
+const std::vector<double>& remembered(const SiteRates& rates) {
     thread_local SiteRates last;
-    thread_local std::vector<double> points;
+    thread_local std::vector<double> answer;
     if (last.kind != rates.kind || last.alpha != rates.alpha || last.categories != rates.categories) {
+        answer = Compute(rates);
         last = rates;
-        points.clear();
-        const bool median = rates.kind == RateKind::gamma_median;
-        for (int k = median ? 0 : 1; k < rates.categories; ++k) {
-            const double level = (k + (median ? 0.5 : 0)) / rates.categories;
-            points.push_back(boost::math::gamma_p_inv(rates.alpha, level, Policy()));
-        }
+    }
+    return answer;
+}
+
+/// The boundaries between categories, or their medians, for a gamma of unit scale.
+std::vector<double> quantiles(const SiteRates& rates) {
+    std::vector<double> points;
+    const bool median = rates.kind == RateKind::gamma_median;
+    for (int k = median ? 0 : 1; k < rates.categories; ++k) {
+        const double level = (k + (median ? 0.5 : 0)) / rates.categories;
+        points.push_back(boost::math::gamma_p_inv(rates.alpha, level, Policy()));
     }
     return points;
 }
@@ -55,10 +62,8 @@ std::vector<double> category_means(std::vector<double> below, double whole) {
     return below;
 }
 
-}  // namespace
-
-std::vector<double> gamma_rates(const SiteRates& rates) {
-    std::vector<double> values = quantiles(rates);
+std::vector<double> category_rates(const SiteRates& rates) {
+    std::vector<double> values = remembered<quantiles>(rates);
     if (rates.kind == RateKind::gamma_median) {
         const double mean = total(values) / rates.categories;
         for (double& value : values) value /= mean;
@@ -68,9 +73,9 @@ std::vector<double> gamma_rates(const SiteRates& rates) {
     return category_means(std::move(values), 1);
 }
 
-std::vector<double> gamma_rate_derivatives(const SiteRates& rates) {
+std::vector<double> rate_derivatives(const SiteRates& rates) {
     const double a = rates.alpha;
-    const std::vector<double>& points = quantiles(rates);
+    const std::vector<double>& points = remembered<quantiles>(rates);
     std::vector<double> slopes;
     if (rates.kind == RateKind::gamma_mean) {
         for (const double x : points)
@@ -87,6 +92,14 @@ std::vector<double> gamma_rate_derivatives(const SiteRates& rates) {
         slopes[k] = rates.categories * (slopes[k] - points[k] * sum_slope / sum) / sum;
     }
     return slopes;
+}
+
+}  // namespace
+
+std::vector<double> gamma_rates(const SiteRates& rates) { return remembered<category_rates>(rates); }
+
+std::vector<double> gamma_rate_derivatives(const SiteRates& rates) {
+    return remembered<rate_derivatives>(rates);
 }
 
 }  // namespace esr

@@ -18,4 +18,10 @@ std::vector<int> tips_by_sequence(const Tree& tree) {
     return tips;
 }
 
+std::vector<int> path_to_root(const Tree& tree, int tip) {
+    std::vector<int> path;
+    for (int node = tip; node != kNone; node = tree.parent[node]) path.push_back(node);
+    return path;
+}
+
 }  // namespace esr

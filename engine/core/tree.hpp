@@ -27,4 +27,7 @@ std::vector<std::vector<int>> children(const Tree& tree);
 /// The tip of each row of the alignment.
 std::vector<int> tips_by_sequence(const Tree& tree);
 
+/// The nodes from a tip up to the root.
+std::vector<int> path_to_root(const Tree& tree, int tip);
+
 }  // namespace esr

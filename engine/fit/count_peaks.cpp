@@ -70,7 +70,11 @@ public:
         }
         const double value = opened_[i];
         if (values_[i] < 0.3 * value) {
-            if (substitutions > 0.5 && is_concentrated(i)) hold({i, value});
+            // Where the slope is all but level, several substitutions may pay although one does not.
+            const bool level =
+                space_.is_edge(i) && surface_.gradient[space_.parameter(i)] > -kLevel * space_.exposure(i);
+            if (level || (substitutions > 0.5 && is_concentrated(i))) hold({i, value});
+            if (level) hold({i, 3 * value});
         } else if (const int heir = best_heir(i);
                    heir != kNone || (loss - substitutions < 2 && is_concentrated(i))) {
             hold({i, space_.lower(i), heir});
@@ -202,6 +206,12 @@ private:
     [[nodiscard]] std::vector<int> linked(int i) const {
         std::vector<int> result = adjacent(i);
         result.insert(result.begin(), i);
+        // The two ends of a closed edge are one junction.
+        for (const int next : adjacent(i)) {
+            for (const int other :
+                 values_[next] < 0.1 * space_.unit(next) ? adjacent(next) : std::vector<int>())
+                if (std::ranges::count(result, other) == 0) result.push_back(other);
+        }
         std::vector<std::size_t> own;
         for (std::size_t j = 0; j < surface_.columns.size() && has_few(i); ++j)
             if (shares(i)[j] > 0.1) own.push_back(j);

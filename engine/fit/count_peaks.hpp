@@ -15,7 +15,12 @@ struct Alternative {
     std::vector<std::pair<int, double>> changes;  ///< A parameter and its value there, in order.
     double depth = 0;                             ///< How much lower the log-likelihood is there.
     bool on_ridge = false;                        ///< Whether no valley lies on the way there.
+    bool is_distant = false;                      ///< Whether every parameter changes, as with other rates.
 };
+
+/// A closed edge's slope is level if one substitution would cost less than this at that slope. It costs 1
+/// where no column has any use for it.
+inline constexpr double kLevel = 0.2;
 
 Vector changed(Vector x, const Alternative& alternative);
 

@@ -5,12 +5,6 @@
 
 namespace esr {
 
-std::vector<int> path_to_root(const Tree& tree, int tip) {
-    std::vector<int> path;
-    for (int node = tip; node != kNone; node = tree.parent[node]) path.push_back(node);
-    return path;
-}
-
 Junctions::Junctions(const Tree& tree, const Branches& edges) : meeting_(tree.size()), nodes_(edges.count()) {
     for (int node = 0; node < tree.root(); ++node) {
         if (edges.parameter[node] == kNone) continue;

@@ -7,9 +7,6 @@
 
 namespace esr {
 
-/// The nodes from a tip up to the root.
-std::vector<int> path_to_root(const Tree& tree, int tip);
-
 /// Which edges meet which. An edge is one parameter of a `Branches`.
 class Junctions {
 public:

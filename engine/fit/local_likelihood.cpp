@@ -53,7 +53,7 @@ Bounds LocalLikelihood::bounds() const {
 }
 
 Point LocalLikelihood::climb(const Vector& start, const Bounds& bounds, const Vector& weights) const {
-    Point point{advance(start, Vector(start.size()), 0, bounds)};
+    Point point{within(bounds, start)};
     evaluate(point, weights);
     return climb(std::move(point), bounds, weights);
 }

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "engine/fit/rate_peaks.hpp"
-#include "engine/fit/twin_peaks.hpp"
 
 namespace esr {
 namespace {
@@ -35,7 +34,7 @@ double separation(const ParameterSpace& space, const Vector& a, const Vector& b)
 
 /// The peak uphill of `start`. A climb that has come most of the way back to a `known` one is given that.
 Point climb_roughly(const Surface& surface, const Vector& start, const Point& known) {
-    Search search{{advance(start, Vector(start.size()), 0, surface.bounds)}};
+    Search search{{within(surface.bounds, start)}};
     surface.objective(search.point);
     const double close = std::min(0.03 * separation(surface.space, search.point.x, known.x), 1.0);
     const auto is_back = [&](const Point& point) {
@@ -91,30 +90,47 @@ Point climb_afar(const Surface& surface, const Vector& start, const Point& top) 
 
 }  // namespace
 
+Vector settled(const Surface& surface, const HeldStart& start) {
+    Bounds bounds = surface.bounds;
+    for (const int i : start.held) bounds.lower[i] = bounds.upper[i] = start.x[i];
+    Search search{{within(bounds, start.x)}};
+    surface.objective(search.point);
+    maximise(search, surface.objective, bounds, surface.space.rough_metric(), {0.1, 30});
+    return search.point.x;
+}
+
 Surroundings surroundings(const Surface& surface, const Point& top, Depth depth,
                           std::span<const Point> left) {
     Surroundings found = count_surroundings(surface, top, depth);
     if (found.higher) return found;
     std::vector<Point> peaks{top};
-    std::vector<Vector> starts = close_paths(surface.tree, surface.space, top.x, surface.columns);
-    std::ranges::move(other_rates(surface.tree, surface.space, top.x, surface.columns, kRateWindow),
-                      std::back_inserter(starts));
-    for (const Vector& start : starts) {
-        Point peak = climb_afar(surface, start, top);
+    const auto is_new = [&](const Point& peak) {
+        return std::ranges::none_of(
+            peaks, [&](const Point& other) { return same_peak(surface.space, peak, other); });
+    };
+    const auto rates_at = [&](const Point& peak) {
+        return other_rates(surface.tree, surface.space, peak.x, surface.columns, kRateWindow);
+    };
+    std::vector<Vector> starts;
+    for (const HeldStart& start : other_paths(surface.tree, surface.space, top.x, surface.columns))
+        starts.push_back(settled(surface, start));
+    const std::size_t paths = starts.size();
+    std::ranges::move(rates_at(top), std::back_inserter(starts));
+    for (std::size_t k = 0; k < starts.size(); ++k) {
+        Point peak = climb_afar(surface, starts[k], top);
         if (peak.value > top.value + 10 * kHigher) return {std::move(peak), {}, true};
-        if (std::ranges::any_of(peaks,
-                                [&](const Point& other) { return same_peak(surface.space, peak, other); }))
-            continue;
+        if (!is_new(peak)) continue;
+        // So different a tree may be best under other rates.
+        if (k < paths && peak.value > top.value - kDeepest)
+            std::ranges::move(rates_at(peak), std::back_inserter(starts));
         peaks.push_back(std::move(peak));
     }
-    for (const Point& peak : left) {
-        if (std::ranges::none_of(peaks,
-                                 [&](const Point& other) { return same_peak(surface.space, peak, other); }))
-            peaks.push_back(peak);
-    }
+    for (const Point& peak : left)
+        if (is_new(peak)) peaks.push_back(peak);
     for (const Point& peak : std::span(peaks).subspan(1)) {
         if (peak.value < top.value - kDeepest) continue;
-        Alternative& alternative = found.alternatives.emplace_back(Alternative{{}, top.value - peak.value});
+        Alternative& alternative =
+            found.alternatives.emplace_back(Alternative{.depth = top.value - peak.value, .is_distant = true});
         for (int i = 0; i < surface.space.size(); ++i) alternative.changes.emplace_back(i, peak.x[i]);
     }
     return found;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "engine/fit/count_peaks.hpp"
+#include "engine/fit/twin_peaks.hpp"
 
 namespace esr {
 
@@ -17,6 +18,9 @@ struct Surface {
     Objective objective;
     Bounds bounds;
 };
+
+/// Where the other parameters climb to, roughly, while some are held.
+Vector settled(const Surface& surface, const HeldStart& start);
 
 /// How far below a peak to look: only for those that may be higher, or also for those that hiding a little
 /// of the data could raise above it.

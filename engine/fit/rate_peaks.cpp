@@ -105,7 +105,7 @@ public:
             vector.back() *= (near.x.back() + 0.05) / columns_;
         }};
         const Objective objective = [&](Point& point) { evaluate(point); };
-        Search search{{advance(start, Vector(start.size()), 0, bounds)}};
+        Search search{{within(bounds, start)}};
         objective(search.point);
         maximise(search, objective, bounds, metric, {.gain = 1e-6, .iterations = 100});
         return search.point;
@@ -172,7 +172,7 @@ public:
             vector = {vector[0] * 10 / columns_, vector[1] * (near.x[1] + 0.05) / columns_,
                       vector[2] / columns_};
         }};
-        Search search{{advance(start, Vector(start.size()), 0, bounds)}};
+        Search search{{within(bounds, start)}};
         objective(search.point);
         maximise(search, objective, bounds, metric, {.gain = 1e-5, .iterations = 60});
         return search.point;

@@ -15,7 +15,7 @@ struct Tile {
 
 /// The columns of a tile at most: few where tiles are dealt to workers, and many, which share more patterns,
 /// where one task takes them all.
-enum class Tiling : std::uint16_t { narrow = 100, wide = 400 };
+enum class Tiling : std::uint16_t { narrow = 200, wide = 400 };
 
 /// How many columns a tile may hold, given the memory that one takes.
 int tile_width(const Problem& problem, Tiling tiling);

@@ -8,9 +8,12 @@
 
 // The vectorised passes, for the components that share one eigensystem.
 //
-// A branch maps x to x + U (m * U^-1 x) with m = exp(lambda r t) - 1. No transition matrix is built, so
-// one column costs no more a pattern than a thousand do, every product is with the same two matrices, and
-// the small entries of a short branch keep their precision.
+// A branch maps x to x + U (m * U^-1 x) with m = exp(lambda r t) - 1. That needs no transition matrix, so a
+// few columns cost little, every product is with the same two matrices, and the small entries of a short
+// branch keep their precision. It takes six products a pattern for a likelihood and its gradient.
+//
+// A node with many patterns builds P = I + U diag(m) U^-1 instead, and then takes three: P x up, P^T a down,
+// and the sum G of a x^T over the patterns, from which U^T G U^-T gives every derivative.
 
 namespace esr::kernel {
 
@@ -26,18 +29,24 @@ struct Buffers {
     const double* rates;
     const double* lengths;  ///< By node.
     Row* decay;             ///< m.
-    Row* coordinates;       ///< U^-1 x, where x is the scaled product of the children's messages.
-    Row* messages;          ///< What each node sends up its branch; at the root, x.
-    int* exponents;         ///< Each message is 2^exponent times its true value.
-    Row* adjoints;          ///< The derivative of the log-likelihood by each message.
-    Row* scratch;           ///< `scratch_rows(components)` of them.
+    Row* coordinates;  ///< U^-1 x for the scaled product x of the children's messages, unless P is built.
+    Row* messages;     ///< What each node sends up its branch; at the root, x.
+    int* exponents;    ///< Each message is 2^exponent times its true value.
+    Row* adjoints;     ///< The derivative of the log-likelihood by each message.
+    Row* scratch;      ///< `scratch_rows(components)` of them.
 };
+
+/// Such a node builds its transition matrix, if the pass is for one component.
+constexpr bool has_many_patterns(const Step& step) { return step.degree > 0 && step.patterns >= 24; }
+
+/// Whether most patterns are at such nodes, so that each component is best given a pass of its own.
+inline bool is_wide(const Schedule& schedule) { return schedule.slots >= 16 * std::ssize(schedule.steps); }
 
 /// Rows are handled in blocks of about this many, which fit the first-level cache.
 inline constexpr int kBlockRows = 24;
 
 constexpr int block_rows(int components) { return components > kBlockRows ? components : kBlockRows; }
-constexpr int scratch_rows(int components) { return 10 * block_rows(components); }
+constexpr int scratch_rows(int components) { return 13 * block_rows(components); }
 
 /// What a pass down adds to. A null pointer leaves that work out; the first two go together, and `outer`
 /// needs them.

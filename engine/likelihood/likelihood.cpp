@@ -95,8 +95,9 @@ double Likelihood::evaluate(const Schedule& schedule, const Mixture& mixture,
     groups_.clear();
     group_of_.clear();
     rates_.resize(count);
+    const bool wide = kernel::is_wide(schedule);
     for (int c = 0; c < static_cast<int>(count); ++c) {
-        if (c == 0 || mixture.components[c].system != mixture.components[c - 1].system)
+        if (c == 0 || wide || mixture.components[c].system != mixture.components[c - 1].system)
             groups_.push_back({c, 0});
         ++groups_.back().size;
     }

@@ -60,7 +60,7 @@ public:
     [[nodiscard]] StateVector distribution(int node, int pattern) const;
 
 private:
-    /// The components of one eigensystem.
+    /// Components of one eigensystem, which go through a pass together.
     struct Group {
         int first;
         int size;

@@ -6,7 +6,6 @@
 #define ESR_ROWS_INL
 #endif
 
-#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
 #include "engine/likelihood/kernel.hpp"
@@ -25,7 +24,15 @@ constexpr int kWideParts = 16 / kWideLanes;
 constexpr int kNarrowParts = 4 / kNarrowLanes;
 
 /// Rows whose sums fill the registers, so that the multipliers never wait.
-constexpr int kRowsAtOnce = kWideLanes >= 8 ? 4 : kWideLanes >= 4 ? 2 : 1;
+constexpr int kRowsAtOnce = kWideLanes >= 8 ? 5 : kWideLanes >= 4 ? 2 : 1;
+/// Fewer than this still fit.
+constexpr int kMostRows = kWideLanes >= 8 ? 8 : kRowsAtOnce;
+
+constexpr std::array<Row, kStates> kIdentity = [] {
+    std::array<Row, kStates> rows{};
+    for (int a = 0; a < kStates; ++a) rows[a].at[a] = 1;
+    return rows;
+}();
 
 struct Pack {
     hn::Vec<Wide> wide[kWideParts];
@@ -60,6 +67,11 @@ HWY_INLINE void store(const Pack& a, Row& row){ESR_EACH_PART(hn::StoreU(part(a),
 HWY_INLINE Pack all(double value) {
     Pack result;
     ESR_EACH_PART(part(result) = hn::Set(d, value))
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    // Left to itself, the compiler broadcasts twice, and that delays the multipliers.
+    asm("" : "+v"(result.wide[0].raw));
+    result.narrow[0] = hn::LowerHalf(Narrow(), result.wide[0]);
+#endif
     return result;
 }
 
@@ -93,10 +105,30 @@ HWY_INLINE Pack at_least(const Pack& a, double floor) {
     return result;
 }
 
-HWY_INLINE Pack exp_minus_one(const Pack& a) {
-    Pack result;
-    ESR_EACH_PART(part(result) = hn::Expm1(d, hn::Max(part(a), hn::Set(d, -60.0))))
-    return result;
+/// exp(lambda distance) - 1 for each eigenvalue. A pass over one column would spend a third of its time in a
+/// general expm1. Here the distance is halved until Taylor's series is exact to the last bit, and each
+/// doubling takes m to m (m + 2), which loses no precision.
+HWY_INLINE Pack decay_over(const Eigensystem& system, double distance) {
+    int halvings = 0;
+    for (; - system.values[0] * distance > 0.25 && halvings < 60; ++halvings) distance /= 2;
+    const Pack x = mul(load(system.values.data()), all(distance));
+    constexpr std::array<double, 13> kInverseFactorials = [] {
+        std::array<double, 13> terms{1};
+        for (std::size_t n = 1; n < terms.size(); ++n) terms[n] = terms[n - 1] / static_cast<double>(n);
+        return terms;
+    }();
+    // The odd and the even terms apart, so that neither waits for the other.
+    const Pack square = mul(x, x);
+    Pack odd = all(kInverseFactorials[11]);
+    Pack even = all(kInverseFactorials[12]);
+#pragma GCC unroll 5
+    for (int n = 9; n > 0; n -= 2) {
+        odd = mul_add(odd, square, all(kInverseFactorials[n]));
+        even = mul_add(even, square, all(kInverseFactorials[n + 1]));
+    }
+    Pack m = mul(mul_add(even, x, odd), x);
+    for (; halvings > 0; --halvings) m = mul(m, add(m, all(2)));
+    return m;
 }
 
 HWY_INLINE bool all_below(const Pack& a, double limit) {
@@ -124,16 +156,23 @@ HWY_INLINE double sum(const Pack& a) {
 /// negative.
 enum class Onto : std::uint8_t { zero, row, probabilities };
 
+/// A matrix is one of an eigensystem's, or 20 rows.
+HWY_INLINE const double* row_of(const StateMatrix& matrix, int k) { return &matrix[k * kStates]; }
+HWY_INLINE const double* row_of(const Row* matrix, int k) { return matrix[k].at.data(); }
+
 /// out[r] = start[r] + in[r] * matrix for `Count` rows.
-template <int Count, Onto Start>
-HWY_INLINE void multiply_some(const Row* in, const StateMatrix& matrix, const Row* start, Row* out) {
+template <int Count, Onto Start, class Matrix>
+HWY_INLINE void multiply_some(const Row* in, const Matrix& matrix, const Row* start, Row* out) {
     Pack sums[Count];
+#pragma GCC unroll 8
     for (int r = 0; r < Count; ++r) sums[r] = Start == Onto::zero ? all(0) : load(start[r]);
 #pragma GCC unroll 4
     for (int k = 0; k < kStates; ++k) {
-        const Pack row = load(&matrix[k * kStates]);
+        const Pack row = load(row_of(matrix, k));
+#pragma GCC unroll 8
         for (int r = 0; r < Count; ++r) sums[r] = mul_add(all(in[r].at[k]), row, sums[r]);
     }
+#pragma GCC unroll 8
     for (int r = 0; r < Count; ++r)
         store(Start == Onto::probabilities ? at_least(sums[r], 0) : sums[r], out[r]);
 }
@@ -152,28 +191,37 @@ struct Upcoming {
     }
 };
 
-template <Onto Start>
-HWY_NOINLINE void multiply(const Row* in, int rows, const StateMatrix& matrix, const Row* start, Row* out,
-                           Upcoming upcoming) {
-    int r = 0;
-    for (; r + kRowsAtOnce <= rows; r += kRowsAtOnce) {
-        upcoming.fetch(r, kRowsAtOnce);
-        multiply_some<kRowsAtOnce, Start>(in + r, matrix, start + r, out + r);
-    }
-    for (; r < rows; ++r) {
-        upcoming.fetch(r, 1);
-        multiply_some<1, Start>(in + r, matrix, start + r, out + r);
+/// The same for fewer than `Most` rows, all at once: one alone would leave the multipliers waiting.
+template <int Most, Onto Start, class Matrix>
+HWY_INLINE void multiply_rest(const Row* in, int rows, const Matrix& matrix, const Row* start, Row* out) {
+    if constexpr (Most > 1) {
+        if (rows == Most - 1) return multiply_some<Most - 1, Start>(in, matrix, start, out);
+        multiply_rest<Most - 1, Start>(in, rows, matrix, start, out);
     }
 }
 
+template <Onto Start, class Matrix>
+HWY_NOINLINE void multiply(const Row* in, int rows, const Matrix& matrix, const Row* start, Row* out,
+                           Upcoming upcoming) {
+    int r = 0;
+    for (; rows - r >= kMostRows; r += kRowsAtOnce) {
+        upcoming.fetch(r, kRowsAtOnce);
+        multiply_some<kRowsAtOnce, Start>(in + r, matrix, start + r, out + r);
+    }
+    upcoming.fetch(r, rows - r);
+    multiply_rest<kMostRows, Start>(in + r, rows - r, matrix, start + r, out + r);
+}
+
 /// out += left^T right, where `out` has 20 rows.
-HWY_NOINLINE inline void add_outer_products(const Row* left, const Row* right, int rows, Row* out) {
+template <class Rows>
+HWY_NOINLINE void add_outer_products(const Rows& left, const Row* right, int rows, Row* out) {
     for (int k = 0; k < kStates; k += kRowsAtOnce) {
         Pack sums[kRowsAtOnce];
         for (int i = 0; i < kRowsAtOnce; ++i) sums[i] = load(out[k + i]);
         for (int r = 0; r < rows; ++r) {
             const Pack row = load(right[r]);
-            for (int i = 0; i < kRowsAtOnce; ++i) sums[i] = mul_add(all(left[r].at[k + i]), row, sums[i]);
+            for (int i = 0; i < kRowsAtOnce; ++i)
+                sums[i] = mul_add(all(row_of(left, r)[k + i]), row, sums[i]);
         }
         for (int i = 0; i < kRowsAtOnce; ++i) store(sums[i], out[k + i]);
     }

@@ -160,6 +160,11 @@ Proposal propose(const Search& search, const Bounds& bounds, const Metric& metri
     return {std::move(step), gain};
 }
 
+Vector within(const Bounds& bounds, Vector x) {
+    for (std::size_t i = 0; i < x.size(); ++i) x[i] = std::clamp(x[i], bounds.lower[i], bounds.upper[i]);
+    return x;
+}
+
 Vector advance(const Vector& x, const Vector& step, double fraction, const Bounds& bounds) {
     Vector result(x.size());
     for (std::size_t i = 0; i < x.size(); ++i) {

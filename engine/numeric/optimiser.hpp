@@ -50,6 +50,9 @@ struct Proposal {
 /// The limited-memory BFGS step within the bounds.
 Proposal propose(const Search& search, const Bounds& bounds, const Metric& metric);
 
+/// The nearest point within the bounds.
+Vector within(const Bounds& bounds, Vector x);
+
 /// x + fraction * step, within the bounds.
 Vector advance(const Vector& x, const Vector& step, double fraction, const Bounds& bounds);
 

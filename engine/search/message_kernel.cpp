@@ -42,7 +42,7 @@ void run_to_eigenbasis(Runs runs, const Row* x, Row* coordinates) {
 void run_carry(Runs runs, const Row* x, const Row* coordinates, double length, Row* message) {
     std::array<Row, kBlockRows> decayed;
     for (const Run& run : runs) {
-        const Pack decay = exp_minus_one(mul(speeds(run), all(length)));
+        const Pack decay = decay_over(*run.system, run.rate * length);
         for (int first = run.first, end = first + run.count; first < end; first += kBlockRows) {
             const int count = std::min(kBlockRows, end - first);
             for (int r = 0; r < count; ++r) store(mul(load(coordinates[first + r]), decay), decayed[r]);
@@ -67,7 +67,7 @@ void run_branch_terms(Runs runs, const Row* a, const Row* a_coordinates, const R
 void run_branch_slopes(Runs runs, const double* at_zero, const Row* terms, double length, Slopes* out) {
     for (const Run& run : runs) {
         const Pack speed = speeds(run);
-        const Pack decay = exp_minus_one(mul(speed, all(length)));
+        const Pack decay = decay_over(*run.system, run.rate * length);
         const Pack first = mul_add(speed, decay, speed);
         const Pack second = mul(first, speed);
         for (int r = run.first; r < run.first + run.count; ++r) {

@@ -21,7 +21,12 @@ void serialize(Archive& archive, Prediction& prediction) {
 
 template <class Archive>
 void serialize(Archive& archive, Alternative& alternative) {
-    archive(alternative.changes, alternative.depth, alternative.on_ridge);
+    archive(alternative.changes, alternative.depth, alternative.on_ridge, alternative.is_distant);
+}
+
+template <class Archive>
+void serialize(Archive& archive, RefitOptions& options) {
+    archive(options.exact, options.quick_size);
 }
 
 namespace {
@@ -36,11 +41,11 @@ TaskFunction prepare_folds(const Bytes& context) {
     Problem problem;
     Curvature curvature;
     std::vector<Alternative> others;
-    bool exact = false;
-    from_bytes(context, problem, curvature, others, exact);
-    return [baseline =
-                std::make_shared<const Baseline>(std::move(problem), std::move(curvature), std::move(others)),
-            exact](const Bytes& task) {
+    RefitOptions options;
+    from_bytes(context, problem, curvature, others, options);
+    return [baseline = std::make_shared<const Baseline>(std::move(problem), std::move(curvature),
+                                                        std::move(others), options.quick_size),
+            exact = options.exact](const Bytes& task) {
         Scheme scheme{};
         std::vector<Cell> cells;
         from_bytes(task, scheme, cells);
@@ -117,24 +122,24 @@ void run_tasks(Executor& executor, Bytes context, const std::vector<Task>& tasks
 }  // namespace
 
 void cross_validate(Executor& executor, const Problem& problem, const Fit& full,
-                    const std::vector<Request>& requests, bool exact, const PredictionSink& sink) {
+                    const std::vector<Request>& requests, RefitOptions options, const PredictionSink& sink) {
     if (full.tree.parent != problem.tree.parent || full.tree.sequence != problem.tree.sequence)
         throw std::logic_error("the fit to be cross-validated belongs to another tree");
-    std::vector<Task> refits = make_tasks(problem.alignment, requests, exact);
+    std::vector<Task> refits = make_tasks(problem.alignment, requests, options.exact);
     const auto is_plain = [](const Task& task) { return task.scheme == Scheme::sequence; };
     std::vector<Task> plain;
     std::ranges::copy_if(refits, std::back_inserter(plain), is_plain);
     std::erase_if(refits, is_plain);
     if (!plain.empty()) {
         const Curvature none{{ParameterSpace(problem).read(full.tree.length, full.model)}};
-        run_tasks(executor, to_bytes(problem, none, std::vector<Alternative>(), exact), plain, sink);
+        run_tasks(executor, to_bytes(problem, none, std::vector<Alternative>(), options), plain, sink);
     }
     if (refits.empty()) return;
     // `full` started from the input's values, which may have seen every residue that a fold hides.
     const Problem bare = with_own_start(executor, problem);
     const Landscape whole = survey(executor, bare);
     const Curvature curvature = measure_curvature(executor, bare, whole.highest);
-    run_tasks(executor, to_bytes(bare, curvature, whole.alternatives, exact), refits, sink);
+    run_tasks(executor, to_bytes(bare, curvature, whole.alternatives, options), refits, sink);
 }
 
 MemoryNeed memory_need(const Problem& problem) {

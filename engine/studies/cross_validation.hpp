@@ -32,12 +32,19 @@ struct Request {
     std::vector<Cell> cells;
 };
 
+struct RefitOptions {
+    bool exact = false;  ///< Refit every fold to convergence.
+    /// In residues times components. A smaller problem fits in a fraction of a second, so its doubtful folds
+    /// are fitted afresh. With 0, a small family goes the way of a large one.
+    double quick_size = 160000;
+};
+
 using PredictionSink = std::function<void(Scheme scheme, const std::vector<Prediction>& finished)>;
 
 /// Predicts every requested cell once, and hands them to `sink` in batches, in any order, on the calling
-/// thread. `full` is the problem's fit to all the data. `exact` refits every fold to convergence.
+/// thread. `full` is the problem's fit to all the data.
 void cross_validate(Executor& executor, const Problem& problem, const Fit& full,
-                    const std::vector<Request>& requests, bool exact, const PredictionSink& sink);
+                    const std::vector<Request>& requests, RefitOptions options, const PredictionSink& sink);
 
 /// Upper estimates of the memory that fitting and cross-validating a problem take.
 struct MemoryNeed {

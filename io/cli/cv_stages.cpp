@@ -205,7 +205,7 @@ private:
                 ? move_topologies(executor_, store_, model.label, model.problem, fitted, seed_, sites->cells)
                 : MovedFolds{};
         const double unit = residue_cost(model.problem.model);
-        cross_validate(executor_, model.problem, fitted, requests, settings_.exact,
+        cross_validate(executor_, model.problem, fitted, requests, {settings_.exact},
                        [&](Scheme scheme, const std::vector<Prediction>& finished) {
                            queue_.add(model.label, scheme,
                                       scheme == Scheme::site ? with_moves(finished, moved) : finished);

@@ -64,7 +64,10 @@ void measure(const Problem& problem) {
     double products = 0;
     for (const Tile& tile : tiles) {
         for (int node = 0; node < problem.tree.root(); ++node) {
-            products += tile.schedule.steps[node].patterns * ((problem.tree.is_tip(node) ? 2 : 4) + outer);
+            const Step& step = tile.schedule.steps[node];
+            products += kernel::is_wide(tile.schedule) && kernel::has_many_patterns(step)
+                            ? 3 * step.patterns + kStates * (3 + outer / 2)
+                            : step.patterns * ((step.degree == 0 ? 2 : 4) + outer);
         }
     }
     const double kernel = rate([&] {

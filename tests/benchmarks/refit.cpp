@@ -1,6 +1,6 @@
 // The default refit against --exact, and against itself with the hidden letter swapped, on awkward families.
 //
-//     bench_refit SEED FIRST_FAMILY FAMILIES THREADS
+//     bench_refit general|large|rates SEED FIRST_FAMILY FAMILIES THREADS
 //
 // The status is 1 if any fold is outside the tolerance or any swap moves a probability by more than 0.004.
 
@@ -37,15 +37,15 @@ void print_row(std::string_view name, const Tally& tally) {
                tally.log_error, tally.error, tally.swaps, tally.leaks, tally.shift);
 }
 
-int run(std::uint64_t seed, int first, int families, int threads) {
+int run(const Suite& suite, std::uint64_t seed, int first, int families, int threads) {
     Table table;
     std::mutex mutex;
     std::atomic<int> next = first;
     const auto work = [&] {
         for (int index = next++; index < first + families; index = next++) {
-            AwkwardCase family(seed, index);
+            AwkwardCase family(suite, seed, index);
             const std::map<Scheme, Tally> tallies =
-                check_family(family.problem, family.folds(kEffort), family.random);
+                check_family(family.problem, family.folds(kEffort), family.random, suite);
             const std::scoped_lock lock(mutex);
             std::string failures;
             for (const auto& [scheme, tally] : tallies) {
@@ -72,10 +72,12 @@ int run(std::uint64_t seed, int first, int families, int threads) {
 }  // namespace esr::test
 
 int main(int count, char** words) {  // NOLINT(bugprone-exception-escape)
-    if (count != 5) {
-        fmt::print(stderr, "usage: bench_refit SEED FIRST_FAMILY FAMILIES THREADS\n");
-        return 2;
+    using namespace esr::test;
+    for (const Suite& suite : {general_suite(), large_suite(), rates_suite()}) {
+        if (count == 6 && suite.name == words[1])
+            return run(suite, std::stoull(words[2]), std::stoi(words[3]), std::stoi(words[4]),
+                       std::stoi(words[5]));
     }
-    return esr::test::run(std::stoull(words[1]), std::stoi(words[2]), std::stoi(words[3]),
-                          std::stoi(words[4]));
+    fmt::print(stderr, "usage: bench_refit general|large|rates SEED FIRST_FAMILY FAMILIES THREADS\n");
+    return 2;
 }

@@ -167,7 +167,7 @@ TEST(CrossValidation, CellsDoNotDependOnWhichOthersAreAskedFor) {
     const Fit full = fit(inline_executor(), problem);
     const auto predict = [&](Scheme scheme, const std::vector<Cell>& cells) {
         std::vector<Prediction> all;
-        cross_validate(inline_executor(), problem, full, {{scheme, cells}}, false,
+        cross_validate(inline_executor(), problem, full, {{scheme, cells}}, {},
                        [&](Scheme, const std::vector<Prediction>& some) {
                            all.insert(all.end(), some.begin(), some.end());
                        });

@@ -130,6 +130,36 @@ TEST(Likelihood, EveryInstructionSetAgrees) {
     }
 }
 
+TEST(Likelihood, ManyColumnsAtOnceGiveTheSumOfEachAlone) {
+    // So many unlike tips also need scaling, and Poisson has equal eigenvalues.
+    Random random = random_stream(5);
+    Problem problem{random_alignment(random, 70, 90, "AAARNDCQEGHILKMFPSTWYVBX---"),
+                    random_tree(random, 70, true)};
+    for (std::string& row : problem.alignment.rows) row += "WW-";
+    for (const char* model : {"LG", "LG+FO+I+G3", "Poisson+FO+G2", "GTR20+R2", "LG4X"}) {
+        SCOPED_TRACE(model);
+        problem.model = parse_model(model);
+        const ParameterSpace space(problem);
+        Vector x = space.start();
+        for (int b = 0; b < space.branches().count(); b += 7) x[b] = b % 2 == 0 ? kMinLength : kMaxLength;
+        Point alone{x, 0, Vector(x.size())};
+        for (int j = 0; j < problem.alignment.columns(); ++j) {
+            const Column column = column_states(problem.alignment, j);
+            add_columns(space, space.at(x), shared_schedule(problem.tree, std::array{column}), alone);
+        }
+        space.add_penalty(alone);
+        ASSERT_TRUE(kernel::is_wide(make_tiles(problem).front().schedule));
+        for (std::int64_t targets = hwy::SupportedTargets(); targets != 0; targets &= targets - 1) {
+            hwy::SetSupportedTargetsForTest(targets & -targets);
+            const Point together = evaluate_at(problem, space, x);
+            hwy::SetSupportedTargetsForTest(0);
+            EXPECT_NEAR(together.value, alone.value, 1e-9);
+            for (int i = 0; i < space.size(); ++i)
+                ASSERT_NEAR(together.gradient[i] * x[i], alone.gradient[i] * x[i], 1e-8) << i;
+        }
+    }
+}
+
 void check_large_tree(const std::string& newick, const std::vector<std::string>& letters) {
     const Tree tree = matched(newick);
     const Model model = parse_model("LG+I{0.1}+G2{0.1}");

@@ -47,7 +47,7 @@ TEST(Refit, TheHiddenLetterDoesNotChooseAnEndOfARidge) {
     for (const char hidden : {'K', 'R', 'W'}) {
         for (const bool exact : {false, true})
             EXPECT_LT(
-                largest_difference(predict(ridge(hidden), Scheme::site, {cell}, exact).at(cell), expected),
+                largest_difference(predict(ridge(hidden), Scheme::site, {cell}, {exact}).at(cell), expected),
                 1e-4)
                 << hidden;
     }
@@ -68,7 +68,7 @@ TEST(Refit, AnExactTieIsSettledWithoutTheHiddenLetter) {
     const Cell cell{0, 1};
     const Prediction with_k = predict(tie('K'), Scheme::site, {cell}).at(cell);
     EXPECT_EQ(with_k.probabilities, predict(tie('R'), Scheme::site, {cell}).at(cell).probabilities);
-    EXPECT_EQ(with_k.probabilities, predict(tie('R'), Scheme::site, {cell}, true).at(cell).probabilities);
+    EXPECT_EQ(with_k.probabilities, predict(tie('R'), Scheme::site, {cell}, {true}).at(cell).probabilities);
 }
 
 TEST(Refit, TakesNothingFromTheInputsValues) {
@@ -101,16 +101,58 @@ TEST(Refit, GapsDoNotMakeAFamilyLarger) {
 }
 
 TEST(Refit, SlowAwkwardFamiliesAreWithinTheToleranceWhateverLetterIsHidden) {
+    const Suite suite = general_suite();
     Tally total;
     for (int index = 0; index < 21; ++index) {
-        AwkwardCase family(7, index, 14);
-        for (const auto& [scheme, tally] : check_family(family.problem, family.folds(30), family.random)) {
+        AwkwardCase family(suite, 7, index, 14);
+        for (const auto& [scheme, tally] :
+             check_family(family.problem, family.folds(30), family.random, suite)) {
             EXPECT_EQ(tally.failures, "") << "family " << index;
             total.add(tally);
         }
     }
     EXPECT_GT(total.folds, 800);
     EXPECT_GT(total.swaps, 50);
+}
+
+/// A fold of the benchmark that takes one part of the search.
+struct HardFold {
+    const char* needs;
+    Suite suite;
+    std::uint64_t seed;
+    int family;
+    Cell cell;
+    char letter;
+};
+
+TEST(Refit, SlowHardFoldsEndOnTheHighestPeak) {
+    for (const HardFold& fold : std::vector<HardFold>{
+             {"other rates for a closed path between twins", general_suite(), 2029, 190, {6, 29}, 'V'},
+             {"an open path between twins", large_suite(), 31, 34, {72, 111}, 'M'},
+             {"a branch beside a fragment, with its top pinned", large_suite(), 31, 13, {18, 37}, 'K'},
+             {"several substitutions on a level branch", rates_suite(), 31, 54, {2, 18}, 'K'},
+             {"a fresh fit for a spare category", rates_suite(), 31, 43, {11, 10}, 'M'}}) {
+        Problem problem = AwkwardCase(fold.suite, fold.seed, fold.family).problem;
+        char& hidden = problem.alignment.rows[fold.cell.sequence][fold.cell.column];
+        hidden = fold.letter;
+        const Prediction found =
+            predict(problem, Scheme::site, {fold.cell}, fold.suite.options).at(fold.cell);
+        hidden = '-';
+        const Fit fresh = fit(inline_executor(), with_own_start(inline_executor(), problem));
+        EXPECT_LT(
+            largest_difference(found, predict(problem, fresh, Scheme::sequence, {fold.cell}).at(fold.cell)),
+            0.002)
+            << fold.needs;
+    }
+}
+
+TEST(Refit, SlowAColumnThatStretchesTheWholeTreeIsWithinTheTolerance) {
+    const Suite suite = large_suite();
+    const Problem problem = AwkwardCase(suite, 32, 27).problem;
+    std::vector<Cell> cells = residues(problem.alignment);
+    std::erase_if(cells, [](Cell cell) { return cell.column != 149; });
+    const Predictions found = predict(problem, Scheme::column, cells, suite.options);
+    EXPECT_EQ(compare_with_exact(problem, Scheme::column, cells, found, suite.options).failures, "");
 }
 
 /// Lengths and rates drawn at random.

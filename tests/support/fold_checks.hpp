@@ -18,9 +18,9 @@ namespace esr::test {
 using Predictions = std::map<Cell, Prediction>;
 
 inline Predictions predict(const Problem& problem, const Fit& full, Scheme scheme,
-                           const std::vector<Cell>& cells, bool exact = false) {
+                           const std::vector<Cell>& cells, RefitOptions options = {}) {
     Predictions all;
-    cross_validate(inline_executor(), problem, full, {{scheme, cells}}, exact,
+    cross_validate(inline_executor(), problem, full, {{scheme, cells}}, options,
                    [&](Scheme, const std::vector<Prediction>& finished) {
                        for (const Prediction& prediction : finished) all[prediction.cell] = prediction;
                    });
@@ -29,8 +29,8 @@ inline Predictions predict(const Problem& problem, const Fit& full, Scheme schem
 
 /// The refitting schemes take nothing from a fit but the tree's shape.
 inline Predictions predict(const Problem& problem, Scheme scheme, const std::vector<Cell>& cells,
-                           bool exact = false) {
-    return predict(problem, {problem.tree, problem.model}, scheme, cells, exact);
+                           RefitOptions options = {}) {
+    return predict(problem, {problem.tree, problem.model}, scheme, cells, options);
 }
 
 inline std::vector<Cell> residues(const Alignment& alignment) {
@@ -101,11 +101,12 @@ struct Tally {
 
 /// Every cell of a fold counts.
 inline Tally compare_with_exact(const Problem& problem, Scheme scheme, const std::vector<Cell>& cells,
-                                const Predictions& found) {
+                                const Predictions& found, RefitOptions options = {}) {
+    options.exact = true;
     Tally tally;
     std::set<Cell> folds;
     std::set<Cell> outside;
-    for (const auto& [cell, exact] : predict(problem, scheme, cells, true)) {
+    for (const auto& [cell, exact] : predict(problem, scheme, cells, options)) {
         const int truth = problem.alignment.state(cell.sequence, cell.column);
         const double log_error =
             std::abs(std::log(1.0 * found.at(cell).probabilities[truth] / exact.probabilities[truth]));
@@ -125,9 +126,11 @@ inline Tally compare_with_exact(const Problem& problem, Scheme scheme, const std
     return tally;
 }
 
-inline Tally compare_with_swap(Problem problem, const Swap& swap, const Prediction& found) {
+inline Tally compare_with_swap(Problem problem, const Swap& swap, const Prediction& found,
+                               RefitOptions options = {}) {
     problem.alignment.rows[swap.cell.sequence][swap.cell.column] = swap.letter;
-    const double shift = largest_difference(predict(problem, Scheme::site, {swap.cell}).at(swap.cell), found);
+    const double shift =
+        largest_difference(predict(problem, Scheme::site, {swap.cell}, options).at(swap.cell), found);
     if (shift <= 0.004) return {.swaps = 1, .shift = shift};
     return {.swaps = 1,
             .leaks = 1,
@@ -136,9 +139,65 @@ inline Tally compare_with_swap(Problem problem, const Swap& swap, const Predicti
                                     swap.letter, shift)};
 }
 
+struct Trial {
+    std::string_view model;
+    int fewest_sequences;
+    int most_sequences;
+    int columns;  ///< Up to twice as many.
+    double cost;  ///< Of an exact fold, roughly, beside the others'.
+};
+
+/// Families take its trials in turn. Their number is no multiple of seven, so that each meets every shape.
+struct Suite {
+    std::string_view name;
+    std::vector<Trial> trials;
+    double swaps = 0.06;  ///< For each fold.
+    RefitOptions options;
+};
+
+/// Small families under cheap models come most often, since they give the most folds for the time.
+inline Suite general_suite() {
+    Suite suite{"general",
+                {{"LG+I", 10, 20, 60, 0.5},
+                 {"LG+G4", 10, 20, 60, 1.5},
+                 {"LG+G4", 20, 120, 40, 3},
+                 {"LG+I", 50, 200, 40, 1},
+                 {"WAG+FO+G4", 10, 40, 50, 6},
+                 {"JTT+F+I+G4", 10, 30, 50, 12},
+                 {"LG+R3", 10, 40, 50, 16},
+                 {"LG+R4", 10, 30, 50, 20},
+                 {"LG4X", 10, 30, 40, 30},
+                 {"LG+C20", 10, 14, 30, 40},
+                 {"GTR20+FO", 10, 30, 40, 60},
+                 {"LG+G4", 12, 24, 200, 1},
+                 {"LG+G12", 45, 50, 300, 2}}};
+    for (int k = 0; k < 13; ++k) suite.trials.push_back(suite.trials[k % 3 == 0 ? 1 : 0]);
+    return suite;
+}
+
+/// No doubtful fold is fitted afresh, so the search for peaks is on its own, as in a large family.
+inline Suite large_suite() {
+    return {"large",
+            {{"LG+I", 35, 70, 130, 1}, {"LG+I", 70, 200, 80, 0.7}, {"LG+G4", 25, 50, 170, 2}},
+            0.2,
+            {.quick_size = 0}};
+}
+
+/// Models whose rates have peaks of their own, mostly by swaps.
+inline Suite rates_suite() {
+    return {"rates",
+            {{"LG4X", 10, 30, 40, 30},
+             {"LG+R3", 10, 40, 50, 16},
+             {"JTT+F+I+G4", 10, 30, 50, 12},
+             {"LG+R4", 10, 30, 50, 20}},
+            0.3};
+}
+
 /// About `folds` folds of one family, by scheme. Half of the site folds are its riskiest, and the very
 /// riskiest are also swapped. The rest are drawn at random.
-inline std::map<Scheme, Tally> check_family(const Problem& problem, int folds, Random& random) {
+inline std::map<Scheme, Tally> check_family(const Problem& problem, int folds, Random& random,
+                                            const Suite& suite) {
+    const RefitOptions options = suite.options;
     const std::vector<Cell> all = residues(problem.alignment);
     const auto any = [&] { return all[draw_index(random, static_cast<int>(all.size()))]; };
     const std::vector<Swap> swaps = riskiest_first(problem);
@@ -157,45 +216,20 @@ inline std::map<Scheme, Tally> check_family(const Problem& problem, int folds, R
             return scheme == Scheme::column ? columns.contains(cell.column)
                                             : sequences.contains(cell.sequence);
         });
-        const Predictions found = predict(problem, scheme, cells);
-        tallies[scheme] = compare_with_exact(problem, scheme, cells, found);
-        for (int k = 0; scheme == Scheme::site && k < 0.06 * folds && k < std::ssize(swaps); ++k)
-            tallies[scheme].add(compare_with_swap(problem, swaps[k], found.at(swaps[k].cell)));
+        const Predictions found = predict(problem, scheme, cells, options);
+        tallies[scheme] = compare_with_exact(problem, scheme, cells, found, options);
+        for (int k = 0; scheme == Scheme::site && k < suite.swaps * folds && k < std::ssize(swaps); ++k)
+            tallies[scheme].add(compare_with_swap(problem, swaps[k], found.at(swaps[k].cell), options));
     }
     return tallies;
 }
 
-struct Trial {
-    std::string_view model;
-    int fewest_sequences;
-    int most_sequences;
-    int columns;  ///< Up to twice as many.
-    double cost;  ///< Of an exact fold, roughly, beside the others'.
-};
-
-/// Small families under cheap models come most often, since they give the most folds for the time. The last
-/// is too large for its doubtful folds to be fitted afresh.
-inline constexpr std::array<Trial, 13> kTrials{{{"LG+I", 10, 20, 60, 0.5},
-                                                {"LG+G4", 10, 20, 60, 1.5},
-                                                {"LG+G4", 20, 120, 40, 3},
-                                                {"LG+I", 50, 200, 40, 1},
-                                                {"WAG+FO+G4", 10, 40, 50, 6},
-                                                {"JTT+F+I+G4", 10, 30, 50, 12},
-                                                {"LG+R3", 10, 40, 50, 16},
-                                                {"LG+R4", 10, 30, 50, 20},
-                                                {"LG4X", 10, 30, 40, 30},
-                                                {"LG+C20", 10, 14, 30, 40},
-                                                {"GTR20+FO", 10, 30, 40, 60},
-                                                {"LG+G4", 12, 24, 200, 1},
-                                                {"LG+G12", 45, 50, 300, 2}}};
-inline constexpr int kRound = 26;
-
-/// The family of one index. Every shape meets every trial in each 182.
+/// The family of one index.
 struct AwkwardCase {
-    AwkwardCase(std::uint64_t seed, int index, int most_sequences = 200)
+    AwkwardCase(const Suite& suite, std::uint64_t seed, int index, int most_sequences = 200)
         : random(random_stream(seed, index)),
           shape(static_cast<Shape>(index % kShapeNames.size())),
-          trial(kTrials[index % kRound < std::ssize(kTrials) ? index % kRound : (index % 3 == 0 ? 1 : 0)]) {
+          trial(suite.trials[index % suite.trials.size()]) {
         const double fewest = std::min(trial.fewest_sequences, most_sequences);
         const double most = std::min(trial.most_sequences, most_sequences);
         const auto sequences =

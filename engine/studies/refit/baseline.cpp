@@ -8,10 +8,10 @@
 namespace esr {
 namespace {
 
-bool few_residues(const StateCounts& counts) {
-    double residues = 0;
-    for (const auto& [states, count] : counts) residues += states == kAnyState ? 0 : count;
-    return residues <= 200;
+double residues(const StateCounts& counts) {
+    double sum = 0;
+    for (const auto& [states, count] : counts) sum += states == kAnyState ? 0 : count;
+    return sum;
 }
 
 constexpr bool is_weak(int across) { return across > 0 && across <= 25; }
@@ -71,7 +71,8 @@ Metric curvature_metric(const Baseline& baseline) {
 
 }  // namespace
 
-Baseline::Baseline(Problem whole, Curvature around_optimum, std::vector<Alternative> others)
+Baseline::Baseline(Problem whole, Curvature around_optimum, std::vector<Alternative> others,
+                   double quick_size)
     : problem(std::move(whole)),
       space(problem),
       curvature(std::move(around_optimum)),
@@ -85,18 +86,25 @@ Baseline::Baseline(Problem whole, Curvature around_optimum, std::vector<Alternat
       counts(count_states(problem.alignment)),
       tips(tips_by_sequence(problem.tree)),
       leverage(space.size()),
-      afresh(few_residues(counts)),
-      fits_quickly(size * static_cast<double>(optimum.mixture.components.size()) < 8),
+      afresh(residues(counts) <= 200),
+      fits_quickly(residues(counts) * static_cast<double>(optimum.mixture.components.size()) < quick_size),
+      is_small(fits_quickly && residues(counts) < 4000),
       beside_fragments(
           branches_beside(problem.tree, space, [&](int node) { return is_weak(space.across()[node]); })),
       loosely_joined(
           branches_beside(problem.tree, space, [&](int node) { return joins_loosely(*this, node); })),
       metric(curvature_metric(*this)),
-      solver(curvature.information, metric.coupled, rough_diagonal(space, optimum.x)) {
+      solver(curvature.information, metric.coupled, rough_diagonal(space, optimum.x)),
+      closed_information{{}, curvature.information.factors} {
+    for (const auto& entry : curvature.information.entries) {
+        if (metric.coupled[entry.row] == 0 || metric.coupled[entry.column] == 0)
+            closed_information.entries.push_back(entry);
+    }
     for (int j = 0; j < problem.alignment.columns(); ++j)
         columns.push_back(column_states(problem.alignment, j));
     has_spare_category =
         !curvature.scores.empty() && least_category_worth(problem.tree, optimum, columns) < 0.5;
+    afresh = afresh || (is_small && has_spare_category);
     std::ranges::copy(substitutions.opened(), opened.begin());
     for (int i = 0; i < space.size() && !curvature.scores.empty(); ++i) {
         leverage[i] = saturation(optimum.x[i]);

@@ -9,7 +9,8 @@ namespace esr {
 
 /// The full-data fit and all that the folds share of it. One for each process, and never changed.
 struct Baseline {
-    Baseline(Problem whole, Curvature around_optimum, std::vector<Alternative> others = {});
+    Baseline(Problem whole, Curvature around_optimum, std::vector<Alternative> others = {},
+             double quick_size = 0);
     // The metric refers to the members.
     Baseline(const Baseline&) = delete;
     Baseline& operator=(const Baseline&) = delete;
@@ -45,6 +46,8 @@ struct Baseline {
     /// Whether a fit takes a fraction of a second. A fold that shows any sign of a second explanation is then
     /// fitted afresh, which needs no search to be complete.
     bool fits_quickly;
+    /// Whether it also has only a few thousand residues, so that one fold can move every parameter.
+    bool is_small;
     /// Whether a FreeRate category does next to nothing. Any fold may then find a use for it, at any rate.
     bool has_spare_category = false;
     /// The branches at either end of one that few columns span, as beside a fragment. The data barely place
@@ -57,6 +60,7 @@ struct Baseline {
     std::vector<int> loosely_joined;
     Metric metric;
     SparseSolver solver;
+    SparseLowRank closed_information;  ///< Right in the rows of the parameters on a bound alone.
 };
 
 /// The least leverage of a parameter: where no column has a large score, saturation still bends the

@@ -12,10 +12,9 @@
 namespace esr {
 namespace {
 
-/// Forecasts closer than this, in units of the tolerance, are as good as equal.
-constexpr double kSameForecast = 0.02;
 /// Peaks closer than this in height are tied: rounding, or where a climb began, could order them either way.
 constexpr double kTie = 1e-7;
+constexpr double kHome = 0.05;
 constexpr int kMostSteps = 3000;
 constexpr std::size_t kMostClimbs = 40;
 
@@ -38,12 +37,13 @@ public:
     PeakSearch(Surface surface, const Fold& fold, const Branches& edges, const Metric* guide)
         : surface_(std::move(surface)), fold_(fold), edges_(edges), guide_(guide) {}
 
-    void climb(const Vector& start, bool guided) {
+    /// The climb ends if it comes within `home` of a higher peak that is known.
+    void climb(const Vector& start, bool guided, double home = kHome) {
         Search search{{within(surface_.bounds, start)}};
         surface_.objective(search.point);
         const double start_value = search.point.value;
         Metric metric = guided ? *guide_ : surface_.space.rough_metric();
-        const auto is_back = [&](const Point& point) { return is_on_known_peak(point); };
+        const auto is_back = [&](const Point& point) { return is_on_known_peak(point, home); };
         Outcome outcome = maximise(search, surface_.objective, surface_.bounds, metric,
                                    {kRidgeGain, guided ? 150 : kMostSteps, is_back});
         if (guided && !outcome.converged) {
@@ -72,11 +72,11 @@ public:
     void rule_out(Vector x) { starts_.push_back(std::move(x)); }
 
     /// A `plain` alternative never ends the search: two climbs tell which end of a ridge is the higher.
-    void explain(const Vector& start, bool guided, bool plain) {
+    void explain(const Vector& start, bool guided, bool plain, double home = kHome) {
         if (gave_up_ || is_known(start)) return;
         gave_up_ = gives_up_ && !plain;
         starts_.push_back(start);
-        if (!gave_up_) climb(start, guided);
+        if (!gave_up_) climb(start, guided, home);
     }
 
     /// Climbs from a peak's other explanations. `nearby`, if given, finds them wherever the guide applies.
@@ -84,9 +84,22 @@ public:
         for (const Alternative& alternative :
              nearby&& from.guided ? nearby(from.point) : everywhere(from.point)) {
             const Vector x = changed(from.point.x, alternative);
-            const double apart = distance_from(from, x);
-            if (apart > kSameForecast)
-                explain(x, from.guided, alternative.on_ridge || apart < kOtherForecast);
+            const double change = distance_from(from, x);
+            // A ridge has one peak, so half the way back is enough. The search everywhere takes no such risk.
+            const double home = nearby && alternative.on_ridge ? apart(x, from.point.x) / 2 : 0;
+            if (change > kSameForecast)
+                explain(x, from.guided, alternative.on_ridge || change < kOtherForecast,
+                        std::max(home, kHome));
+        }
+    }
+
+    /// Tries the other kind of peak for each path between twins that takes in one of these branches.
+    void climb_other_paths(const std::vector<int>& branches) {
+        const auto is_wanted = [&](int b) { return std::ranges::binary_search(branches, b); };
+        for (const HeldStart& start :
+             other_paths(surface_.tree, surface_.space, top().point.x, surface_.columns)) {
+            if (!gave_up_ && std::ranges::any_of(start.held, is_wanted))
+                climb(settled(surface_, start), false);
         }
     }
 
@@ -128,21 +141,24 @@ public:
 
 private:
     [[nodiscard]] bool is_known(const Vector& x) const {
-        return std::ranges::any_of(starts_, [&](const Vector& start) { return near(x, start, 0.2); }) ||
-               std::ranges::any_of(peaks_, [&](const Peak& peak) { return near(x, peak.point.x, 0.2); });
+        return std::ranges::any_of(starts_, [&](const Vector& start) { return apart(x, start) < 0.2; }) ||
+               std::ranges::any_of(peaks_, [&](const Peak& peak) { return apart(x, peak.point.x) < 0.2; });
     }
 
     /// A climb that has come back need not be finished.
-    [[nodiscard]] bool is_on_known_peak(const Point& point) const {
+    [[nodiscard]] bool is_on_known_peak(const Point& point, double home) const {
         return std::ranges::any_of(peaks_, [&](const Peak& peak) {
-            return point.value < peak.point.value && near(point.x, peak.point.x, 0.05);
+            return point.value < peak.point.value && apart(point.x, peak.point.x) < home;
         });
     }
 
-    [[nodiscard]] bool near(const Vector& a, const Vector& b, double share) const {
+    /// The largest relative difference in a parameter.
+    [[nodiscard]] double apart(const Vector& a, const Vector& b) const {
+        double largest = 0;
         for (int i = 0; i < surface_.space.size(); ++i)
-            if (std::abs(a[i] - b[i]) > share * surface_.space.scale(i, std::max(a[i], b[i]))) return false;
-        return true;
+            largest =
+                std::max(largest, std::abs(a[i] - b[i]) / surface_.space.scale(i, std::max(a[i], b[i])));
+        return largest;
     }
 
     [[nodiscard]] double distance_from(const Peak& peak, const Vector& x) const {
@@ -190,7 +206,7 @@ std::vector<Column> training_columns(const Baseline& baseline, Holdout holdout) 
 
 }  // namespace
 
-Refit refit_exact(const Baseline& baseline, const Fold& fold, bool everywhere) {
+Refit refit_exact(const Baseline& baseline, const Fold& fold, const Headway& from, bool everywhere) {
     const Branches edges = training_edges(baseline, fold.holdout);
     const Objective objective = training_objective(baseline, fold.holdout);
     const Bounds bounds = training_bounds(baseline, fold.holdout);
@@ -198,8 +214,8 @@ Refit refit_exact(const Baseline& baseline, const Fold& fold, bool everywhere) {
         {baseline.problem.tree, baseline.space, training_columns(baseline, fold.holdout), objective, bounds},
         fold, edges, &baseline.metric);
     if (baseline.fits_quickly) peaks.give_up_early();
-    peaks.climb(baseline.optimum.x, true);
-    const double gain = peaks.top().gain;
+    peaks.climb(from.x, true);
+    const double gain = from.gain + peaks.top().gain;
     if (moves_everything(baseline, gain)) return refit_afresh(baseline, fold);
     // Only then could another peak gain much more from the refit than this one has.
     const bool unsettling = fold.needs_closed_branches || gain > 0.1;
@@ -208,20 +224,23 @@ Refit refit_exact(const Baseline& baseline, const Fold& fold, bool everywhere) {
         const auto contender = std::ranges::find(fold.contenders, k, &Contender::alternative);
         const bool contends = contender != fold.contenders.end() &&
                               may_overtake(baseline, *contender, gain, everywhere ? 2 : 1);
-        if (!is_distant(baseline, alternative)) {
+        if (!alternative.is_distant) {
             const Vector start = carried_to(baseline, peaks.first().point.x, alternative);
             if (!contends && !unsettling) peaks.rule_out(start);
             // The default's own search tries the ridges more cheaply.
             if (contends && (everywhere || !alternative.on_ridge))
                 peaks.explain(start, true, alternative.on_ridge || contender->distance < kOtherForecast);
-        } else if (contends || (fold.needs_closed_branches && alternative.depth < kRivalDepth)) {
+        } else if (const double hidden = hidden_depth(baseline, fold, k);
+                   contends || alternative.depth < hidden) {
+            const double reach = std::max(hidden, unsettling ? kRivalDepth : 0);
             peaks.explain(changed(baseline.optimum.x, alternative), false,
                           has_rate_peaks(baseline.optimum.model));
-            if (unsettling && !peaks.last().guided &&
-                peaks.last().point.value > peaks.top().point.value - kRivalDepth)
+            if (reach > 0 && !peaks.last().guided &&
+                peaks.last().point.value > peaks.top().point.value - reach)
                 peaks.climb_around(peaks.last());
         }
     }
+    if (unsettling) peaks.climb_other_paths(near_tip(baseline, fold.holdout, 1));
     if (everywhere) {
         peaks.search();
     } else {

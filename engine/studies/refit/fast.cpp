@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "engine/studies/refit/risk.hpp"
 #include "engine/studies/refit/surrogate.hpp"
 
 namespace esr {
 namespace {
+
+using Result = std::variant<Refit, Headway>;
 
 /// A fold is done when its error estimate is under this share of the tolerance.
 constexpr double kMargin = 0.3;
@@ -53,9 +56,10 @@ public:
     }
 
     /// The refit, unless the training likelihood may have another peak as high.
-    [[nodiscard]] std::optional<Refit> if_highest(Refit refit) const {
+    [[nodiscard]] Result if_highest(Refit refit) const {
         const double gain = std::max(first_gain_, search_.point.value - origin_);
-        if (may_have_other_peak(baseline_, fold_, search_.point, target_, gain)) return std::nullopt;
+        if (may_have_other_peak(baseline_, fold_, search_.point, target_, gain))
+            return Headway{target_, gain};
         return refit;
     }
 
@@ -95,7 +99,7 @@ public:
 
     /// Whether Newton's step turns the slope of a closed parameter, which it did not move, towards opening.
     [[nodiscard]] bool will_open() const {
-        const Vector bend = multiply(baseline_.curvature.information, difference(target_, search_.point.x));
+        const Vector bend = multiply(baseline_.closed_information, difference(target_, search_.point.x));
         for (int i = 0; i < baseline_.substitutions.size(); ++i) {
             if (target_[i] == bounds_.lower[i] && baseline_.metric.coupled[i] == 0 &&
                 search_.point.gradient[i] > bend[i])
@@ -132,10 +136,13 @@ public:
     }
 
 private:
-    /// A site fold affects the branches near its tip, and any other fold all of them.
+    /// A site fold affects the branches near its tip, and any other fold all of them. One whose upper end
+    /// is pinned by an identical sequence shows only in its slope.
     [[nodiscard]] bool is_affected(int b) const {
         const auto is_part = [&](int node) { return baseline_.space.branches().parameter[node] == b; };
-        return fold_.affected.empty() || std::ranges::any_of(fold_.affected, is_part);
+        if (fold_.affected.empty() || std::ranges::any_of(fold_.affected, is_part)) return true;
+        const double slope = fold_.gradient[b] - baseline_.curvature.optimum.gradient[b];
+        return std::abs(slope) * baseline_.space.scale(b, baseline_.optimum.x[b]) > 0.02;
     }
 
     void look() {
@@ -159,7 +166,7 @@ private:
 };
 
 /// Every column changes, so there is no cheaper likelihood than the exact one.
-std::optional<Refit> refit_sequence(const Baseline& baseline, const Fold& fold, const Bounds& bounds) {
+Result refit_sequence(const Baseline& baseline, const Fold& fold, const Bounds& bounds) {
     const Objective objective = training_objective(baseline, fold.holdout, fold.components);
     Point start{within(bounds, baseline.optimum.x)};
     objective(start);
@@ -167,7 +174,7 @@ std::optional<Refit> refit_sequence(const Baseline& baseline, const Fold& fold, 
     while (search.steps() < kMostFastSteps && !search.hides_fragment() && search.step(objective)) {
         if (std::optional<Refit> refit = search.finish()) return search.if_highest(*std::move(refit));
     }
-    return std::nullopt;
+    return Headway{baseline.optimum.x};
 }
 
 /// The error of Newton's step is of second order: the step's relative size times its effect. To that come
@@ -183,7 +190,7 @@ double exact_threshold(const Baseline& baseline, double effect) {
     return 0.07 / std::sqrt(std::max(1.0, effect / 10) * caution(baseline));
 }
 
-std::optional<Refit> refit_column(const Baseline& baseline, const Fold& fold, const Bounds& bounds) {
+Result refit_column(const Baseline& baseline, const Fold& fold, const Bounds& bounds) {
     const Vector& optimum = baseline.optimum.x;
     Point start{within(bounds, baseline.optimum.x), 0, fold.gradient};
     const bool recounted = start.x != optimum;
@@ -191,7 +198,7 @@ std::optional<Refit> refit_column(const Baseline& baseline, const Fold& fold, co
         add_scaled(start.gradient, -1,
                    multiply(baseline.curvature.information, difference(start.x, optimum)));
     Lookahead search(baseline, fold, bounds, std::move(start));
-    if (search.hides_fragment()) return std::nullopt;
+    if (search.hides_fragment()) return Headway{optimum};
     const Forecast newton = fold.first_order ? fold.first_order(search.target()) : search.ahead();
     const double size = relative_size(baseline, search.telling_step());
     double effect = distance(newton, fold.before, fold.truth);
@@ -214,13 +221,13 @@ std::optional<Refit> refit_column(const Baseline& baseline, const Fold& fold, co
         while (widen()) search.reevaluate(objective);
         if (std::optional<Refit> refit = search.finish()) return search.if_highest(*std::move(refit));
     }
-    return std::nullopt;
+    return Headway{baseline.optimum.x};
 }
 
 }  // namespace
 
-std::optional<Refit> refit_fast(const Baseline& baseline, const Fold& fold) {
-    if (baseline.has_spare_category) return std::nullopt;
+std::variant<Refit, Headway> refit_fast(const Baseline& baseline, const Fold& fold) {
+    if (baseline.has_spare_category) return Headway{baseline.optimum.x};
     const Bounds bounds = training_bounds(baseline, fold.holdout);
     return fold.holdout.column == kNone ? refit_sequence(baseline, fold, bounds)
                                         : refit_column(baseline, fold, bounds);

@@ -1,13 +1,19 @@
 #pragma once
 
-#include <optional>
+#include <variant>
 
 #include "engine/studies/refit/fold.hpp"
 
 namespace esr {
 
+/// How far a refit has come from the full fit.
+struct Headway {
+    Vector x;
+    double gain = 0;  ///< In the training likelihood.
+};
+
 /// Newton's step with the full fit's curvature, and more steps until the forecast is within the tolerance.
-/// None where that cannot be trusted to end on the training likelihood's highest peak.
-std::optional<Refit> refit_fast(const Baseline& baseline, const Fold& fold);
+/// Where that cannot be trusted to end on the training likelihood's highest peak, the point to go on from.
+std::variant<Refit, Headway> refit_fast(const Baseline& baseline, const Fold& fold);
 
 }  // namespace esr

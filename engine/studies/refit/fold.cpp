@@ -28,9 +28,4 @@ Forecast forecast_at(const ParameterSpace& space, const Fold& fold, const Vector
     return fold.forecast(setting.mixture, setting.lengths);
 }
 
-Vector within(const Bounds& bounds, Vector x) {
-    for (std::size_t i = 0; i < x.size(); ++i) x[i] = std::clamp(x[i], bounds.lower[i], bounds.upper[i]);
-    return x;
-}
-
 }  // namespace esr

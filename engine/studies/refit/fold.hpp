@@ -58,7 +58,4 @@ double log_ratio(const StateVector& a, const StateVector& b, StateSet truth);
 
 Forecast forecast_at(const ParameterSpace& space, const Fold& fold, const Vector& x);
 
-/// A point of the full data's, but for frequencies that were counted anew.
-Vector within(const Bounds& bounds, Vector x);
-
 }  // namespace esr

@@ -31,12 +31,18 @@ bool loses_branch(const Baseline& baseline, std::span<const int> across) {
            std::ranges::count(across, 0) > std::ranges::count(baseline.space.across(), 0);
 }
 
+/// Whether the full fit is no guide to a fold, whatever it hides. `across` is the training data's.
+bool starts_afresh(const Baseline& baseline, Holdout holdout, std::span<const int> across) {
+    return baseline.afresh || loses_branch(baseline, across) || has_rare_letter(baseline, holdout);
+}
+
 Refit refit(const Baseline& baseline, const Fold& fold, bool exact, bool afresh) {
-    if (afresh || baseline.afresh || (baseline.fits_quickly && fold.has_rival_letter) ||
-        has_rare_letter(baseline, fold.holdout))
-        return refit_afresh(baseline, fold);
-    std::optional<Refit> fast = exact ? std::nullopt : refit_fast(baseline, fold);
-    return fast ? *std::move(fast) : refit_exact(baseline, fold, exact || baseline.fits_quickly);
+    if (afresh || (baseline.fits_quickly && fold.has_rival_letter)) return refit_afresh(baseline, fold);
+    if (exact) return refit_exact(baseline, fold, {baseline.optimum.x}, true);
+    std::variant<Refit, Headway> fast = refit_fast(baseline, fold);
+    if (const Headway* from = std::get_if<Headway>(&fast))
+        return refit_exact(baseline, fold, *from, baseline.fits_quickly);
+    return std::get<Refit>(std::move(fast));
 }
 
 std::vector<Contender> column_contenders(const Baseline& baseline, const Fold& fold) {
@@ -52,10 +58,7 @@ std::vector<Contender> column_contenders(const Baseline& baseline, const Fold& f
 
 /// Each takes two passes over the whole data, so alternatives among distant branches are left out.
 std::vector<Contender> sequence_contenders(const Baseline& baseline, const Fold& fold) {
-    const int own = baseline.problem.fixed_branches
-                        ? kNone
-                        : baseline.space.branches().parameter[baseline.tips[fold.holdout.sequence]];
-    const std::vector<int> near = own == kNone ? std::vector<int>() : baseline.junctions.around({own}, 4);
+    const std::vector<int> near = near_tip(baseline, fold.holdout, 4);
     const auto is_near = [&](const std::pair<int, double>& change) {
         return std::ranges::binary_search(near, change.first);
     };
@@ -121,7 +124,7 @@ std::vector<Prediction> predict_sites(const Baseline& baseline, std::span<const 
         }
         const std::vector<int> left =
             fragile ? training_across(baseline, {cell.sequence, cell.column}) : across;
-        const bool afresh = baseline.afresh || (fragile && loses_branch(baseline, left));
+        const bool afresh = starts_afresh(baseline, {cell.sequence, cell.column}, left);
         const Refit fitted = refit(baseline, column.fold(cell.sequence, !exact && !afresh), exact, afresh);
         result.push_back(prediction(cell, fitted, 0, uninformed(baseline, left, cell.sequence)));
     }
@@ -140,11 +143,11 @@ std::vector<Prediction> predict_column(const Baseline& baseline, std::span<const
     fold.before = fold.forecast(baseline.optimum.mixture, baseline.optimum.lengths);
     fold.gradient = difference(baseline.curvature.optimum.gradient,
                                baseline.space.gradient(likelihood, baseline.optimum));
-    fold.contenders = column_contenders(baseline, fold);
     const std::vector<int> across = training_across(baseline, fold.holdout);
-    const Refit fitted = baseline.space.size() == 0
-                             ? Refit{fold.before}
-                             : refit(baseline, fold, exact, loses_branch(baseline, across));
+    const bool afresh = starts_afresh(baseline, fold.holdout, across);
+    if (!afresh) fold.contenders = column_contenders(baseline, fold);
+    const Refit fitted =
+        baseline.space.size() == 0 ? Refit{fold.before} : refit(baseline, fold, exact, afresh);
     std::vector<Prediction> result;
     for (const Cell cell : cells)
         result.push_back(
@@ -160,7 +163,9 @@ std::vector<Prediction> predict_sequence(const Baseline& baseline, std::span<con
     Fold fold{{sequence, kNone}};
     for (const Column& column : baseline.columns) fold.truth.push_back(column[sequence]);
     std::vector<Schedule> schedules;
-    if (!exact && !baseline.afresh) fold.components = relevant_components(baseline, fold.holdout);
+    // The hidden tip's own branch is lost to every such fold.
+    const bool afresh = starts_afresh(baseline, fold.holdout, baseline.space.across());
+    if (!exact && !afresh) fold.components = relevant_components(baseline, fold.holdout);
     for (const Tile& tile : baseline.tiles) {
         std::vector<Column> columns;
         for (const int j : tile.columns) {
@@ -191,10 +196,10 @@ std::vector<Prediction> predict_sequence(const Baseline& baseline, std::span<con
         }
         return forecast;
     };
-    fold.contenders = sequence_contenders(baseline, fold);
+    if (!afresh) fold.contenders = sequence_contenders(baseline, fold);
     const Refit fitted = baseline.space.size() == 0
                              ? Refit{fold.forecast(baseline.optimum.mixture, baseline.optimum.lengths)}
-                             : refit(baseline, fold, exact, false);
+                             : refit(baseline, fold, exact, afresh);
     std::vector<Prediction> result;
     for (const Cell cell : cells) {
         result.push_back(

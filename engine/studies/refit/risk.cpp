@@ -8,6 +8,15 @@
 namespace esr {
 namespace {
 
+/// In units of the tolerance: 0.05 of the probability has gone to other letters.
+constexpr double kRivalForecast = 25;
+/// About the most log-likelihood that a substitution costs if it needs a branch of its own.
+constexpr double kSubstitutionCost = 8;
+
+int own_branch(const Baseline& baseline, int sequence) {
+    return sequence == kNone ? kNone : baseline.space.branches().parameter[baseline.tips[sequence]];
+}
+
 bool contends(const Baseline& baseline, const Contender& contender, double gain) {
     return contender.distance > kOtherForecast && may_overtake(baseline, contender, gain, 1);
 }
@@ -25,13 +34,6 @@ bool moves_rates(const Baseline& baseline, const Vector& target) {
             return true;
     }
     return false;
-}
-
-/// The branches up to two junctions from the fold's tip, if it has one.
-std::vector<int> near_tip(const Baseline& baseline, Holdout holdout) {
-    if (holdout.sequence == kNone) return {};
-    const int own = baseline.space.branches().parameter[baseline.tips[holdout.sequence]];
-    return own == kNone ? std::vector<int>() : baseline.junctions.around({own}, 2);
 }
 
 /// Whether the full fit's scores show that a branch which a fold shortens has no other peak: the other
@@ -74,7 +76,7 @@ Moves suspects(const Baseline& baseline, const Fold& fold, const Point& point, c
         if (change > 0.15 && before < 2) counts.is_edge(i) ? grown.push_back(i) : add_few(i);
         // A closed branch that the hidden data held shut may be the end of a ridge.
         const double slope = point.gradient[i] / counts.exposure(i);
-        if (counts.is_edge(i) && before < 0.01 && slope > -0.2 &&
+        if (counts.is_edge(i) && before < 0.01 && slope > -kLevel &&
             slope > slopes[i] / counts.exposure(i) + 0.01) {
             add_few(i);
             std::ranges::for_each(baseline.junctions.adjacent(i), add_whole);
@@ -82,7 +84,7 @@ Moves suspects(const Baseline& baseline, const Fold& fold, const Point& point, c
     }
     std::vector<int> near = baseline.junctions.around(grown, 2);
     if (fold.needs_closed_branches || fold.holdout.column == kNone)
-        std::ranges::copy(near_tip(baseline, fold.holdout), std::back_inserter(near));
+        std::ranges::copy(near_tip(baseline, fold.holdout, 2), std::back_inserter(near));
     for (const int b : near)
         if (target[b] * counts.exposure(b) < 8) add_few(b);
     // A junction that the data barely place may have a peak at either end of its edge.
@@ -151,13 +153,24 @@ std::vector<Alternative> search_with(const Baseline& baseline, const Fold& fold,
 
 }  // namespace
 
-bool is_distant(const Baseline& baseline, const Alternative& alternative) {
-    return std::ssize(alternative.changes) == baseline.space.size();
+std::vector<int> near_tip(const Baseline& baseline, Holdout holdout, int junctions) {
+    const int own = own_branch(baseline, holdout.sequence);
+    return own == kNone ? std::vector<int>() : baseline.junctions.around({own}, junctions);
 }
 
-bool moves_everything(const Baseline& baseline, double gain) {
-    return baseline.fits_quickly && baseline.size < 0.2 && gain > 0.04;
+double hidden_depth(const Baseline& baseline, const Fold& fold, int alternative) {
+    const Alternative& other = baseline.alternatives[alternative];
+    if (!other.is_distant) return 0;
+    const double least = fold.needs_closed_branches ? kRivalDepth : 0;
+    const auto contender = std::ranges::find(fold.contenders, alternative, &Contender::alternative);
+    if (contender == fold.contenders.end() || contender->distance < kRivalForecast) return least;
+    // A residue at the end of a long branch is never so unlikely as to rule anything out.
+    const int own = own_branch(baseline, hidden_cell(fold.holdout).sequence);
+    if (own != kNone && other.changes[own].second * baseline.space.branches().columns[own] > 3) return least;
+    return std::max(least, kSubstitutionCost - contender->support);
 }
+
+bool moves_everything(const Baseline& baseline, double gain) { return baseline.is_small && gain > 0.04; }
 
 Vector carried_to(const Baseline& baseline, Vector x, const Alternative& alternative) {
     const Bounds& bounds = baseline.space.bounds();
@@ -216,13 +229,12 @@ bool may_have_other_peak(const Baseline& baseline, const Fold& fold, const Point
     const auto is_rival = [&](const Contender& contender) {
         return !baseline.alternatives[contender.alternative].on_ridge && contends(baseline, contender, gain);
     };
-    const auto is_close = [&](const Alternative& other) {
-        return is_distant(baseline, other) && other.depth < kRivalDepth;
-    };
     if (moves_everything(baseline, gain) || std::ranges::any_of(fold.contenders, is_rival) ||
-        moves_rates(baseline, target) ||
-        (fold.needs_closed_branches && std::ranges::any_of(baseline.alternatives, is_close))) {
+        moves_rates(baseline, target))
         return true;
+    for (int k = 0; k < std::ssize(baseline.alternatives); ++k) {
+        const Alternative& other = baseline.alternatives[k];
+        if (other.is_distant && other.depth < hidden_depth(baseline, fold, k)) return true;
     }
     return !new_alternatives(baseline, fold, point, target, gain).empty();
 }

@@ -4,15 +4,19 @@
 
 namespace esr {
 
-/// A forecast that differs by less than this, in units of the tolerance, makes no contender.
-inline constexpr double kLeastContention = 0.02;
+/// Forecasts closer than this, in units of the tolerance, are as good as equal.
+inline constexpr double kSameForecast = 0.02;
 /// And one that differs by less than this is no reason to leave the fast refit.
 inline constexpr double kOtherForecast = 0.15;
 
-/// Whether an alternative changes every parameter, as other rates do.
-bool is_distant(const Baseline& baseline, const Alternative& alternative);
+/// The branches up to so many junctions from the fold's tip, if it has one, in order.
+std::vector<int> near_tip(const Baseline& baseline, Holdout holdout, int junctions);
 
-/// A distant peak may come with other explanations of a column, which can make up this much depth.
+/// A distant peak has other explanations of the fold's columns too. How much depth one of those could make
+/// up, once the hidden data no longer rule it out; 0 if there is no sign of any.
+double hidden_depth(const Baseline& baseline, const Fold& fold, int alternative);
+
+/// What that is at the least, where the refit moves much.
 inline constexpr double kRivalDepth = 2;
 
 /// Among a few thousand residues, a fold whose refit gains much may have made a peak anywhere.

@@ -98,7 +98,7 @@ void SiteColumn::compare_alternatives() {
         each_tip(changed(baseline_.optimum.x, baseline_.alternatives[k]),
                  [&](Tip& tip, const StateVector& there, StateSet truth) {
                      const double apart = distance(there, tip.distribution, truth);
-                     if (apart > kLeastContention)
+                     if (apart > kSameForecast)
                          tip.contenders.push_back({k, log_ratio(there, tip.distribution, truth), apart});
                  });
     }

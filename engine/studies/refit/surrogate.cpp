@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 namespace esr {
 
 namespace {
+
+constexpr std::size_t kMostLinear = 8;
 
 /// Its messages outlast the forecasts between two evaluations, so it cannot be the thread's usual one.
 Likelihood& surrogate_likelihood() {
@@ -38,9 +41,9 @@ Surrogate::Surrogate(const Baseline& baseline, const Fold& fold)
     }
 }
 
-Vector Surrogate::column_changes(const Vector& step, bool squared) const {
+Vector Surrogate::column_changes(const std::vector<int>& parameters, const Vector& step, bool squared) const {
     Vector changes(exact_.size());
-    for (const int i : moved_) {
+    for (const int i : parameters) {
         const std::span scores = baseline_.scores(i);
         for (std::size_t j = 0; j < changes.size(); ++j) {
             const double change = scores[j] * step[i];
@@ -70,13 +73,14 @@ std::vector<char> Surrogate::moved_nodes(const Vector& step, double threshold) c
 bool Surrogate::widen(const Vector& step, double threshold) {
     if (all_columns_) return false;
 
-    std::vector<int> moved_before = std::exchange(moved_, {});
+    const auto size = [&](int i) { return std::abs(step[i]) * baseline_.leverage[i]; };
+    std::vector<int> moved;
     double longest = 0;
     for (int i = 0; i < baseline_.space.size(); ++i) {
-        if (std::abs(step[i]) * baseline_.leverage[i] > 0.003) moved_.push_back(i);
+        if (size(i) > 0.003) moved.push_back(i);
         longest = std::max(longest, std::abs(step[i]) * saturation(baseline_.optimum.x[i]));
     }
-    const Vector changes = column_changes(step, true);
+    const Vector changes = column_changes(moved, step, true);
     // A long branch that moves far saturates, which bends every column a little.
     const auto moved_columns = [&](double least) {
         std::vector<char> columns;
@@ -87,10 +91,12 @@ bool Surrogate::widen(const Vector& step, double threshold) {
     // The slack spares a rebuild each time that a step goes a little further.
     const double slack = 1.7 * threshold;
     if (!window_.empty() && !adds_to(exact_, moved_columns(slack)) &&
-        !adds_to(in_window_, moved_nodes(step, slack))) {
-        moved_ = std::move(moved_before);
+        !adds_to(in_window_, moved_nodes(step, slack)))
         return false;
-    }
+    // A likelihood is linear in each length, but many small moves multiply, and their sum is no guide.
+    std::ranges::stable_sort(moved, std::greater(), size);
+    moved.resize(std::min(moved.size(), kMostLinear));
+    moved_ = std::move(moved);
     include(exact_, moved_columns(threshold));
     include(in_window_, moved_nodes(step, threshold));
     exact_[fold_.holdout.column] = 1;
@@ -160,7 +166,7 @@ Point Surrogate::windowed(const Vector& weights, const Setting& setting) {
 
 void Surrogate::add_higher_terms(const Vector& step, Point& point) const {
     // The third and fourth terms of ln(1 + u), and in place of u their derivative.
-    Vector changes = column_changes(step, false);
+    Vector changes = column_changes(moved_, step, false);
     for (std::size_t j = 0; j < changes.size(); ++j) {
         const double u = exact_[j] != 0 ? 0 : changes[j];
         point.value += u * u * u * (1.0 / 3 - u / 4);

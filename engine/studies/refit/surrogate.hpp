@@ -11,7 +11,8 @@ inline constexpr int kMostExactTiles = 4;
 ///
 /// A parameter moves far only when few substitutions support it, and only the columns that hold them then
 /// leave the full fit's quadratic. What those add to it is computed exactly, on the branches that move. The
-/// other columns get the next terms that they would have if their likelihoods were linear in the parameters.
+/// other columns get the next terms that they would have if their likelihoods were linear in the few
+/// parameters that move most.
 class Surrogate {
 public:
     Surrogate(const Baseline& baseline, const Fold& fold);
@@ -25,7 +26,8 @@ public:
     void evaluate(Point& point);
 
 private:
-    [[nodiscard]] Vector column_changes(const Vector& step, bool squared) const;
+    [[nodiscard]] Vector column_changes(const std::vector<int>& parameters, const Vector& step,
+                                        bool squared) const;
     [[nodiscard]] std::vector<char> moved_nodes(const Vector& step, double threshold) const;
     void rebuild();
     Point windowed(const Vector& weights, const Setting& setting);

@@ -70,7 +70,7 @@ Fit fit_other_tree(const Baseline& baseline, const Alignment& alignment, const T
     const Objective objective = [&](Point& point) { evaluate_tiles(space, tiles, point); };
     // The bounds bring counted frequencies to these data's counts.
     const Vector start = space.read(tree.length, baseline.optimum.model);
-    Search search{{advance(start, Vector(start.size()), 0, space.bounds())}};
+    Search search{{within(space.bounds(), start)}};
     objective(search.point);
     const Outcome outcome =
         maximise(search, objective, space.bounds(),
