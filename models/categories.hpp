@@ -14,6 +14,12 @@ struct Categories {
 
 Categories rate_categories(const SiteRates& rates);
 
+/// Where a fit of the invariable fraction starts.
+inline constexpr double kStartingInvariable = 0.1;
+
+/// Sets alpha, or FreeRate's weights and rates, to where a fit starts.
+void start_shape(SiteRates& rates);
+
 /// What a component is made of.
 struct ComponentSource {
     static constexpr int kInvariable = -1;

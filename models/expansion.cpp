@@ -1,12 +1,24 @@
 #include "models/expansion.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "models/categories.hpp"
 #include "models/gamma.hpp"
 
 namespace esr {
+
+void start_shape(SiteRates& rates) {
+    rates.alpha = 1;
+    rates.weights.clear();
+    rates.rates.clear();
+    if (rates.kind != RateKind::free_rate) return;
+    // The quantiles of that gamma, which is an exponential.
+    rates.weights.assign(rates.categories, 1.0 / rates.categories);
+    for (int k = 0; k < rates.categories; ++k)
+        rates.rates.push_back(-std::log(1 - (k + 0.5) / rates.categories));
+}
 
 Categories rate_categories(const SiteRates& rates) {
     if (rates.kind == RateKind::uniform) return {{1}, {1}};

@@ -6,13 +6,13 @@
 #include <optional>
 
 #include "engine/fit/local_likelihood.hpp"
+#include "engine/fit/tiles.hpp"
 
 namespace esr {
 namespace {
 
 /// A column is computed exactly if a move changes its likelihood by this fraction.
 constexpr double kTelling = 0.08;
-constexpr std::size_t kMostColumns = 200;
 constexpr std::size_t kMostLinked = 16;
 /// About the most that a distant peak gains when the parameters that a search holds are freed too.
 constexpr double kPeakError = 0.5;
@@ -45,6 +45,7 @@ public:
           space_(surface.space),
           values_(space_.values()),
           window_(window),
+          most_columns_(most_search_columns(surface.tree, space_.setting().model)),
           opened_(space_.opened()),
           open_setting_(space_.at(opened_)),
           shares_(space_.size() * surface.columns.size()) {
@@ -246,9 +247,7 @@ private:
             if (change > kTelling || changes.empty()) changes.emplace_back(change, j);
         }
         std::ranges::sort(changes, std::greater());
-        const double bytes =
-            3.0 * sizeof(kernel::Row) * surface_.tree.size() * open_setting_.mixture.components.size();
-        changes.resize(std::min({changes.size(), kMostColumns, static_cast<std::size_t>(1 + 2e8 / bytes)}));
+        changes.resize(std::min(changes.size(), most_columns_));
         std::vector<std::size_t> chosen;
         chosen.reserve(changes.size());
         for (const auto& [change, j] : changes) chosen.push_back(j);
@@ -355,6 +354,7 @@ private:
     const CountSpace& space_;
     const Vector& values_;
     double window_;
+    std::size_t most_columns_;
     Vector opened_;
     Setting open_setting_;
     std::vector<float> shares_;  ///< [parameter * columns + column].
@@ -383,6 +383,10 @@ std::vector<Alternative> other_explanations(const CountSurface& surface, std::ve
     // Last, so that a ridge that they find again is still known for one.
     if (surface.hidden.column != kNone) search.try_letters();
     return search.found();
+}
+
+int most_search_columns(const Tree& tree, const Model& model) {
+    return static_cast<int>(std::min(1 + 2e8 / column_bytes(tree, model), 200.0));
 }
 
 std::vector<int> all_of(const CountSpace& space) {

@@ -48,6 +48,9 @@ struct CountSurface {
 std::vector<Alternative> other_explanations(const CountSurface& surface, std::vector<int> wanted,
                                             double window, std::span<const Vector> starts = {});
 
+/// How many columns that search computes at once, given the memory that one takes.
+int most_search_columns(const Tree& tree, const Model& model);
+
 /// Every parameter, as `wanted`.
 std::vector<int> all_of(const CountSpace& space);
 

@@ -49,18 +49,15 @@ double final_gain(const Alignment& alignment) {
     return std::clamp(1e-9 * size * size * size, kRidgeGain, 1e-9);
 }
 
-/// The problem's likelihood, with each evaluation dealt to the workers.
+/// The problem's likelihood, with each evaluation dealt to the workers. Only a search needs its columns.
 Surface dealt_surface(Executor& executor, const Problem& problem, const ParameterSpace& space) {
     const std::shared_ptr<Job> job = executor.open(kTiles, to_bytes(problem));
     const int tiles = tile_count(problem, Tiling::narrow);
-    Surface surface{problem.tree,
-                    space,
-                    {},
-                    [job, tiles, &space](Point& point) { evaluate_on(*job, tiles, space, point); },
-                    space.bounds()};
-    for (int j = 0; j < problem.alignment.columns(); ++j)
-        surface.columns.push_back(column_states(problem.alignment, j));
-    return surface;
+    return {problem.tree,
+            space,
+            {},
+            [job, tiles, &space](Point& point) { evaluate_on(*job, tiles, space, point); },
+            space.bounds()};
 }
 
 /// Without a `depth` to search to, the nearest peak.
@@ -72,7 +69,9 @@ Landscape fit_until(double least_gain, std::optional<Depth> depth, Executor& exe
         throw InputError("the branch lengths cannot be kept fixed, because the tree does not give them all");
     }
     const ParameterSpace space(problem);
-    const Surface surface = dealt_surface(executor, problem, space);
+    Surface surface = dealt_surface(executor, problem, space);
+    for (int j = 0; depth && j < problem.alignment.columns(); ++j)
+        surface.columns.push_back(column_states(problem.alignment, j));
     Search search{.point = {space.start()}, .evaluations = 1};
     if (checkpoint.resume.empty()) {
         surface.objective(search.point);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/categories.hpp"
 #include "models/library.hpp"
 
 namespace esr {
@@ -19,14 +20,8 @@ Problem without_estimates(Problem problem) {
         if (model.estimate_class_weights) process.weight = 1.0 / static_cast<double>(model.classes.size());
     }
     SiteRates& rates = model.site_rates;
-    if (rates.estimate_invariable) rates.invariable = 0.1;
-    if (rates.estimate_shape) {
-        rates.alpha = 1;
-        std::ranges::fill(rates.weights, 1.0 / rates.categories);
-        // The quantiles of that gamma.
-        for (std::size_t k = 0; k < rates.rates.size(); ++k)
-            rates.rates[k] = -std::log(1 - (static_cast<double>(k) + 0.5) / rates.categories);
-    }
+    if (rates.estimate_invariable) rates.invariable = kStartingInvariable;
+    if (rates.estimate_shape) start_shape(rates);
     return problem;
 }
 

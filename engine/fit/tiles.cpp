@@ -18,16 +18,15 @@ int commonest_state(const Column& column) {
 
 }  // namespace
 
-double column_bytes(const Problem& problem) {
-    return 3.0 * sizeof(kernel::Row) * problem.tree.size() *
-           static_cast<double>(component_sources(problem.model).size());
+double column_bytes(const Tree& tree, const Model& model) {
+    return 3.0 * sizeof(kernel::Row) * tree.size() * static_cast<double>(component_sources(model).size());
 }
 
 int tile_width(const Problem& problem, Tiling tiling) {
     // Shared patterns leave a fifth or so of this in use.
     constexpr double kMostBytes = 1e9;
-    return static_cast<int>(
-        std::clamp(kMostBytes / column_bytes(problem), 1.0, 1.0 * static_cast<int>(tiling)));
+    return static_cast<int>(std::clamp(kMostBytes / column_bytes(problem.tree, problem.model), 1.0,
+                                       1.0 * static_cast<int>(tiling)));
 }
 
 int tile_count(const Problem& problem, Tiling tiling) {

@@ -22,7 +22,7 @@ int tile_width(const Problem& problem, Tiling tiling);
 int tile_count(const Problem& problem, Tiling tiling);
 
 /// At most what a likelihood's buffers take for one column.
-double column_bytes(const Problem& problem);
+double column_bytes(const Tree& tree, const Model& model);
 
 /// Like columns share a tile, since they share subtree patterns. The costliest tile comes first.
 std::vector<Tile> make_tiles(const Problem& problem, Tiling tiling = Tiling::narrow);

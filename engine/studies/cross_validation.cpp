@@ -155,9 +155,13 @@ MemoryNeed memory_need(const Problem& problem) {
     // A thread has a workspace for a tile and one for a fold's exact columns, neither with much use for its
     // third buffer, and a few for one column.
     const int tiles = 1 + std::min(kMostExactTiles, tile_count(problem, Tiling::wide));
-    const double workspaces = (0.75 * tiles * slots / nodes + 8) * column_bytes(problem);
+    const double column = column_bytes(problem.tree, problem.model);
+    const double workspaces = (0.75 * tiles * slots / nodes + 8) * column;
+    // The full fit's search for peaks runs on the calling thread, whose workspace is nobody else's.
+    const double search =
+        std::min<double>(most_search_columns(problem.tree, problem.model), slots / nodes) * column;
     // The context exists as an object, as a message and as the workers' copy.
-    return {1e7 + 4 * scores + curvature + 3 * schedules, workspaces + 2 * schedules};
+    return {1e7 + 4 * scores + curvature + 3 * schedules + search, workspaces + 2 * schedules};
 }
 
 }  // namespace esr

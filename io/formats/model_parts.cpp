@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "io/formats/model_values.hpp"
+#include "models/categories.hpp"
 
 namespace esr {
 namespace {
@@ -106,7 +107,8 @@ void apply_invariable_part(const Source& source, const ModelPart& part, SiteRate
     }
     expect_lists(source, part, part.name == "IU" ? 1 : 0, 1);
     rates.estimate_invariable = part.lists.empty();
-    set_invariable(source, part.text, part.lists.empty() ? 0.1 : single_value(source, part), rates);
+    set_invariable(source, part.text, part.lists.empty() ? kStartingInvariable : single_value(source, part),
+                   rates);
 }
 
 bool is_shape_part(const ModelPart& part) {
@@ -118,12 +120,7 @@ void set_free_shape(RateKind kind, int categories, SiteRates& rates) {
     rates.kind = categories == 1 ? RateKind::uniform : kind;
     rates.categories = categories;
     rates.estimate_shape = categories > 1;
-    rates.weights.clear();
-    rates.rates.clear();
-    if (rates.kind != RateKind::free_rate) return;
-    // The quantiles of an exponential: the gamma that +G starts from.
-    rates.weights.assign(categories, 1.0 / categories);
-    for (int k = 0; k < categories; ++k) rates.rates.push_back(-std::log(1 - (k + 0.5) / categories));
+    start_shape(rates);
 }
 
 void apply_shape_part(const Source& source, const ModelPart& part, SiteRates& rates) {

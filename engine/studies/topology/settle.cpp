@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <optional>
 #include <set>
 
+#include "engine/fit/start.hpp"
 #include "engine/search/explore.hpp"
 #include "engine/studies/statistics.hpp"
 #include "engine/studies/topology/other_tree.hpp"
@@ -101,6 +101,16 @@ TopologyFold settle_fold(const Baseline& baseline, Cell cell, std::span<const Ri
         moved = std::move(fitted);
     }
     if (!moved || !kept) return {cell};
+    // Both began at lengths that had seen the residue, which a ridge or a second peak would carry into its
+    // prediction.
+    const auto afresh = [&](const Tree& tree) {
+        return fit(inline_executor(),
+                   with_own_start(inline_executor(), {training, tree, baseline.problem.model}));
+    };
+    kept = afresh(kept->tree);
+    moved = afresh(moved->tree);
+    gain = moved->log_likelihood - kept->log_likelihood;
+    if (gain <= kLeastTopologyGain) return {cell};
     const Distribution prediction = predict(training, *moved, cell);
     const int truth = baseline.problem.alignment.state(cell.sequence, cell.column);
     // Ambiguous characters are not scored, so they add nothing to a sequence's LnP.
