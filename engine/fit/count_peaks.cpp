@@ -16,6 +16,8 @@ constexpr double kTelling = 0.08;
 constexpr std::size_t kMostLinked = 16;
 /// About the most that a distant peak gains when the parameters that a search holds are freed too.
 constexpr double kPeakError = 0.5;
+/// The same for a peak at the other end of a ridge.
+constexpr double kRidgeEndError = 0.03;
 /// A parameter with more substitutions than this is not moved far by any one of them.
 constexpr double kFewSubstitutions = 8;
 
@@ -74,8 +76,8 @@ public:
             // Where the slope is all but level, several substitutions may pay although one does not.
             const bool level =
                 space_.is_edge(i) && surface_.gradient[space_.parameter(i)] > -kLevel * space_.exposure(i);
-            if (level || (substitutions > 0.5 && is_concentrated(i))) hold({i, value});
-            if (level) hold({i, 3 * value});
+            if ((level || substitutions > 0.5) && is_concentrated(i)) hold({i, value});
+            if (level && is_concentrated(i)) hold({i, 3 * value});
         } else if (const int heir = best_heir(i);
                    heir != kNone || (loss - substitutions < 2 && is_concentrated(i))) {
             hold({i, space_.lower(i), heir});
@@ -326,7 +328,8 @@ private:
         // when more is free.
         const Point& kept = returns ? end : peak;
         const bool on_ridge = (returns && concave) || (std::abs(depth) < 0.1 && std::abs(bend) < 0.1);
-        add({local.whole(kept.x), home.value - kept.value - error - (on_ridge ? 0 : kPeakError), on_ridge});
+        const double gain_when_free = !on_ridge ? kPeakError : returns ? 0 : kRidgeEndError;
+        add({local.whole(kept.x), home.value - kept.value - error - gain_when_free, on_ridge});
     }
 
     [[nodiscard]] bool opens_other(const Vector& values, int held, int heir) const {

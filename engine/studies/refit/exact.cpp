@@ -14,7 +14,6 @@ namespace {
 
 /// Peaks closer than this in height are tied: rounding, or where a climb began, could order them either way.
 constexpr double kTie = 1e-7;
-constexpr double kHome = 0.05;
 constexpr int kMostSteps = 3000;
 constexpr std::size_t kMostClimbs = 40;
 
@@ -29,6 +28,15 @@ struct Peak {
     bool searched = false;  ///< Whether its own alternatives have been climbed.
 };
 
+/// Whether a climb has got onto a ridge, and that rises steadily from there to a peak.
+bool slopes_to(const Point& peak, const Search& search) {
+    if (search.moves.empty()) return false;
+    const double depth = peak.value - search.point.value;
+    // Twice what the last step gained from the flanks, which would pass for a slope along the ridge.
+    const double flanks = dot(search.moves.back(), search.changes.back());
+    return depth > 3 * flanks && dot(search.point.gradient, difference(peak.x, search.point.x)) > depth / 2;
+}
+
 using Nearby = std::function<std::vector<Alternative>(const Point& peak)>;
 
 /// The peaks of one training likelihood that give different forecasts.
@@ -37,13 +45,15 @@ public:
     PeakSearch(Surface surface, const Fold& fold, const Branches& edges, const Metric* guide)
         : surface_(std::move(surface)), fold_(fold), edges_(edges), guide_(guide) {}
 
-    /// The climb ends if it comes within `home` of a higher peak that is known.
-    void climb(const Vector& start, bool guided, double home = kHome) {
+    /// `ridge`, if given, is a peak from which a ridge leads to the start.
+    void climb(const Vector& start, bool guided, const Point* ridge = nullptr) {
         Search search{{within(surface_.bounds, start)}};
         surface_.objective(search.point);
         const double start_value = search.point.value;
         Metric metric = guided ? *guide_ : surface_.space.rough_metric();
-        const auto is_back = [&](const Point& point) { return is_on_known_peak(point, home); };
+        const auto is_back = [&](const Point& point) {
+            return is_on_known_peak(point) || (ridge != nullptr && slopes_to(*ridge, search));
+        };
         Outcome outcome = maximise(search, surface_.objective, surface_.bounds, metric,
                                    {kRidgeGain, guided ? 150 : kMostSteps, is_back});
         if (guided && !outcome.converged) {
@@ -68,15 +78,21 @@ public:
     void give_up_early() { gives_up_ = true; }
     [[nodiscard]] bool gave_up() const { return gave_up_; }
 
+    /// From now on, no climb starts where the full fit's curvature shows a slope back.
+    void trust_curvature(const Baseline& baseline) { trusted_ = &baseline; }
+    [[nodiscard]] bool leads_back(const Peak& peak, const Vector& x, double change) const {
+        return trusted_ != nullptr && peak.guided && is_downhill(*trusted_, peak.point, x, change);
+    }
+
     /// A peak near x is known to be lower.
     void rule_out(Vector x) { starts_.push_back(std::move(x)); }
 
     /// A `plain` alternative never ends the search: two climbs tell which end of a ridge is the higher.
-    void explain(const Vector& start, bool guided, bool plain, double home = kHome) {
+    void explain(const Vector& start, bool guided, bool plain, const Point* ridge = nullptr) {
         if (gave_up_ || is_known(start)) return;
         gave_up_ = gives_up_ && !plain;
         starts_.push_back(start);
-        if (!gave_up_) climb(start, guided, home);
+        if (!gave_up_) climb(start, guided, ridge);
     }
 
     /// Climbs from a peak's other explanations. `nearby`, if given, finds them wherever the guide applies.
@@ -85,11 +101,9 @@ public:
              nearby&& from.guided ? nearby(from.point) : everywhere(from.point)) {
             const Vector x = changed(from.point.x, alternative);
             const double change = distance_from(from, x);
-            // A ridge has one peak, so half the way back is enough. The search everywhere takes no such risk.
-            const double home = nearby && alternative.on_ridge ? apart(x, from.point.x) / 2 : 0;
-            if (change > kSameForecast)
-                explain(x, from.guided, alternative.on_ridge || change < kOtherForecast,
-                        std::max(home, kHome));
+            const Point* ridge = trusted_ != nullptr && alternative.on_ridge ? &from.point : nullptr;
+            if (change > kSameForecast && !leads_back(from, x, change))
+                explain(x, from.guided, alternative.on_ridge || change < kOtherForecast, ridge);
         }
     }
 
@@ -146,9 +160,9 @@ private:
     }
 
     /// A climb that has come back need not be finished.
-    [[nodiscard]] bool is_on_known_peak(const Point& point, double home) const {
+    [[nodiscard]] bool is_on_known_peak(const Point& point) const {
         return std::ranges::any_of(peaks_, [&](const Peak& peak) {
-            return point.value < peak.point.value && apart(point.x, peak.point.x) < home;
+            return point.value < peak.point.value && apart(point.x, peak.point.x) < 0.05;
         });
     }
 
@@ -189,6 +203,7 @@ private:
     const Fold& fold_;
     const Branches& edges_;
     const Metric* guide_;
+    const Baseline* trusted_ = nullptr;
     bool gives_up_ = false;
     bool gave_up_ = false;
     std::vector<Vector> starts_;
@@ -206,13 +221,16 @@ std::vector<Column> training_columns(const Baseline& baseline, Holdout holdout) 
 
 }  // namespace
 
-Refit refit_exact(const Baseline& baseline, const Fold& fold, const Headway& from, bool everywhere) {
+Refit refit_exact(const Baseline& baseline, const Fold& fold, const Headway& from, bool thorough) {
+    // Beside the climbs, a search of the whole tree costs too much only if each residue has a fold.
+    const bool everywhere = thorough || baseline.fits_quickly || hidden_cell(fold.holdout).column == kNone;
     const Branches edges = training_edges(baseline, fold.holdout);
     const Objective objective = training_objective(baseline, fold.holdout);
     const Bounds bounds = training_bounds(baseline, fold.holdout);
     PeakSearch peaks(
         {baseline.problem.tree, baseline.space, training_columns(baseline, fold.holdout), objective, bounds},
         fold, edges, &baseline.metric);
+    if (!thorough) peaks.trust_curvature(baseline);
     if (baseline.fits_quickly) peaks.give_up_early();
     peaks.climb(from.x, true);
     const double gain = from.gain + peaks.top().gain;
@@ -228,7 +246,8 @@ Refit refit_exact(const Baseline& baseline, const Fold& fold, const Headway& fro
             const Vector start = carried_to(baseline, peaks.first().point.x, alternative);
             if (!contends && !unsettling) peaks.rule_out(start);
             // The default's own search tries the ridges more cheaply.
-            if (contends && (everywhere || !alternative.on_ridge))
+            if (contends && (everywhere || !alternative.on_ridge) &&
+                !peaks.leads_back(peaks.first(), start, contender->distance))
                 peaks.explain(start, true, alternative.on_ridge || contender->distance < kOtherForecast);
         } else if (const double hidden = hidden_depth(baseline, fold, k);
                    contends || alternative.depth < hidden) {

@@ -87,11 +87,12 @@ public:
 
     /// Whether the target opens a branch that the full fit has closed. The full fit's curvature says nothing
     /// of how the others follow.
-    [[nodiscard]] bool opens_branch() const {
+    [[nodiscard]] bool opens_branch(bool even_diffuse) const {
         const Branches& branches = baseline_.space.branches();
         for (int b = 0; b < branches.count(); ++b) {
             if (baseline_.metric.coupled[b] == 0 &&
-                std::abs(target_[b] - baseline_.optimum.x[b]) * branches.columns[b] > 0.01)
+                std::abs(target_[b] - baseline_.optimum.x[b]) * branches.columns[b] > 0.01 &&
+                (even_diffuse || !is_diffuse(baseline_, fold_, b, target_[b])))
                 return true;
         }
         return false;
@@ -115,7 +116,7 @@ public:
                        0.01 * baseline_.space.scale(b, target_[b]) &&
                    is_affected(b);
         };
-        return opens_branch() || fold_.needs_closed_branches ||
+        return opens_branch(true) || fold_.needs_closed_branches ||
                std::ranges::any_of(baseline_.loosely_joined, moves);
     }
 
@@ -212,7 +213,7 @@ Result refit_column(const Baseline& baseline, const Fold& fold, const Bounds& bo
     const Objective objective = [&](Point& point) { surrogate.evaluate(point); };
     const auto widen = [&] {
         return surrogate.widen(search.telling_step(),
-                               search.opens_branch() ? 0 : exact_threshold(baseline, effect));
+                               search.opens_branch(false) ? 0 : exact_threshold(baseline, effect));
     };
     widen();
     if (recounted) search.reevaluate(objective);

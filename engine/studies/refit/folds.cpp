@@ -40,8 +40,7 @@ Refit refit(const Baseline& baseline, const Fold& fold, bool exact, bool afresh)
     if (afresh || (baseline.fits_quickly && fold.has_rival_letter)) return refit_afresh(baseline, fold);
     if (exact) return refit_exact(baseline, fold, {baseline.optimum.x}, true);
     std::variant<Refit, Headway> fast = refit_fast(baseline, fold);
-    if (const Headway* from = std::get_if<Headway>(&fast))
-        return refit_exact(baseline, fold, *from, baseline.fits_quickly);
+    if (const Headway* from = std::get_if<Headway>(&fast)) return refit_exact(baseline, fold, *from, false);
     return std::get<Refit>(std::move(fast));
 }
 

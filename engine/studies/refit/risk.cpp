@@ -13,6 +13,8 @@ constexpr double kRivalForecast = 25;
 /// About the most log-likelihood that a substitution costs if it needs a branch of its own.
 constexpr double kSubstitutionCost = 8;
 
+constexpr double kTilt = 0.0005;
+
 int own_branch(const Baseline& baseline, int sequence) {
     return sequence == kNone ? kNone : baseline.space.branches().parameter[baseline.tips[sequence]];
 }
@@ -55,6 +57,12 @@ bool is_settled(const Baseline& baseline, Holdout holdout, int b, double target)
     return std::ranges::none_of(baseline.junctions.around({b}, 2), closed);
 }
 
+/// Whether hiding a sequence takes most of the columns from a branch that keeps some.
+bool leaves_fragment(const Baseline& baseline, Holdout holdout) {
+    return !std::ranges::equal(training_across(baseline, holdout), baseline.space.across(),
+                               [](int left, int before) { return left == 0 || 2 * left > before; });
+}
+
 /// Parameters, and how far each may move.
 using Moves = std::vector<std::pair<int, double>>;
 
@@ -69,6 +77,7 @@ Moves suspects(const Baseline& baseline, const Fold& fold, const Point& point, c
     const auto add_whole = [&](int b) { result.emplace_back(b, std::max(baseline.opened[b], target[b])); };
     std::vector<int> grown;
     for (int i = 0; i < counts.size(); ++i) {
+        if (is_diffuse(baseline, fold, i, target[i])) continue;
         const double before = counts.values()[i] * counts.exposure(i);
         const double change = target[i] * counts.exposure(i) - before;
         // One that loses a substitution may now be worth closing, and one that opens may relieve others.
@@ -87,10 +96,14 @@ Moves suspects(const Baseline& baseline, const Fold& fold, const Point& point, c
         std::ranges::copy(near_tip(baseline, fold.holdout, 2), std::back_inserter(near));
     for (const int b : near)
         if (target[b] * counts.exposure(b) < 8) add_few(b);
+    // Without a sequence, its neighbour may be a fragment that the data no longer place.
+    if (fold.holdout.column == kNone && leaves_fragment(baseline, fold.holdout))
+        std::ranges::for_each(near_tip(baseline, fold.holdout, 2), add_whole);
     // A junction that the data barely place may have a peak at either end of its edge.
     for (const int b : baseline.loosely_joined) {
-        if (std::abs(target[b] - counts.values()[b]) > 0.1 * (counts.values()[b] + counts.unit(b)) ||
-            std::ranges::count(near, b) > 0)
+        const bool moves =
+            std::abs(target[b] - counts.values()[b]) > 0.1 * (counts.values()[b] + counts.unit(b));
+        if ((moves && !is_diffuse(baseline, fold, b, target[b])) || std::ranges::count(near, b) > 0)
             add_whole(b);
     }
     return result;
@@ -188,6 +201,24 @@ bool may_overtake(const Baseline& baseline, const Contender& contender, double g
            caution * (0.03 + 0.5 * std::abs(gain) + 0.5 * std::abs(contender.support));
 }
 
+bool is_diffuse(const Baseline& baseline, const Fold& fold, int branch, double length) {
+    if (fold.gradient.empty() || branch >= baseline.space.branches().count()) return false;
+    const double own = std::abs(fold.gradient[branch] - baseline.curvature.optimum.gradient[branch]);
+    return (baseline.leverage[branch] + own) * std::max(baseline.opened[branch], length) < 0.35;
+}
+
+bool is_downhill(const Baseline& baseline, const Point& point, const Vector& x, double change) {
+    const Vector step = difference(x, point.x);
+    const double size =
+        std::max(relative_size(baseline, step), relative_size(baseline, difference(x, baseline.optimum.x)));
+    const double slope = -dot(point.gradient, step);
+    const double bend = dot(step, multiply(baseline.curvature.information, step));
+    const double depth = slope + bend / 2;
+    if (size > 0.5 || depth <= 0 || slope + bend < depth / 2) return false;
+    // A tilt as large as the refit's error would move the peak this share of the way.
+    return change * kTilt / (2 * depth + kTilt) < kOtherForecast;
+}
+
 std::vector<Alternative> new_alternatives(const Baseline& baseline, const Fold& fold, const Point& point,
                                           const Vector& target, double gain) {
     std::vector<const Alternative*> contending;
@@ -212,8 +243,9 @@ std::vector<Alternative> new_alternatives(const Baseline& baseline, const Fold& 
         if (found.empty()) return found;
         const Forecast here = forecast_at(baseline.space, fold, point.x);
         std::erase_if(found, [&](const Alternative& other) {
-            return distance(forecast_at(baseline.space, fold, changed(point.x, other)), here, fold.truth) <
-                   kOtherForecast;
+            const Vector x = changed(point.x, other);
+            const double change = distance(forecast_at(baseline.space, fold, x), here, fold.truth);
+            return change < kOtherForecast || is_downhill(baseline, point, x, change);
         });
         return found;
     };
@@ -227,7 +259,10 @@ std::vector<Alternative> new_alternatives(const Baseline& baseline, const Fold& 
 bool may_have_other_peak(const Baseline& baseline, const Fold& fold, const Point& point, const Vector& target,
                          double gain) {
     const auto is_rival = [&](const Contender& contender) {
-        return !baseline.alternatives[contender.alternative].on_ridge && contends(baseline, contender, gain);
+        const Alternative& other = baseline.alternatives[contender.alternative];
+        return !other.on_ridge && contends(baseline, contender, gain) &&
+               (other.is_distant ||
+                !is_downhill(baseline, point, carried_to(baseline, point.x, other), contender.distance));
     };
     if (moves_everything(baseline, gain) || std::ranges::any_of(fold.contenders, is_rival) ||
         moves_rates(baseline, target))

@@ -29,6 +29,15 @@ Vector carried_to(const Baseline& baseline, Vector x, const Alternative& alterna
 /// peak by `gain`, and `caution` widens the margin for what it might do for the other.
 bool may_overtake(const Baseline& baseline, const Contender& contender, double gain, double caution);
 
+/// Whether no column leans on a branch, in the whole data or the training data, while it grows to `length`.
+/// Deep in a tree of distant sequences many columns each have a small share of its substitutions, and the
+/// likelihood is then close to the full fit's quadratic all the way to 0.
+bool is_diffuse(const Baseline& baseline, const Fold& fold, int branch, double length);
+
+/// Whether the full fit's curvature shows that the way from `point` to x leads steadily down. `change` is
+/// what it does to the forecast, in units of the tolerance.
+bool is_downhill(const Baseline& baseline, const Point& point, const Vector& x, double change);
+
 /// The peaks and ridges that the fold may have made or raised near `point`, and that give another forecast.
 /// The refit is heading for `target`, and has gained `gain`. They are looked for only where the fold has
 /// changed something, and other rates are not.

@@ -15,12 +15,17 @@ namespace {
 constexpr double kNegligibleShare = 1e-4;
 /// A branch is in the window if hiding the residue moves the posterior at its top by this much.
 constexpr double kLeastShift = 0.01;
+constexpr double kLeastClosedShift = 1e-6;
 /// The largest relative change of a model's value that a first-order forecast leaves to the scores.
 constexpr double kSameModel = 3e-4;
 /// A residue needs closed branches if giving each of them one substitution takes this much from its ln p.
 constexpr double kLeastReliance = 0.1;
 /// And another letter is its rival if it gains this much probability.
 constexpr double kLeastRivalry = 0.05;
+
+bool is_closed(const Baseline& baseline, int node) {
+    return baseline.optimum.lengths[node] * baseline.space.across()[node] < 1;
+}
 
 double total(const StateVector& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
 
@@ -37,11 +42,14 @@ SiteColumn::SiteColumn(const Baseline& baseline, int column)
       column_(column),
       whole_schedule_(separate_schedule(baseline.problem.tree, std::array{baseline.columns[column]})),
       hidden_schedule_(whole_schedule_),
-      blank_(baseline.problem.tree.size(), 1) {
+      blank_(baseline.problem.tree.size(), 1),
+      closed_below_(baseline.problem.tree.size()) {
     const Tree& tree = baseline.problem.tree;
     for (int node = 0; node < tree.root(); ++node) {
         if (tree.is_tip(node) && baseline.columns[column][tree.sequence[node]] != kAnyState) blank_[node] = 0;
         if (blank_[node] == 0) blank_[tree.parent[node]] = 0;
+        if (blank_[node] == 0 && is_closed(baseline, node)) closed_below_[node] = 1;
+        if (closed_below_[node] != 0) closed_below_[tree.parent[node]] = 1;
     }
     choose_components();
 }
@@ -88,7 +96,7 @@ void SiteColumn::compare_alternatives() {
         }
     };
     each_tip(baseline_.opened, [](Tip& tip, const StateVector& there, StateSet truth) {
-        tip.needs_closed_branches = log_ratio(tip.distribution, there, truth) > kLeastReliance;
+        tip.reliance = log_ratio(tip.distribution, there, truth);
         for (int a = 0; a < kStates; ++a)
             tip.has_rival_letter =
                 tip.has_rival_letter || (mass(there, truth) < mass(tip.distribution, truth) &&
@@ -125,12 +133,13 @@ void SiteColumn::score_components() {
     hidden_.evaluate(hidden_schedule_, mixture_, optimum.lengths);
 }
 
-std::vector<int> SiteColumn::find_window() {
+std::vector<int> SiteColumn::find_window(int sequence) {
     const int components = static_cast<int>(scores_.size());
     const Vector shares = hidden_.posteriors();
+    const bool feels_closed = std::abs(unrefitted_[sequence].reliance) > kLeastReliance / 5;
     const auto affected = [&](int node) {
         // A branch of next to no length pins the posterior at its top, yet its own slope feels everything.
-        if (baseline_.optimum.lengths[node] * baseline_.space.across()[node] < 1) return true;
+        if (is_closed(baseline_, node)) return true;
         double change = 0;
         for (int c = 0; c < components; ++c) {
             if (mixture_.components[c].rate == 0) continue;
@@ -138,7 +147,8 @@ std::vector<int> SiteColumn::find_window() {
             for (int a = 0; a < kStates; ++a)
                 change += std::abs(now[a] - shares[c] * conditionals_[node * components + c][a]);
         }
-        return change > 2 * kLeastShift;
+        // That slope may come from states that are all but ruled out, and so feel far smaller shifts.
+        return change > 2 * (feels_closed && closed_below_[node] != 0 ? kLeastClosedShift : kLeastShift);
     };
     hidden_.distribute(path_);
     window_ = path_;
@@ -222,7 +232,7 @@ Fold SiteColumn::fold(int sequence, bool fast) {
     };
     if (!std::exchange(compared_, true)) compare_alternatives();
     fold.contenders = unrefitted_[sequence].contenders;
-    fold.needs_closed_branches = unrefitted_[sequence].needs_closed_branches;
+    fold.needs_closed_branches = unrefitted_[sequence].reliance > kLeastReliance;
     fold.has_rival_letter = unrefitted_[sequence].has_rival_letter;
     if (!fast) return fold;
 
@@ -235,7 +245,7 @@ Fold SiteColumn::fold(int sequence, bool fast) {
     std::vector<int> stale;
     std::ranges::set_union(path_, window_, std::back_inserter(stale));
     hidden_.update(stale, mixture_, baseline_.optimum.lengths);
-    fold.affected = find_window();
+    fold.affected = find_window(sequence);
     fold.relevant.resize(live_.size());
     const Vector shares = hidden_.posteriors();
     for (std::size_t c = 0; c < shares.size(); ++c)

@@ -24,7 +24,7 @@ private:
         StateVector distribution{};
         StateVector held{};  ///< The part from components too unlikely to follow.
         std::vector<Contender> contenders;
-        bool needs_closed_branches = false;
+        double reliance = 0;  ///< What its ln p loses when each closed branch is given one substitution.
         bool has_rival_letter = false;
     };
 
@@ -33,7 +33,7 @@ private:
     void compare_alternatives();
     void score_components();
     /// Returns the part of it that feels the hidden residue.
-    std::vector<int> find_window();
+    std::vector<int> find_window(int sequence);
     [[nodiscard]] Vector training_gradient();
     [[nodiscard]] StateVector first_order(int sequence, const Vector& x);
 
@@ -41,7 +41,8 @@ private:
     int column_;
     Schedule whole_schedule_;
     Schedule hidden_schedule_;
-    std::vector<char> blank_;  ///< By node: no residue below.
+    std::vector<char> blank_;         ///< By node: no residue below.
+    std::vector<char> closed_below_;  ///< By node: its branch or one below has less than a substitution.
     std::vector<Tip> unrefitted_;
     bool compared_ = false;
     std::vector<char> live_;  ///< By component; all that follows is by live component.
