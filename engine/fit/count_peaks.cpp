@@ -18,14 +18,19 @@ constexpr std::size_t kMostLinked = 16;
 constexpr double kPeakError = 0.5;
 /// The same for a peak at the other end of a ridge.
 constexpr double kRidgeEndError = 0.03;
+/// Below this, only a peak is of interest, and not a slope that leads back to the top.
+constexpr double kDeepestSlope = 3;
 /// A parameter with more substitutions than this is not moved far by any one of them.
 constexpr double kFewSubstitutions = 8;
+/// Substitutions on a closed edge that is opened wide.
+constexpr double kSeveral = 4;
 
 /// A parameter to hold at a value, and a neighbouring edge that takes over the length that it loses.
 struct Restart {
     int held = 0;
     double value = 0;
     int heir = kNone;
+    double substitutions = 1;  ///< The least that each of the other parameters starts from.
 };
 
 struct End {
@@ -74,10 +79,9 @@ public:
         const double value = opened_[i];
         if (values_[i] < 0.3 * value) {
             // Where the slope is all but level, several substitutions may pay although one does not.
-            const bool level =
-                space_.is_edge(i) && surface_.gradient[space_.parameter(i)] > -kLevel * space_.exposure(i);
+            const bool level = space_.is_edge(i) && slope(i) > -kLevel;
             if ((level || substitutions > 0.5) && is_concentrated(i)) hold({i, value});
-            if (level && is_concentrated(i)) hold({i, 3 * value});
+            if (level && is_concentrated(i)) hold({i, kSeveral * value});
         } else if (const int heir = best_heir(i);
                    heir != kNone || (loss - substitutions < 2 && is_concentrated(i))) {
             hold({i, space_.lower(i), heir});
@@ -86,6 +90,29 @@ public:
         if (space_.is_edge(i) && information(i) < 10 && (value > 1 || space_.exposure(i) <= 25)) {
             if (value < kMaxLength / 2) hold({i, kMaxLength});
             if (value > 2) hold({i, 0.5});
+        }
+    }
+
+    /// A column may have parallel substitutions on two branches, or a substitution and its reversal on two
+    /// others. Several such columns make a peak of each choice, and no share shows the way from one to the
+    /// other. No one residue makes such a peak, so a search with only some columns leaves them out.
+    void try_several(int i) {
+        if (!space_.is_edge(i) || !has_few(i) || !is_concentrated(i)) return;
+        const std::vector<std::size_t> own = columns_using(i, 0.02);
+        const auto shared_with = [&](int other) {
+            double sum = 0;
+            for (const std::size_t j : own) sum += std::max(std::min(shares(i)[j], shares(other)[j]), 0.0F);
+            return sum;
+        };
+        const double substitutions = shared_with(i);
+        const auto is_partner = [&](int other) {
+            return other != i && has_few(other) && shared_with(other) > 0.5 * substitutions;
+        };
+        if (std::ranges::none_of(surface_.junctions.around({i}, 1), is_partner)) return;
+        if (values_[i] < 0.3 * opened_[i]) {
+            hold({i, kSeveral * opened_[i], kNone, kSeveral});
+        } else if (substitutions > 1.5) {
+            hold({i, space_.lower(i)});
         }
     }
 
@@ -172,6 +199,18 @@ private:
         return std::span(shares_).subspan(i * surface_.columns.size(), surface_.columns.size());
     }
 
+    [[nodiscard]] std::vector<std::size_t> columns_using(int i, double least_share) const {
+        std::vector<std::size_t> result;
+        for (std::size_t j = 0; j < surface_.columns.size(); ++j)
+            if (shares(i)[j] > least_share) result.push_back(j);
+        return result;
+    }
+
+    /// For one substitution.
+    [[nodiscard]] double slope(int i) const {
+        return surface_.gradient[space_.parameter(i)] / space_.exposure(i);
+    }
+
     [[nodiscard]] bool has_few(int i) const { return values_[i] * space_.exposure(i) < kFewSubstitutions; }
 
     /// Whether some column leans on a parameter. A sum of many small shares has one smooth peak.
@@ -215,9 +254,7 @@ private:
                  values_[next] < 0.1 * space_.unit(next) ? adjacent(next) : std::vector<int>())
                 if (std::ranges::count(result, other) == 0) result.push_back(other);
         }
-        std::vector<std::size_t> own;
-        for (std::size_t j = 0; j < surface_.columns.size() && has_few(i); ++j)
-            if (shares(i)[j] > 0.1) own.push_back(j);
+        const std::vector<std::size_t> own = has_few(i) ? columns_using(i, 0.1) : std::vector<std::size_t>();
         std::vector<int> others = space_.is_edge(i) ? surface_.junctions.around({i}, 8) : std::vector<int>();
         for (int other = space_.is_edge(i) ? space_.edges().count() : 0; other < space_.size(); ++other)
             others.push_back(other);
@@ -244,7 +281,7 @@ private:
             double change = 0;
             for (const int i : free) {
                 const double move = std::max(space_.is_edge(i) ? reach : 0, space_.unit(i));
-                change = std::max(change, std::min(move / opened_[i], 1.0) * std::abs(shares(i)[j]));
+                change = std::max(change, std::min(move / opened_[i], kSeveral) * std::abs(shares(i)[j]));
             }
             if (change > kTelling || changes.empty()) changes.emplace_back(change, j);
         }
@@ -304,6 +341,8 @@ private:
         Bounds held = local.bounds();
         held.lower[0] = held.upper[0] = restart.value;
         Vector start = opened_;
+        for (const int other : free)
+            if (values_[other] < 0.3 * opened_[other]) start[other] *= restart.substitutions;
         if (restart.heir != kNone) start[restart.heir] = values_[restart.heir] - move;
         conclude(local, chosen, local.climb(local.part(start), held, data), i, restart.heir);
     }
@@ -323,7 +362,7 @@ private:
         if (!(depth < window_ + 1.5) || (concave && !opens_other(there, held, heir))) return;
         const Point peak = local.climb(end, local.bounds(), data);
         const bool returns = !apart(local.whole(peak.x), values_);
-        if (returns && ((concave && depth > kPeakError) || !apart(there, values_))) return;
+        if (returns && (depth > (concave ? kPeakError : kDeepestSlope) || !apart(there, values_))) return;
         // Even if the climb returns, the end may be a peak for all that the estimate can tell, or lead to one
         // when more is free.
         const Point& kept = returns ? end : peak;
@@ -383,6 +422,7 @@ std::vector<Alternative> other_explanations(const CountSurface& surface, std::ve
     wanted.erase(std::unique(wanted.begin(), wanted.end()), wanted.end());
     for (const Vector& start : starts) search.try_start(start);
     for (const int i : wanted) search.try_parameter(i);
+    for (int i = 0; !surface.other_information && i < surface.space.size(); ++i) search.try_several(i);
     // Last, so that a ridge that they find again is still known for one.
     if (surface.hidden.column != kNone) search.try_letters();
     return search.found();

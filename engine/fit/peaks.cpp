@@ -63,7 +63,7 @@ bool same_peak(const ParameterSpace& space, const Point& a, const Point& b) {
 
 Surroundings count_surroundings(const Surface& surface, const Point& top, Depth depth) {
     Surroundings found;
-    for (Alternative& alternative : count_alternatives(surface, top, depth == Depth::higher ? 0.05 : 2.5)) {
+    for (Alternative& alternative : count_alternatives(surface, top, depth == Depth::higher ? 0.05 : 6)) {
         // Gains in different parts of the tree add up.
         const Point& best = found.higher ? *found.higher : top;
         if (found.higher && alternative.depth > 0.05) break;

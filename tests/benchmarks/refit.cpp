@@ -1,6 +1,8 @@
-// The default refit against --exact, and against itself with the hidden letter swapped, on awkward families.
+// The default refit against --exact, and against itself with the hidden letter swapped, on awkward families
+// or on one real family.
 //
 //     bench_refit general|large|rates SEED FIRST_FAMILY FAMILIES THREADS
+//     bench_refit ALIGNMENT TREE MODEL FOLDS
 //
 // The status is 1 if any fold is outside the tolerance or any swap moves a probability by more than 0.004.
 
@@ -8,6 +10,7 @@
 #include <mutex>
 #include <thread>
 
+#include "io/formats/family.hpp"
 #include "tests/support/fold_checks.hpp"
 
 namespace esr::test {
@@ -37,6 +40,24 @@ void print_row(std::string_view name, const Tally& tally) {
                tally.log_error, tally.error, tally.swaps, tally.leaks, tally.shift);
 }
 
+void print_head() {
+    fmt::print("{:<24}{:>8}{:>9}{:>10}{:>10}{:>8}{:>7}{:>10}\n", "", "folds", "outside", "in ln p", "in p",
+               "swaps", "leaks", "shift");
+}
+
+int run(const Problem& problem, int folds) {
+    Random random = random_stream(1);
+    Tally total;
+    print_head();
+    for (const auto& [scheme, tally] : check_family(problem, folds, random, {.swaps = 0.1})) {
+        print_row(kSchemeNames[static_cast<int>(scheme)], tally);
+        total.add(tally);
+    }
+    print_row("all", total);
+    fmt::print("{}\n", total.failures);
+    return total.failures.empty() ? 0 : 1;
+}
+
 int run(const Suite& suite, std::uint64_t seed, int first, int families, int threads) {
     Table table;
     std::mutex mutex;
@@ -61,8 +82,7 @@ int run(const Suite& suite, std::uint64_t seed, int first, int families, int thr
     pool.reserve(threads);
     for (int k = 0; k < threads; ++k) pool.emplace_back(work);
     pool.clear();
-    fmt::print("{:<24}{:>8}{:>9}{:>10}{:>10}{:>8}{:>7}{:>10}\n", "", "folds", "outside", "in ln p", "in p",
-               "swaps", "leaks", "shift");
+    print_head();
     for (const auto& [name, tally] : table.rows) print_row(name, tally);
     print_row("all", table.total);
     return table.total.failures.empty() ? 0 : 1;
@@ -78,6 +98,12 @@ int main(int count, char** words) {  // NOLINT(bugprone-exception-escape)
             return run(suite, std::stoull(words[2]), std::stoi(words[3]), std::stoi(words[4]),
                        std::stoi(words[5]));
     }
-    fmt::print(stderr, "usage: bench_refit general|large|rates SEED FIRST_FAMILY FAMILIES THREADS\n");
+    if (count == 5) {
+        const esr::Family family = esr::read_family({words[1], words[2]});
+        return run({family.alignment, family.tree, esr::parse_model(words[3])}, std::stoi(words[4]));
+    }
+    fmt::print(stderr,
+               "usage: bench_refit general|large|rates SEED FIRST_FAMILY FAMILIES THREADS\n"
+               "       bench_refit ALIGNMENT TREE MODEL FOLDS\n");
     return 2;
 }

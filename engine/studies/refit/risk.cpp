@@ -13,6 +13,7 @@ constexpr double kRivalForecast = 25;
 /// About the most log-likelihood that a substitution costs if it needs a branch of its own.
 constexpr double kSubstitutionCost = 8;
 
+/// About the error of a refit's log-likelihood from one end of a ridge to the other.
 constexpr double kTilt = 0.0005;
 
 int own_branch(const Baseline& baseline, int sequence) {

@@ -15,6 +15,7 @@ namespace {
 constexpr double kNegligibleShare = 1e-4;
 /// A branch is in the window if hiding the residue moves the posterior at its top by this much.
 constexpr double kLeastShift = 0.01;
+/// The same on the way to a closed branch, for a residue that relies on such branches at all.
 constexpr double kLeastClosedShift = 1e-6;
 /// The largest relative change of a model's value that a first-order forecast leaves to the scores.
 constexpr double kSameModel = 3e-4;
@@ -147,7 +148,7 @@ std::vector<int> SiteColumn::find_window(int sequence) {
             for (int a = 0; a < kStates; ++a)
                 change += std::abs(now[a] - shares[c] * conditionals_[node * components + c][a]);
         }
-        // That slope may come from states that are all but ruled out, and so feel far smaller shifts.
+        // A closed branch's slope may come from states that are all but ruled out.
         return change > 2 * (feels_closed && closed_below_[node] != 0 ? kLeastClosedShift : kLeastShift);
     };
     hidden_.distribute(path_);
