@@ -31,6 +31,7 @@ struct Restart {
     double value = 0;
     int heir = kNone;
     double substitutions = 1;  ///< The least that each of the other parameters starts from.
+    bool past_valley = false;  ///< Whether the way there may be convex in part, whatever its ends show.
 };
 
 struct End {
@@ -80,8 +81,8 @@ public:
         if (values_[i] < 0.3 * value) {
             // Where the slope is all but level, several substitutions may pay although one does not.
             const bool level = space_.is_edge(i) && slope(i) > -kLevel;
-            if ((level || substitutions > 0.5) && is_concentrated(i)) hold({i, value});
-            if (level && is_concentrated(i)) hold({i, kSeveral * value});
+            const bool flattens = (level || substitutions > 0.5) && is_concentrated(i) && hold({i, value});
+            if (level && flattens) hold({.held = i, .value = kSeveral * value, .past_valley = true});
         } else if (const int heir = best_heir(i);
                    heir != kNone || (loss - substitutions < 2 && is_concentrated(i))) {
             hold({i, space_.lower(i), heir});
@@ -166,7 +167,7 @@ public:
         const auto most = std::ranges::max_element(free, {}, move);
         Bounds held = local.bounds();
         held.lower[most - free.begin()] = held.upper[most - free.begin()] = start[*most];
-        conclude(local, chosen, local.climb(local.part(start), held, data), *most);
+        conclude(local, chosen, local.climb(local.part(start), held, data), {*most});
     }
 
     [[nodiscard]] std::vector<Alternative> found() const {
@@ -331,7 +332,8 @@ private:
         return {surface_.tree, space_, std::move(parameters), columns, weights};
     }
 
-    void hold(const Restart& restart) {
+    /// As `conclude`.
+    bool hold(const Restart& restart) {
         const int i = restart.held;
         const std::vector<int> free = linked(i);
         const double move = restart.value - values_[i];
@@ -344,12 +346,13 @@ private:
         for (const int other : free)
             if (values_[other] < 0.3 * opened_[other]) start[other] *= restart.substitutions;
         if (restart.heir != kNone) start[restart.heir] = values_[restart.heir] - move;
-        conclude(local, chosen, local.climb(local.part(start), held, data), i, restart.heir);
+        return conclude(local, chosen, local.climb(local.part(start), held, data), restart);
     }
 
     /// Keeps what lies beyond a point where one parameter was held, unless that is the peak in hand.
-    void conclude(const LocalLikelihood& local, const std::vector<std::size_t>& chosen, const Point& end,
-                  int held, int heir = kNone) {
+    /// Returns whether the slope down from that peak has eased by then.
+    bool conclude(const LocalLikelihood& local, const std::vector<std::size_t>& chosen, const Point& end,
+                  const Restart& restart) {
         const Vector data(chosen.size(), 1);
         const Point home = local.climb(local.origin(), local.bounds(), data);
         const Vector there = local.whole(end.x);
@@ -358,17 +361,21 @@ private:
         // Along a parabola from the peak, the slope back times the distance exceeds the depth by half the
         // curvature. If that is beyond the error the way is uphill all along, unless others have opened.
         const double bend = dot(end.gradient, difference(home.x, end.x)) - depth;
-        const bool concave = depth > 0 && bend > std::max(error, 0.2 * depth);
-        if (!(depth < window_ + 1.5) || (concave && !opens_other(there, held, heir))) return;
+        const bool eases = bend < 0.1 * depth;
+        const bool concave = !restart.past_valley && depth > 0 && bend > std::max(error, 0.2 * depth);
+        if (!(depth < window_ + 1.5) || (concave && !opens_other(there, restart.held, restart.heir)))
+            return eases;
         const Point peak = local.climb(end, local.bounds(), data);
         const bool returns = !apart(local.whole(peak.x), values_);
-        if (returns && (depth > (concave ? kPeakError : kDeepestSlope) || !apart(there, values_))) return;
+        if (returns && (depth > (concave ? kPeakError : kDeepestSlope) || !apart(there, values_)))
+            return eases;
         // Even if the climb returns, the end may be a peak for all that the estimate can tell, or lead to one
         // when more is free.
         const Point& kept = returns ? end : peak;
         const bool on_ridge = (returns && concave) || (std::abs(depth) < 0.1 && std::abs(bend) < 0.1);
         const double gain_when_free = !on_ridge ? kPeakError : returns ? 0 : kRidgeEndError;
         add({local.whole(kept.x), home.value - kept.value - error - gain_when_free, on_ridge});
+        return eases;
     }
 
     [[nodiscard]] bool opens_other(const Vector& values, int held, int heir) const {

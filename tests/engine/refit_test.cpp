@@ -2,6 +2,7 @@
 
 #include "engine/fit/peaks.hpp"
 #include "engine/fit/start.hpp"
+#include "engine/studies/refit/holdout.hpp"
 #include "io/formats/family.hpp"
 #include "io/formats/newick.hpp"
 #include "tests/support/fold_checks.hpp"
@@ -131,7 +132,6 @@ TEST(Refit, SlowHardFoldsEndOnTheHighestPeak) {
              {"an open path between twins", large_suite(), 31, 34, {72, 111}, 'M'},
              {"a branch beside a fragment, with its top pinned", large_suite(), 31, 13, {18, 37}, 'K'},
              {"the slope of a closed branch beyond the window", large_suite(), 32, 70, {66, 26}, 'R'},
-             {"a peak at the other end of a ridge", large_suite(), 32, 84, {8, 77}, 'K'},
              {"two branches closed at once", large_suite(), 34, 34, {82, 78}, 'D'},
              {"several substitutions on a level branch", rates_suite(), 31, 54, {2, 18}, 'K'},
              {"a fresh fit for a spare category", rates_suite(), 31, 43, {11, 10}, 'M'}}) {
@@ -149,24 +149,29 @@ TEST(Refit, SlowHardFoldsEndOnTheHighestPeak) {
     }
 }
 
-/// Of the column or the sequence `hidden`, in a family of the benchmark.
-std::string failures(int family, Scheme scheme, int hidden) {
+/// Of one fold, in a family of the benchmark.
+std::string failures(int family, Scheme scheme, Holdout hidden) {
     const Suite suite = large_suite();
     const Problem problem = AwkwardCase(suite, 32, family).problem;
     std::vector<Cell> cells = residues(problem.alignment);
-    std::erase_if(
-        cells, [&](Cell cell) { return (scheme == Scheme::column ? cell.column : cell.sequence) != hidden; });
+    std::erase_if(cells, [&](Cell cell) {
+        return !hidden.touches(cell.column) || (hidden.sequence != kNone && cell.sequence != hidden.sequence);
+    });
     const Predictions found = predict(problem, scheme, cells, suite.options);
     return compare_with_exact(problem, scheme, cells, found, suite.options).failures;
 }
 
 TEST(Refit, AColumnThatStretchesTheWholeTreeIsWithinTheTolerance) {
-    EXPECT_EQ(failures(27, Scheme::column, 149), "");
+    EXPECT_EQ(failures(27, Scheme::column, {kNone, 149}), "");
 }
 
 TEST(Refit, SlowSoIsASequenceThatAlonePlacedAFragment) {
-    EXPECT_EQ(failures(79, Scheme::sequence_refit, 2), "");
-    EXPECT_EQ(failures(93, Scheme::sequence_refit, 16), "");
+    EXPECT_EQ(failures(79, Scheme::sequence_refit, {2, kNone}), "");
+    EXPECT_EQ(failures(93, Scheme::sequence_refit, {16, kNone}), "");
+}
+
+TEST(Refit, SlowSoIsAResidueWithAPeakAtEachEndOfARidge) {
+    EXPECT_EQ(failures(84, Scheme::site, {8, 77}), "");
 }
 
 /// Lengths and rates drawn at random.
