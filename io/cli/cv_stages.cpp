@@ -31,7 +31,7 @@ constexpr double kParametersPerComponent = 12;
 /// A full fit with its ancestors, as a share of refitting for every residue.
 constexpr double kFitShare = 0.05;
 /// How much dearer an exact refit is than a fast one.
-constexpr double kExactFactor = 30;
+constexpr double kExactFactor = 500;
 /// A stage waits for those that are this many times cheaper, unless there are cores to spare.
 constexpr double kMuchCheaper = 4;
 constexpr int kWorkersToSpare = 8;

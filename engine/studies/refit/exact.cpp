@@ -28,13 +28,14 @@ struct Peak {
     bool searched = false;  ///< Whether its own alternatives have been climbed.
 };
 
-/// Whether a climb has got onto a ridge, and that rises steadily from there to a peak.
+/// Whether a climb has got onto a ridge, and that rises steadily from there to a peak, by more than a tie.
 bool slopes_to(const Point& peak, const Search& search) {
     if (search.moves.empty()) return false;
     const double depth = peak.value - search.point.value;
     // Twice what the last step gained from the flanks, which would pass for a slope along the ridge.
     const double flanks = dot(search.moves.back(), search.changes.back());
-    return depth > 3 * flanks && dot(search.point.gradient, difference(peak.x, search.point.x)) > depth / 2;
+    return depth > 3 * flanks + 100 * kTie &&
+           dot(search.point.gradient, difference(peak.x, search.point.x)) > depth / 2;
 }
 
 using Nearby = std::function<std::vector<Alternative>(const Point& peak)>;
