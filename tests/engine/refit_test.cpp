@@ -102,9 +102,9 @@ TEST(Refit, GapsDoNotMakeAFamilyLarger) {
 }
 
 TEST(Refit, SlowAwkwardFamiliesAreWithinTheToleranceWhateverLetterIsHidden) {
-    const Suite suite = general_suite();
     Tally total;
     for (int index = 0; index < 21; ++index) {
+        const Suite suite = index < 13 ? general_suite() : small_suite();
         AwkwardCase family(suite, 7, index, 14);
         for (const auto& [scheme, tally] :
              check_family(family.problem, family.folds(30), family.random, suite)) {
@@ -133,6 +133,8 @@ TEST(Refit, SlowHardFoldsEndOnTheHighestPeak) {
              {"a branch beside a fragment, with its top pinned", large_suite(), 31, 13, {18, 37}, 'K'},
              {"the slope of a closed branch beyond the window", large_suite(), 32, 70, {66, 26}, 'R'},
              {"two branches closed at once", large_suite(), 34, 34, {82, 78}, 'D'},
+             {"no trust in the curvature past two closed branches", large_suite(), 2031, 20, {4, 138}, 'R'},
+             {"the same for two twins", large_suite(), 2031, 35, {21, 48}, 'D'},
              {"several substitutions on a level branch", rates_suite(), 31, 54, {2, 18}, 'K'},
              {"a fresh fit for a spare category", rates_suite(), 31, 43, {11, 10}, 'M'}}) {
         Problem problem = AwkwardCase(fold.suite, fold.seed, fold.family).problem;

@@ -155,24 +155,26 @@ struct Suite {
     RefitOptions options;
 };
 
-/// Small families under cheap models come most often, since they give the most folds for the time.
 inline Suite general_suite() {
-    Suite suite{"general",
-                {{"LG+I", 10, 20, 60, 0.5},
-                 {"LG+G4", 10, 20, 60, 1.5},
-                 {"LG+G4", 20, 120, 40, 3},
-                 {"LG+I", 50, 200, 40, 1},
-                 {"WAG+FO+G4", 10, 40, 50, 6},
-                 {"JTT+F+I+G4", 10, 30, 50, 12},
-                 {"LG+R3", 10, 40, 50, 16},
-                 {"LG+R4", 10, 30, 50, 20},
-                 {"LG4X", 10, 30, 40, 30},
-                 {"LG+C20", 10, 14, 30, 40},
-                 {"GTR20+FO", 10, 30, 40, 60},
-                 {"LG+G4", 12, 24, 200, 1},
-                 {"LG+G12", 45, 50, 300, 2}}};
-    for (int k = 0; k < 13; ++k) suite.trials.push_back(suite.trials[k % 3 == 0 ? 1 : 0]);
-    return suite;
+    return {"general",
+            {{"LG+I", 10, 20, 60, 0.5},
+             {"LG+G4", 10, 20, 60, 1.5},
+             {"LG+G4", 20, 120, 40, 3},
+             {"LG+I", 50, 200, 40, 1},
+             {"WAG+FO+G4", 10, 40, 50, 6},
+             {"JTT+F+I+G4", 10, 30, 50, 12},
+             {"LG+R3", 10, 40, 50, 16},
+             {"LG+R4", 10, 30, 50, 20},
+             {"LG4X", 10, 30, 40, 30},
+             {"LG+C20", 10, 14, 30, 40},
+             {"GTR20+FO", 10, 30, 40, 60},
+             {"LG+G4", 12, 24, 200, 1},
+             {"LG+G12", 45, 50, 300, 2}}};
+}
+
+/// Small families under cheap models give the most folds for the time.
+inline Suite small_suite() {
+    return {"small", {{"LG+I", 10, 20, 60, 0.5}, {"LG+G4", 10, 20, 60, 1.5}, {"LG+I", 10, 20, 60, 0.5}}};
 }
 
 /// No doubtful fold is fitted afresh, so the search for peaks is on its own, as in a large family.

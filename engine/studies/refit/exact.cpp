@@ -75,8 +75,16 @@ public:
                           converged, guided});
     }
 
-    /// From now on, another explanation of some column ends the search.
-    void give_up_early() { gives_up_ = true; }
+    /// From now on, another explanation of some column ends the search, and with `on_ridges` so does a ridge.
+    void give_up_early(bool on_ridges) {
+        gives_up_ = true;
+        gives_up_on_ridges_ = on_ridges;
+    }
+    /// Whether two climbs are enough to tell which is the higher, for a point with this change in the
+    /// forecast.
+    [[nodiscard]] bool is_plain(const Alternative& alternative, double change) const {
+        return change < kOtherForecast || (alternative.on_ridge && !gives_up_on_ridges_);
+    }
     [[nodiscard]] bool gave_up() const { return gave_up_; }
 
     /// From now on, no climb starts where the full fit's curvature shows a slope back.
@@ -88,7 +96,7 @@ public:
     /// A peak near x is known to be lower.
     void rule_out(Vector x) { starts_.push_back(std::move(x)); }
 
-    /// A `plain` alternative never ends the search: two climbs tell which end of a ridge is the higher.
+    /// A `plain` alternative never ends the search.
     void explain(const Vector& start, bool guided, bool plain, const Point* ridge = nullptr) {
         if (gave_up_ || is_known(start)) return;
         gave_up_ = gives_up_ && !plain;
@@ -104,7 +112,7 @@ public:
             const double change = distance_from(from, x);
             const Point* ridge = trusted_ != nullptr && alternative.on_ridge ? &from.point : nullptr;
             if (change > kSameForecast && !leads_back(from, x, change))
-                explain(x, from.guided, alternative.on_ridge || change < kOtherForecast, ridge);
+                explain(x, from.guided, is_plain(alternative, change), ridge);
         }
     }
 
@@ -206,6 +214,7 @@ private:
     const Metric* guide_;
     const Baseline* trusted_ = nullptr;
     bool gives_up_ = false;
+    bool gives_up_on_ridges_ = false;
     bool gave_up_ = false;
     std::vector<Vector> starts_;
     std::deque<Peak> peaks_;  ///< A climb leaves references to the others valid.
@@ -232,7 +241,8 @@ Refit refit_exact(const Baseline& baseline, const Fold& fold, const Headway& fro
         {baseline.problem.tree, baseline.space, training_columns(baseline, fold.holdout), objective, bounds},
         fold, edges, &baseline.metric);
     if (!thorough) peaks.trust_curvature(baseline);
-    if (baseline.fits_quickly) peaks.give_up_early();
+    // Where few data place the junctions, one ridge leads to others all over the tree.
+    if (baseline.fits_quickly) peaks.give_up_early(baseline.is_small && !baseline.beside_fragments.empty());
     peaks.climb(from.x, true);
     const double gain = from.gain + peaks.top().gain;
     if (moves_everything(baseline, gain)) return refit_afresh(baseline, fold);
@@ -249,7 +259,7 @@ Refit refit_exact(const Baseline& baseline, const Fold& fold, const Headway& fro
             // The default's own search tries the ridges more cheaply.
             if (contends && (everywhere || !alternative.on_ridge) &&
                 !peaks.leads_back(peaks.first(), start, contender->distance))
-                peaks.explain(start, true, alternative.on_ridge || contender->distance < kOtherForecast);
+                peaks.explain(start, true, peaks.is_plain(alternative, contender->distance));
         } else if (const double hidden = hidden_depth(baseline, fold, k);
                    contends || alternative.depth < hidden) {
             const double reach = std::max(hidden, unsettling ? kRivalDepth : 0);
