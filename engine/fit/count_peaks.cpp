@@ -109,7 +109,7 @@ public:
         const auto is_partner = [&](int other) {
             return other != i && has_few(other) && shared_with(other) > 0.5 * substitutions;
         };
-        if (std::ranges::none_of(surface_.junctions.around({i}, 1), is_partner)) return;
+        if (std::ranges::none_of(surface_.junctions.around({i}, 4), is_partner)) return;
         if (values_[i] < 0.3 * opened_[i]) {
             hold({i, kSeveral * opened_[i], kNone, kSeveral});
         } else if (substitutions > 1.5) {

@@ -135,6 +135,8 @@ TEST(Refit, SlowHardFoldsEndOnTheHighestPeak) {
              {"two branches closed at once", large_suite(), 34, 34, {82, 78}, 'D'},
              {"no trust in the curvature past two closed branches", large_suite(), 2031, 20, {4, 138}, 'R'},
              {"the same for two twins", large_suite(), 2031, 35, {21, 48}, 'D'},
+             {"a search at the end of a long valley", large_suite(), 2033, 29, {20, 208}, 'N'},
+             {"two branches closed at once, three junctions apart", large_suite(), 2033, 56, {23, 108}, 'E'},
              {"several substitutions on a level branch", rates_suite(), 31, 54, {2, 18}, 'K'},
              {"a fresh fit for a spare category", rates_suite(), 31, 43, {11, 10}, 'M'}}) {
         Problem problem = AwkwardCase(fold.suite, fold.seed, fold.family).problem;
@@ -152,9 +154,9 @@ TEST(Refit, SlowHardFoldsEndOnTheHighestPeak) {
 }
 
 /// Of one fold, in a family of the benchmark.
-std::string failures(int family, Scheme scheme, Holdout hidden) {
+std::string failures(std::uint64_t seed, int family, Scheme scheme, Holdout hidden) {
     const Suite suite = large_suite();
-    const Problem problem = AwkwardCase(suite, 32, family).problem;
+    const Problem problem = AwkwardCase(suite, seed, family).problem;
     std::vector<Cell> cells = residues(problem.alignment);
     std::erase_if(cells, [&](Cell cell) {
         return !hidden.touches(cell.column) || (hidden.sequence != kNone && cell.sequence != hidden.sequence);
@@ -164,16 +166,20 @@ std::string failures(int family, Scheme scheme, Holdout hidden) {
 }
 
 TEST(Refit, AColumnThatStretchesTheWholeTreeIsWithinTheTolerance) {
-    EXPECT_EQ(failures(27, Scheme::column, {kNone, 149}), "");
+    EXPECT_EQ(failures(32, 27, Scheme::column, {kNone, 149}), "");
 }
 
 TEST(Refit, SlowSoIsASequenceThatAlonePlacedAFragment) {
-    EXPECT_EQ(failures(79, Scheme::sequence_refit, {2, kNone}), "");
-    EXPECT_EQ(failures(93, Scheme::sequence_refit, {16, kNone}), "");
+    EXPECT_EQ(failures(32, 79, Scheme::sequence_refit, {2, kNone}), "");
+    EXPECT_EQ(failures(32, 93, Scheme::sequence_refit, {16, kNone}), "");
+}
+
+TEST(Refit, SlowSoIsASequenceFarFromTheBranchesOfAnotherPeak) {
+    EXPECT_EQ(failures(2033, 19, Scheme::sequence_refit, {55, kNone}), "");
 }
 
 TEST(Refit, SlowSoIsAResidueWithAPeakAtEachEndOfARidge) {
-    EXPECT_EQ(failures(84, Scheme::site, {8, 77}), "");
+    EXPECT_EQ(failures(32, 84, Scheme::site, {8, 77}), "");
 }
 
 /// Lengths and rates drawn at random.

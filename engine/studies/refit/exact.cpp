@@ -233,7 +233,8 @@ std::vector<Column> training_columns(const Baseline& baseline, Holdout holdout) 
 
 Refit refit_exact(const Baseline& baseline, const Fold& fold, const Headway& from, bool thorough) {
     // Beside the climbs, a search of the whole tree costs too much only if each residue has a fold.
-    const bool everywhere = thorough || baseline.fits_quickly || hidden_cell(fold.holdout).column == kNone;
+    const bool everywhere = thorough || baseline.fits_quickly || hidden_cell(fold.holdout).column == kNone ||
+                            slides_far(baseline, from.x);
     const Branches edges = training_edges(baseline, fold.holdout);
     const Objective objective = training_objective(baseline, fold.holdout);
     const Bounds bounds = training_bounds(baseline, fold.holdout);

@@ -55,7 +55,7 @@ std::vector<Contender> column_contenders(const Baseline& baseline, const Fold& f
     return contenders;
 }
 
-/// Each takes two passes over the whole data, so alternatives among distant branches are left out.
+/// Each takes two passes over the whole data, so small changes among distant branches are left out.
 std::vector<Contender> sequence_contenders(const Baseline& baseline, const Fold& fold) {
     const std::vector<int> near = near_tip(baseline, fold.holdout, 4);
     const auto is_near = [&](const std::pair<int, double>& change) {
@@ -65,7 +65,7 @@ std::vector<Contender> sequence_contenders(const Baseline& baseline, const Fold&
     for (int k = 0; k < std::ssize(baseline.alternatives); ++k) {
         const Alternative& alternative = baseline.alternatives[k];
         if (alternative.changes.back().first >= baseline.space.branches().count() ||
-            std::ranges::any_of(alternative.changes, is_near))
+            std::ranges::any_of(alternative.changes, is_near) || is_far_reaching(baseline, alternative))
             wanted.push_back(k);
     }
     if (wanted.empty()) return {};

@@ -186,6 +186,25 @@ double hidden_depth(const Baseline& baseline, const Fold& fold, int alternative)
 
 bool moves_everything(const Baseline& baseline, double gain) { return baseline.is_small && gain > 0.04; }
 
+bool is_far_reaching(const Baseline& baseline, const Alternative& alternative) {
+    const auto opens = [&](const std::pair<int, double>& change) {
+        const double one = baseline.opened[change.first];
+        return baseline.optimum.x[change.first] < 0.1 * one && change.second > 0.5 * one;
+    };
+    return alternative.depth < kRivalDepth && std::ranges::count_if(alternative.changes, opens) > 1;
+}
+
+bool slides_far(const Baseline& baseline, const Vector& x) {
+    const Vector& before = baseline.optimum.x;
+    for (int b = 0; b < baseline.space.branches().count(); ++b) {
+        const double move = std::abs(x[b] - before[b]);
+        if (move * baseline.space.branches().columns[b] > 2 && move > std::min(x[b], before[b]) / 2 &&
+            move * baseline.leverage[b] > 0.5)
+            return true;
+    }
+    return false;
+}
+
 Vector carried_to(const Baseline& baseline, Vector x, const Alternative& alternative) {
     const Bounds& bounds = baseline.space.bounds();
     for (const auto& [i, value] : alternative.changes) {
@@ -265,12 +284,18 @@ bool may_have_other_peak(const Baseline& baseline, const Fold& fold, const Point
                          double gain) {
     const auto is_rival = [&](const Contender& contender) {
         const Alternative& other = baseline.alternatives[contender.alternative];
+        // A row or a column is worth a search wherever its forecast is at stake.
+        if (hidden_cell(fold.holdout).column == kNone &&
+            contender.distance > (is_far_reaching(baseline, other) ? kOtherForecast : kRivalForecast) &&
+            other.depth + contender.support < kRivalDepth)
+            return true;
         return !other.on_ridge && contends(baseline, contender, gain) &&
                (other.is_distant ||
                 !is_downhill(baseline, point, carried_to(baseline, point.x, other), contender.distance));
     };
-    if (moves_everything(baseline, gain) || std::ranges::any_of(fold.contenders, is_rival) ||
-        moves_rates(baseline, target))
+    if (moves_everything(baseline, gain) ||
+        (hidden_cell(fold.holdout).column != kNone && slides_far(baseline, target)) ||
+        std::ranges::any_of(fold.contenders, is_rival) || moves_rates(baseline, target))
         return true;
     for (int k = 0; k < std::ssize(baseline.alternatives); ++k) {
         const Alternative& other = baseline.alternatives[k];

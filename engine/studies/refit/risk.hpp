@@ -22,6 +22,13 @@ inline constexpr double kRivalDepth = 2;
 /// Among a few thousand residues, a fold whose refit gains much may have made a peak anywhere.
 bool moves_everything(const Baseline& baseline, double gain);
 
+/// Whether an alternative opens several branches. A column then has other states over much of the tree.
+bool is_far_reaching(const Baseline& baseline, const Alternative& alternative);
+
+/// Whether the way to x moves more substitutions onto or off some short branch than a residue stands for.
+/// The refit is then going down a valley, which may lead on to other peaks.
+bool slides_far(const Baseline& baseline, const Vector& x);
+
 /// x with an alternative's changes, as far as the fold has left room for them.
 Vector carried_to(const Baseline& baseline, Vector x, const Alternative& alternative);
 
