@@ -178,6 +178,13 @@ TEST(Refit, SlowSoIsASequenceFarFromTheBranchesOfAnotherPeak) {
     EXPECT_EQ(failures(2033, 19, Scheme::sequence_refit, {55, kNone}), "");
 }
 
+TEST(Refit, SoIsOneOfThreeTwinsAtAPolytomy) {
+    const Problem problem = AwkwardCase(small_suite(), 2034, 13).problem;
+    const std::vector<Cell> cells{{4, 3}, {12, 3}};
+    const Predictions found = predict(problem, Scheme::sequence_refit, cells);
+    EXPECT_EQ(compare_with_exact(problem, Scheme::sequence_refit, cells, found).failures, "");
+}
+
 TEST(Refit, SlowSoIsAResidueWithAPeakAtEachEndOfARidge) {
     EXPECT_EQ(failures(32, 84, Scheme::site, {8, 77}), "");
 }

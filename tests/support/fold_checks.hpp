@@ -153,6 +153,7 @@ struct Suite {
     std::vector<Trial> trials;
     double swaps = 0.06;  ///< For each fold.
     RefitOptions options;
+    std::vector<Scheme> schemes{Scheme::site, Scheme::column, Scheme::sequence_refit};
 };
 
 inline Suite general_suite() {
@@ -195,6 +196,17 @@ inline Suite rates_suite() {
             0.3};
 }
 
+/// A family has few sequences, so their folds need more families than the others do.
+inline Suite sequences_suite() {
+    return {.name = "sequences",
+            .trials = {{"LG+I", 10, 20, 60, 0.5},
+                       {"LG+G4", 10, 30, 60, 1.5},
+                       {"LG+I", 20, 60, 60, 0.5},
+                       {"LG+I", 10, 20, 60, 0.5},
+                       {"LG+R3", 10, 20, 50, 8}},
+            .schemes = {Scheme::sequence_refit}};
+}
+
 /// About `folds` folds of one family, by scheme. Half of the site folds are its riskiest, and the very
 /// riskiest are also swapped. The rest are drawn at random.
 inline std::map<Scheme, Tally> check_family(const Problem& problem, int folds, Random& random,
@@ -211,7 +223,7 @@ inline std::map<Scheme, Tally> check_family(const Problem& problem, int folds, R
     for (int k = 0; k < 0.08 * folds; ++k) sequences.insert(any().sequence);
 
     std::map<Scheme, Tally> tallies;
-    for (const Scheme scheme : {Scheme::site, Scheme::column, Scheme::sequence_refit}) {
+    for (const Scheme scheme : suite.schemes) {
         std::vector<Cell> cells;
         std::ranges::copy_if(all, std::back_inserter(cells), [&](Cell cell) {
             if (scheme == Scheme::site) return sites.contains(cell);

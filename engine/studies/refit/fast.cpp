@@ -168,6 +168,7 @@ private:
 
 /// Every column changes, so there is no cheaper likelihood than the exact one.
 Result refit_sequence(const Baseline& baseline, const Fold& fold, const Bounds& bounds) {
+    if (holds_branch_closed(baseline, fold.holdout.sequence)) return Headway{baseline.optimum.x};
     const Objective objective = training_objective(baseline, fold.holdout, fold.components);
     Point start{within(bounds, baseline.optimum.x)};
     objective(start);

@@ -186,6 +186,16 @@ double hidden_depth(const Baseline& baseline, const Fold& fold, int alternative)
 
 bool moves_everything(const Baseline& baseline, double gain) { return baseline.is_small && gain > 0.04; }
 
+bool holds_branch_closed(const Baseline& baseline, int sequence) {
+    const int own = own_branch(baseline, sequence);
+    const auto substitutions = [&](int b) {
+        return baseline.optimum.x[b] * baseline.space.branches().columns[b];
+    };
+    return own != kNone && substitutions(own) < 8 &&
+           std::ranges::any_of(near_tip(baseline, {sequence, kNone}, 1),
+                               [&](int b) { return substitutions(b) < 0.1; });
+}
+
 bool is_far_reaching(const Baseline& baseline, const Alternative& alternative) {
     const auto opens = [&](const std::pair<int, double>& change) {
         const double one = baseline.opened[change.first];

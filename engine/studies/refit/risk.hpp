@@ -22,6 +22,10 @@ inline constexpr double kRivalDepth = 2;
 /// Among a few thousand residues, a fold whose refit gains much may have made a peak anywhere.
 bool moves_everything(const Baseline& baseline, double gain);
 
+/// Whether a sequence is close to a junction with a closed branch. It may be all that decides that junction's
+/// states in many columns at once, which is more than any peak of the whole data's shows.
+bool holds_branch_closed(const Baseline& baseline, int sequence);
+
 /// Whether an alternative opens several branches. A column then has other states over much of the tree.
 bool is_far_reaching(const Baseline& baseline, const Alternative& alternative);
 
