@@ -185,6 +185,8 @@ TEST(Refit, SoIsOneOfThreeTwinsAtAPolytomy) {
     EXPECT_EQ(compare_with_exact(problem, Scheme::sequence_refit, cells, found).failures, "");
 }
 
+TEST(Refit, SlowSoIsAResidueBesideAFragment) { EXPECT_EQ(failures(2034, 30, Scheme::site, {65, 57}), ""); }
+
 TEST(Refit, SlowSoIsAResidueWithAPeakAtEachEndOfARidge) {
     EXPECT_EQ(failures(32, 84, Scheme::site, {8, 77}), "");
 }

@@ -229,12 +229,18 @@ std::vector<Column> training_columns(const Baseline& baseline, Holdout holdout) 
     return columns;
 }
 
+/// Whether a junction on the fold's own tip can slide, so that the tip may be at either end of its edge.
+bool is_loosely_joined(const Baseline& baseline, Holdout holdout) {
+    return std::ranges::any_of(near_tip(baseline, holdout, 0),
+                               [&](int b) { return std::ranges::count(baseline.loosely_joined, b) > 0; });
+}
+
 }  // namespace
 
 Refit refit_exact(const Baseline& baseline, const Fold& fold, const Headway& from, bool thorough) {
     // Beside the climbs, a search of the whole tree costs too much only if each residue has a fold.
     const bool everywhere = thorough || baseline.fits_quickly || hidden_cell(fold.holdout).column == kNone ||
-                            slides_far(baseline, from.x);
+                            slides_far(baseline, from.x) || is_loosely_joined(baseline, fold.holdout);
     const Branches edges = training_edges(baseline, fold.holdout);
     const Objective objective = training_objective(baseline, fold.holdout);
     const Bounds bounds = training_bounds(baseline, fold.holdout);
