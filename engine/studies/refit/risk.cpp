@@ -207,7 +207,9 @@ bool is_far_reaching(const Baseline& baseline, const Alternative& alternative) {
 bool slides_far(const Baseline& baseline, const Vector& x) {
     const Vector& before = baseline.optimum.x;
     for (int b = 0; b < baseline.space.branches().count(); ++b) {
-        const double move = std::abs(x[b] - before[b]);
+        // One rare residue can account for a large loss, so that is a weaker sign, and only worth a cheap
+        // search.
+        const double move = baseline.fits_quickly ? std::abs(x[b] - before[b]) : x[b] - before[b];
         if (move * baseline.space.branches().columns[b] > 2 && move > std::min(x[b], before[b]) / 2 &&
             move * baseline.leverage[b] > 0.5)
             return true;
