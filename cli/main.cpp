@@ -1,11 +1,19 @@
+
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <exception>
 #include <iostream>
+#include <map>
+#include <mutex>
 
 #include "cli/commands.hpp"
-#include "cli/display.hpp"
 #include "engine/core/error.hpp"
 #include "io/formats/text.hpp"
 #include "mpi/launch.hpp"
@@ -31,6 +39,66 @@ constexpr Subcommand kSubcommands[] = {
     {"tree", "Search for the maximum-likelihood tree, with supports", run_tree},
     {"models", "Screen substitution models by BIC and AIC", run_models},
     {"distance", "Give the Robinson-Foulds distance between two trees", run_distance},
+};
+
+constexpr double kRedraw = 0.25, kFirstLogLine = 10, kLongestSilence = 300;
+constexpr const char* kWipe = "\r\033[K";
+
+bool on_terminal() { return isatty(STDERR_FILENO) != 0; }
+
+std::size_t terminal_width() {
+    winsize size{};
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+/// "45 s", "12 min", "3 h 05 min".
+std::string format_duration(double seconds) {
+    if (seconds < 99.5) return fmt::format("{:.0f} s", seconds);
+    const long minutes = std::lround(seconds / 60);
+    if (minutes < 100) return fmt::format("{} min", minutes);
+    return fmt::format("{} h {:02} min", minutes / 60, minutes % 60);
+}
+
+/// One line for the user, on standard error.
+void print_note(std::string_view text) {
+    // On a terminal a progress line may be standing there.
+    const std::string line = fmt::format("{}esr: {}\n", on_terminal() ? kWipe : "", text);
+    std::fwrite(line.data(), 1, line.size(), stderr);
+}
+
+/// Shows progress on standard error. A terminal gets one line that is redrawn, and wiped at the end; a log
+/// gets an occasional line. Short work prints nothing.
+class ProgressDisplay {
+public:
+    void show(const ProgressReport& report) {
+        static const bool terminal = on_terminal();
+        const std::lock_guard lock(mutex_);
+        if (report.ended) {
+            if (next_.erase(report.what) > 0 && terminal) std::fputs(kWipe, stderr);
+            return;
+        }
+        const auto next = next_.find(report.what);
+        if (report.seconds < (next != next_.end() ? next->second : terminal ? kRedraw : kFirstLogLine))
+            return;
+        // A log's lines come ever more rarely, so that a run of days leaves a short one.
+        next_[report.what] =
+            report.seconds + (terminal ? kRedraw : std::min(report.seconds, kLongestSilence));
+        std::string text = report.total == 0 ? report.status
+                                             : fmt::format("{} of {} {} ({}%)", report.done, report.total,
+                                                           report.unit, 100 * report.done / report.total);
+        if (report.seconds_left)
+            text += fmt::format(", {} left", format_duration(std::max(1.0, *report.seconds_left)));
+        // A line that wraps cannot be redrawn. The heading gives way to the figures.
+        const std::size_t width = terminal ? terminal_width() - 1 : std::string::npos;
+        const std::string line =
+            (report.what.substr(0, width - std::min(width, text.size() + 2)) + ": " + text).substr(0, width);
+        std::fputs((terminal ? kWipe + line : line + "\n").c_str(), stderr);
+    }
+
+private:
+    std::mutex mutex_;
+    /// By piece of work that has been shown: the second of its next line.
+    std::map<std::string, double> next_;
 };
 
 std::string shell_word(std::string_view word) {

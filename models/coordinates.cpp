@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "models/vectors.hpp"
+
 namespace esr::inline models {
 namespace {
 
@@ -11,8 +13,6 @@ constexpr double kMinAlpha = 0.02;
 constexpr double kMaxAlpha = 1000;
 constexpr double kMinInvariable = 1e-6;
 constexpr double kMaxInvariable = 0.99;
-
-double total(std::span<const double> values) { return std::accumulate(values.begin(), values.end(), 0.0); }
 
 /// The k-th value of one part of a model, to read or to write. All classes share free exchangeabilities.
 template <class Part>
@@ -69,12 +69,12 @@ std::vector<double> ModelCoordinates::read(const Model& model) const {
     for (const Simplex& simplex : simplices_) {
         const std::span values = std::span(x).subspan(simplex.first, simplex.size);
         for (int k = 0; k < simplex.size; ++k) values[k] = value_in(model, simplex.part, k);
-        const double scale = (simplex.span + simplex.size * simplex.floor) / total(values);
+        const double scale = (simplex.span + simplex.size * simplex.floor) / sum_of(values);
         for (double& value : values) {
             // A value that was written at its floor must read back as on the bound, rounding apart.
             value = value * scale > simplex.floor * (1 + 1e-9) ? value * scale - simplex.floor : 0;
         }
-        const double sum = total(values);
+        const double sum = sum_of(values);
         for (double& value : values) value /= sum;
     }
     if (inverse_alpha_ >= 0) x[inverse_alpha_] = 1 / model.site_rates.alpha;
@@ -86,7 +86,7 @@ std::vector<double> ModelCoordinates::read(const Model& model) const {
 
 void ModelCoordinates::write(std::span<const double> x, Model& model) const {
     for (const Simplex& simplex : simplices_) {
-        const double scale = simplex.span / total(x.subspan(simplex.first, simplex.size));
+        const double scale = simplex.span / sum_of(x.subspan(simplex.first, simplex.size));
         for (int k = 0; k < simplex.size; ++k)
             value_in(model, simplex.part, k) = simplex.floor + scale * x[simplex.first + k];
         if (simplex.part != Part::exchangeabilities) continue;
@@ -105,7 +105,7 @@ void ModelCoordinates::differentiate(std::span<const double> x, const ModelGradi
     for (const Simplex& simplex : simplices_) {
         const std::span part = parts[static_cast<int>(simplex.part)];
         const std::span values = x.subspan(simplex.first, simplex.size);
-        const double sum = total(values);
+        const double sum = sum_of(values);
         const double mean = std::inner_product(values.begin(), values.end(), part.begin(), 0.0) / sum;
         for (int k = 0; k < simplex.size; ++k)
             gradient[simplex.first + k] = simplex.span / sum * (part[k] - mean);
@@ -118,7 +118,7 @@ void ModelCoordinates::differentiate(std::span<const double> x, const ModelGradi
 double ModelCoordinates::add_penalty(std::span<const double> x, std::span<double> gradient) const {
     double penalty = 0;
     for (const Simplex& simplex : simplices_) {
-        const double excess = total(x.subspan(simplex.first, simplex.size)) - 1;
+        const double excess = sum_of(x.subspan(simplex.first, simplex.size)) - 1;
         penalty -= simplex.stiffness * excess * excess / 2;
         for (int k = 0; k < simplex.size; ++k) gradient[simplex.first + k] -= simplex.stiffness * excess;
     }

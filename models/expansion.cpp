@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "models/categories.hpp"
-#include "models/gamma.hpp"
 
 namespace esr::inline models {
 

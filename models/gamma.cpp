@@ -1,9 +1,11 @@
-#include "models/gamma.hpp"
+#include "models/categories.hpp"
 
 #include <boost/math/special_functions/digamma.hpp>
 #include <boost/math/special_functions/gamma.hpp>
 #include <cmath>
 #include <numeric>
+
+#include "models/vectors.hpp"
 
 namespace esr::inline models {
 namespace {
@@ -52,8 +54,6 @@ std::vector<double> quantiles(const SiteRates& rates) {
     return points;
 }
 
-double total(const std::vector<double>& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
-
 /// From the share of the mean that lies below each boundary to the categories' means.
 std::vector<double> category_means(std::vector<double> below, double whole) {
     below.push_back(whole);
@@ -65,7 +65,7 @@ std::vector<double> category_means(std::vector<double> below, double whole) {
 std::vector<double> category_rates(const SiteRates& rates) {
     std::vector<double> values = remembered<quantiles>(rates);
     if (rates.kind == RateKind::gamma_median) {
-        const double mean = total(values) / rates.categories;
+        const double mean = sum_of(values) / rates.categories;
         for (double& value : values) value /= mean;
         return values;
     }
@@ -86,8 +86,8 @@ std::vector<double> rate_derivatives(const SiteRates& rates) {
         slopes.push_back(x > 0 ? -shape_derivative(a, x) / boost::math::gamma_p_derivative(a, x, Policy())
                                : 0);
     }
-    const double sum = total(points);
-    const double sum_slope = total(slopes);
+    const double sum = sum_of(points);
+    const double sum_slope = sum_of(slopes);
     for (int k = 0; k < rates.categories; ++k) {
         slopes[k] = rates.categories * (slopes[k] - points[k] * sum_slope / sum) / sum;
     }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
-#include <numeric>
 
 #include "models/published/tables.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline models {
 namespace {
@@ -15,12 +15,6 @@ bool same_name(std::string_view a, std::string_view b) {
 }
 
 /// Published frequencies are rounded.
-StateVector normalised(StateVector values) {
-    const double sum = std::accumulate(values.begin(), values.end(), 0.0);
-    for (double& value : values) value /= sum;
-    return values;
-}
-
 SubstitutionClass as_class(const PublishedMatrix& matrix) {
     return {matrix.exchangeabilities, normalised(matrix.frequencies)};
 }

@@ -1,10 +1,9 @@
-#include "models/model_gradient.hpp"
+#include "models/coordinates.hpp"
 
 #include <algorithm>
 #include <numeric>
 
 #include "models/categories.hpp"
-#include "models/gamma.hpp"
 
 namespace esr::inline models {
 namespace {

@@ -1,8 +1,9 @@
 #include "models/parameter_map.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
+
+#include "models/vectors.hpp"
 
 namespace esr::inline models {
 namespace {
@@ -41,8 +42,7 @@ ParameterMap::ParameterMap(const Partition& partition, std::span<const DataSize>
 
 std::vector<int> ParameterMap::coordinates_of(int block) const {
     const int model = start_.blocks[block].model;
-    std::vector<int> own(end_of(model) - firsts_[model]);
-    std::iota(own.begin(), own.end(), firsts_[model]);
+    std::vector<int> own = counting(end_of(model) - firsts_[model], firsts_[model]);
     if (speeds_[block] >= 0) own.push_back(speeds_[block]);
     return own;
 }

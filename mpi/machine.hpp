@@ -14,8 +14,6 @@ struct Machine {
     std::vector<int> cores;  ///< Its affinity mask.
     double core_quota = 0;   ///< A cgroup's limit on CPU time, in cores; infinite without one.
     double memory_bytes = 0;
-
-    void serialize(auto& archive) { archive(host, cores, core_quota, memory_bytes); }
 };
 
 /// `root` holds proc/ and sys/.

@@ -47,9 +47,7 @@ Master::Master(Channel* channel)
 
 Master::~Master() { end_dealing(); }
 
-std::unique_ptr<Job> Master::open(const JobKind& kind, Bytes context) {
-    return queue_.open(kind, std::move(context));
-}
+Job Master::open(const JobKind& kind, Bytes context) { return queue_.open(kind, std::move(context)); }
 
 void Master::set_threads(int per_rank) {
     {
@@ -138,7 +136,7 @@ void Master::receive(const Channel::Message& message) {
 void Master::send(int rank, TaskQueue::Task task) {
     SentJob& sent = jobs_.try_emplace(task.job, SentJob{next_number_++}).first->second;
     if (sent.ranks.insert(rank).second) {
-        channel_->send(rank, Tag::open, to_bytes(OpenMessage{sent.number, task.job->kind.name()}));
+        channel_->send(rank, Tag::open, to_bytes(OpenMessage{sent.number, task.job->kind.name}));
         channel_->send(rank, Tag::context, task.job->context);
     }
     const std::uint64_t ticket = next_number_++;

@@ -19,7 +19,7 @@ public:
     explicit Master(Channel* channel);
     ~Master() override;
 
-    std::unique_ptr<Job> open(const JobKind& kind, Bytes context) override;
+    Job open(const JobKind& kind, Bytes context) override;
     [[nodiscard]] int workers() const override { return queue_.workers(); }
     void set_threads(int per_rank) override;
     [[nodiscard]] std::vector<Host> hosts() const override { return hosts_of(machines_, threads_); }

@@ -7,7 +7,6 @@
 #include "io/store/summary_layout.hpp"
 #include "workflows/cv/stages.hpp"
 #include "workflows/family_search.hpp"
-#include "workflows/first_readings.hpp"
 #include "workflows/resources.hpp"
 #include "workflows/resume.hpp"
 

@@ -9,10 +9,8 @@
 #include "engine/likelihood/site_patterns.hpp"
 #include "io/store/checkpoint.hpp"
 #include "io/store/fit_layout.hpp"
-#include "workflows/first_readings.hpp"
 #include "workflows/resources.hpp"
 #include "workflows/resume.hpp"
-#include "workflows/side_by_side.hpp"
 
 namespace esr::workflows {
 namespace {

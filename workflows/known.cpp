@@ -7,9 +7,9 @@
 #include "engine/core/node_names.hpp"
 #include "io/formats/tree/newick.hpp"
 #include "io/tables/study_tables.hpp"
-#include "workflows/first_readings.hpp"
 #include "workflows/fit.hpp"
 #include "workflows/resources.hpp"
+#include "workflows/resume.hpp"
 #include "workflows/study_store.hpp"
 
 namespace esr::workflows {

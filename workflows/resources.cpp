@@ -3,11 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
+#include <exception>
 #include <functional>
+#include <mutex>
 #include <numeric>
+#include <thread>
+#include <vector>
 
 #include "engine/core/error.hpp"
 #include "engine/cv/cross_validation.hpp"
+#include "engine/tasks/stop.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::workflows {
 namespace {
@@ -17,10 +24,9 @@ constexpr int kMostSideBySide = 8;
 
 /// For one of the host's ranks, while the costliest `count` models run together.
 double rank_bytes(const Host& host, const std::vector<MemoryNeed>& needs, int count) {
-    std::vector<double> bytes;
-    bytes.reserve(needs.size());
-    for (const MemoryNeed& need : needs)
-        bytes.push_back(need.bytes_per_process + need.bytes_per_thread * host.threads / host.ranks);
+    auto bytes = vector_of(needs, [&](const MemoryNeed& need) {
+        return need.bytes_per_process + need.bytes_per_thread * host.threads / host.ranks;
+    });
     std::ranges::sort(bytes, std::greater{});
     return std::accumulate(bytes.begin(), bytes.begin() + count, 0.0);
 }
@@ -34,9 +40,7 @@ std::string format_bytes(double bytes) {
 }
 
 MemoryPlan plan_memory(const Executor& executor, const std::vector<Problem>& problems, double master_bytes) {
-    std::vector<MemoryNeed> needs;
-    needs.reserve(problems.size());
-    for (const Problem& problem : problems) needs.push_back(memory_need(problem));
+    const std::vector<MemoryNeed> needs = vector_of(problems, memory_need);
     std::vector<Host> hosts = executor.hosts();
     if (hosts.empty()) hosts.push_back({"", 1, executor.workers(), 0});
 
@@ -59,6 +63,33 @@ MemoryPlan plan_memory(const Executor& executor, const std::vector<Problem>& pro
             std::max(plan.bytes_per_rank, rank_bytes(host, needs, plan.side_by_side) + extra(host));
     }
     return plan;
+}
+
+void side_by_side(std::size_t count, int at_once, const std::function<void(std::size_t index)>& drive) {
+    std::atomic<std::size_t> next{0};
+    std::atomic<bool> stopped{false};
+    std::mutex mutex;
+    std::exception_ptr failure;
+    const StopToken stop = current_stop().child();
+    const auto work = [&] {
+        const StopScope scope(stop);
+        try {
+            for (std::size_t index = next++; index < count; index = next++) drive(index);
+        } catch (const Stopped&) {
+            stopped = true;
+        } catch (...) {
+            const std::lock_guard held(mutex);
+            if (!failure) failure = std::current_exception();
+            stop.request();
+        }
+    };
+    {
+        std::vector<std::jthread> threads;
+        for (int thread = 1; thread < at_once; ++thread) threads.emplace_back(work);
+        work();
+    }
+    if (failure) std::rethrow_exception(failure);
+    if (stopped) throw Stopped{};
 }
 
 }  // namespace esr::workflows

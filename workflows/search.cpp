@@ -12,7 +12,6 @@
 #include "io/formats/tree/tips.hpp"
 #include "io/formats/tree/tree_file.hpp"
 #include "workflows/family_search.hpp"
-#include "workflows/first_readings.hpp"
 #include "workflows/fit.hpp"
 #include "workflows/output/files.hpp"
 #include "workflows/resume.hpp"

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "io/store/findings.hpp"
-#include "workflows/first_readings.hpp"
+#include "workflows/resume.hpp"
 
 namespace esr::workflows {
 

@@ -7,8 +7,6 @@
 
 namespace esr::inline analysis {
 
-double sum_of(std::span<const double> values) { return std::accumulate(values.begin(), values.end(), 0.0); }
-
 double mean_of(std::span<const double> values) { return ratio_or_undefined(sum_of(values), values.size()); }
 
 double sum_of_squares(std::span<const double> values) {

@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "models/vectors.hpp"
+
 namespace esr::inline analysis {
 
 inline constexpr double kUndefined = std::numeric_limits<double>::quiet_NaN();
@@ -14,7 +16,6 @@ inline double ratio_or_undefined(double numerator, double denominator) {
     return denominator > 0 ? numerator / denominator : kUndefined;
 }
 
-double sum_of(std::span<const double> values);
 double mean_of(std::span<const double> values);
 /// The sum of the squared deviations from the mean.
 double sum_of_squares(std::span<const double> values);

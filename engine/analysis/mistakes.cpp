@@ -1,12 +1,41 @@
 #include "engine/analysis/mistakes.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
-#include "engine/analysis/grantham.hpp"
+#include "models/model.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline analysis {
 namespace {
+
+/// The chemical distances of Grantham (1974, Science 185:862), as tabulated in PAML.
+// clang-format off
+constexpr std::array<int, kStatePairs> kGranthamDistances{
+    111,
+    111, 85,
+    126, 96,  23,
+    195, 180, 139, 154,
+    91,  43,  46,  61,  154,
+    107, 54,  41,  45,  170, 29,
+    60,  125, 79,  94,  158, 87,  98,
+    86,  29,  68,  81,  174, 24,  41,  98,
+    94,  98,  149, 168, 197, 109, 134, 136, 94,
+    96,  102, 153, 172, 198, 113, 139, 138, 99,  5,
+    106, 26,  94,  102, 202, 53,  57,  127, 32,  102, 107,
+    85,  92,  141, 160, 196, 101, 126, 127, 86,  10,  14,  95,
+    113, 97,  158, 177, 205, 116, 140, 153, 100, 21,  22,  102, 29,
+    27,  103, 90,  108, 169, 75,  94,  42,  76,  96,  98,  103, 87,  114,
+    99,  109, 46,  66,  112, 68,  80,  55,  89,  142, 144, 121, 135, 155, 73,
+    58,  71,  65,  85,  149, 41,  66,  59,  47,  89,  92,  78,  81,  103, 38,  58,
+    148, 101, 174, 191, 215, 130, 152, 184, 115, 61,  61,  110, 67,  40,  147, 177, 129,
+    112, 77,  142, 160, 194, 99,  123, 147, 83,  33,  36,  85,  35,  22,  110, 143, 92,  37,
+    65,  96,  133, 152, 191, 96,  121, 109, 84,  30,  32,  97,  22,  50,  68,  123, 70,  88,  55,
+};
+// clang-format on
+
+constexpr int grantham_distance(int a, int b) { return a == b ? 0 : kGranthamDistances[pair_index(a, b)]; }
 
 using Values = std::vector<double>;
 
@@ -84,9 +113,7 @@ Statistic divided(const char* name, const Values& numerator, const Values& denom
 }
 
 Statistic deviation(const char* name, const Values& variances) {
-    Statistic statistic{name, std::sqrt(sum_of(variances))};
-    for (const double variance : variances) statistic.by_sequence.push_back(std::sqrt(variance));
-    return statistic;
+    return {name, std::sqrt(sum_of(variances)), vector_of(variances, [](double v) { return std::sqrt(v); })};
 }
 
 Statistics count_statistics(const Tally& tally) {

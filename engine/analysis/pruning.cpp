@@ -9,12 +9,6 @@
 #include "engine/tasks/task_kind.hpp"
 
 namespace esr::inline analysis {
-
-void serialize(auto& archive, PruningStep& step) {
-    archive(step.sequences, step.mean_tip_length, step.fraction_correct, step.average_probability, step.slope,
-            step.slope_error);
-}
-
 namespace {
 
 std::vector<std::int64_t> changes_by_branch(const Alignment& alignment, const Tree& tree) {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <numeric>
 
 #include "engine/analysis/mistakes.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline analysis {
 namespace {
@@ -65,10 +65,8 @@ ScoredCells scored_cells(const Alignment& alignment, const SchemeResults& result
 }
 
 Comparison comparable_models(int columns, std::span<const std::span<const std::uint8_t>> scored) {
-    std::vector<std::ptrdiff_t> counts(scored.size());
-    std::ranges::transform(scored, counts.begin(), [](auto cells) { return std::ranges::count(cells, 1); });
-    std::vector<std::size_t> order(scored.size());
-    std::iota(order.begin(), order.end(), 0);
+    const auto counts = vector_of(scored, [](auto cells) { return std::ranges::count(cells, 1); });
+    auto order = counting<std::size_t>(scored.size());
     std::ranges::stable_sort(order, std::greater{}, [&](std::size_t model) { return counts[model]; });
 
     Comparison comparison;

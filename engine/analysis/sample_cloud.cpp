@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/reconstruct/sequences.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline analysis {
 namespace {
@@ -49,10 +50,7 @@ std::vector<int> spanning_sequences(const Statistics& basic) {
     const std::vector<double>& residues = find_statistic(basic, "residues").by_sequence;
     const std::vector<double>& probability = find_statistic(basic, "average_probability").by_sequence;
     const double least = std::max(1.0, median_of(residues) / 2);
-    std::vector<int> rows;
-    for (int row = 0; row < std::ssize(residues); ++row) {
-        if (residues[row] >= least) rows.push_back(row);
-    }
+    auto rows = indices_where<int>(residues.size(), [&](int row) { return residues[row] >= least; });
     if (rows.empty()) return rows;
     std::ranges::stable_sort(rows, {}, [&](int row) { return probability[row]; });
     std::vector<int> chosen{rows[rows.size() * 3 / 4], rows[rows.size() / 4], rows.front()};

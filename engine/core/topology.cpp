@@ -7,6 +7,7 @@
 
 #include "engine/core/random.hpp"
 #include "engine/core/tree_edit.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline core {
 
@@ -57,9 +58,7 @@ std::vector<int> branches_in_order(const Topology& topology) {
 Tree to_tree(const Topology& topology, std::vector<int>* ends) {
     const int count = topology.ends();
     // Each end goes through `in_postorder` as the sequence of its node.
-    Tree nodes{std::vector<int>(count), topology.length, std::vector<std::string>(count),
-               std::vector<int>(count)};
-    std::iota(nodes.sequence.begin(), nodes.sequence.end(), 0);
+    Tree nodes{std::vector<int>(count), topology.length, std::vector<std::string>(count), counting(count)};
     std::vector<int> first = nodes.sequence;
     std::vector<std::vector<int>> below(count);
     const std::vector<int> order = branches_in_order(topology);
@@ -123,8 +122,7 @@ std::vector<int> new_branches(const Topology& topology, const Topology& known) {
 
 Tree star_tree(int sequences) {
     Tree tree{std::vector<int>(sequences + 1, sequences), std::vector<double>(sequences + 1, NAN),
-              std::vector<std::string>(sequences + 1), std::vector<int>(sequences + 1)};
-    std::iota(tree.sequence.begin(), tree.sequence.end(), 0);
+              std::vector<std::string>(sequences + 1), counting(sequences + 1)};
     tree.parent.back() = tree.sequence.back() = kNone;
     return tree;
 }

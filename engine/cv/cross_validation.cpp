@@ -7,23 +7,11 @@
 
 #include "engine/cv/refit/folds.hpp"
 #include "engine/cv/refit/surrogate.hpp"
+#include "engine/fit/fit.hpp"
 #include "engine/fit/peaks.hpp"
-#include "engine/fit/serialise.hpp"
-#include "engine/fit/start.hpp"
+#include "engine/tasks/task_kind.hpp"
 
 namespace esr::inline cv {
-
-void serialize(auto& archive, Prediction& prediction) {
-    archive(prediction.cell, prediction.probabilities, prediction.steps, prediction.error_estimate,
-            prediction.converged, prediction.uninformed_tip, prediction.column_log_likelihood);
-}
-
-void serialize(auto& archive, Alternative& alternative) {
-    archive(alternative.changes, alternative.depth, alternative.on_ridge, alternative.is_distant);
-}
-
-void serialize(auto& archive, RefitOptions& options) { archive(options.exact, options.quick_size); }
-
 namespace {
 
 struct Folds {
@@ -32,14 +20,12 @@ struct Folds {
     double cost;  ///< Only for the order in which tasks are dealt.
 };
 
-using Cells = std::pair<Scheme, std::vector<Cell>>;
-
-Task<Cells, std::vector<Prediction>> prepare_folds(Problem problem, Curvature curvature,
+Task<Folds, std::vector<Prediction>> prepare_folds(Problem problem, Curvature curvature,
                                                    std::vector<Alternative> others, RefitOptions options) {
     return [baseline = std::make_shared<const Baseline>(std::move(problem), std::move(curvature),
                                                         std::move(others), options.quick_size),
-            exact = options.exact](const Cells& task) {
-        const auto& [scheme, cells] = task;
+            exact = options.exact](const Folds& task) {
+        const auto& [scheme, cells, cost] = task;
         if (scheme == Scheme::site) return predict_sites(*baseline, cells, exact);
         if (scheme == Scheme::column) return predict_column(*baseline, cells, exact);
         if (scheme == Scheme::sequence_refit) return predict_sequence(*baseline, cells, exact);
@@ -100,7 +86,7 @@ void predict_cells(Executor& executor, const Problem& problem, const Fit& full,
     std::vector<Folds> refits = make_tasks(problem.alignment, requests, options.exact);
     const auto run = [&](const auto& job, const std::vector<Folds>& tasks) {
         job.run(
-            tasks.size(), [&](std::size_t task) { return Cells(tasks[task].scheme, tasks[task].cells); },
+            tasks.size(), [&](std::size_t task) { return tasks[task]; },
             [&](std::size_t task, const std::vector<Prediction>& finished) {
                 sink(tasks[task].scheme, finished);
             });

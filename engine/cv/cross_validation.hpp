@@ -6,7 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/fit/branches.hpp"
 #include "engine/fit/fit.hpp"
 #include "engine/reconstruct/marginal.hpp"
 

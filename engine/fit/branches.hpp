@@ -33,4 +33,19 @@ std::vector<double> node_lengths(const Branches& branches, std::span<const doubl
 
 std::vector<double> branch_parameters(const Branches& branches, std::span<const double> lengths);
 
+/// Which edges meet which. An edge is one parameter of a `Branches`.
+class Junctions {
+public:
+    Junctions(const Tree& tree, const Branches& edges);
+
+    /// The edges that meet one where at most four do: the junctions that can slide along it.
+    [[nodiscard]] std::vector<int> adjacent(int edge) const;
+    /// The given edges and those up to `steps` junctions away, in order.
+    [[nodiscard]] std::vector<int> around(std::vector<int> edges, int steps) const;
+
+private:
+    std::vector<std::vector<int>> meeting_;  ///< By node.
+    std::vector<std::vector<int>> nodes_;    ///< By edge.
+};
+
 }  // namespace esr::inline fit

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <optional>
 #include <tuple>
 
 #include "engine/fit/local_likelihood.hpp"
 #include "engine/fit/tiles.hpp"
 #include "engine/fit/tuning.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline fit {
 namespace {
@@ -107,18 +107,16 @@ public:
 
     /// The letters that opening the parameters makes much likelier may have peaks of their own.
     void try_letters() {
-        const auto [sequence, j] = surface_.hidden;
+        const int j = surface_.hidden.column;
         Column column = surface_.columns[j];
         const StateVector now = hidden_distribution(column, space_.setting());
         const StateVector open = hidden_distribution(column, open_setting_);
         for (int letter = 0; letter < kStates; ++letter) {
             if (open[letter] < kLikelyLetter || open[letter] < kLetterRise * now[letter]) continue;
-            column[sequence] = StateSet{1} << letter;
+            column[surface_.hidden.sequence] = StateSet{1} << letter;
             const Vector with_letter = column_shares(column);
-            std::vector<int> free;
-            for (int i = 0; i < space_.size(); ++i) {
-                if (std::max<double>(with_letter[i], shares(i)[j]) > 0.05) free.push_back(i);
-            }
+            const auto is_used = [&](int i) { return std::max<double>(with_letter[i], shares(i)[j]) > 0.05; };
+            const std::vector<int> free = indices_where(space_.size(), is_used);
             if (free.empty()) continue;
             std::vector<std::size_t> chosen = informative_columns(free, 0);
             std::erase(chosen, j);
@@ -189,10 +187,7 @@ private:
     }
 
     [[nodiscard]] std::vector<std::size_t> columns_using(int i, double least_share) const {
-        std::vector<std::size_t> result;
-        for (std::size_t j = 0; j < surface_.columns.size(); ++j)
-            if (shares(i)[j] > least_share) result.push_back(j);
-        return result;
+        return indices_where(shares(i).size(), [&](std::size_t j) { return shares(i)[j] > least_share; });
     }
 
     /// For one substitution.
@@ -277,10 +272,7 @@ private:
         }
         std::ranges::sort(changes, std::greater());
         changes.resize(std::min(changes.size(), most_columns_));
-        std::vector<std::size_t> chosen;
-        chosen.reserve(changes.size());
-        for (const auto& [change, j] : changes) chosen.push_back(j);
-        return chosen;
+        return vector_of(changes, [](const auto& change) { return change.second; });
     }
 
     /// About how far the columns that are not computed could bend the log-likelihood over a move. One without
@@ -310,14 +302,12 @@ private:
                                                    const std::vector<std::size_t>& chosen,
                                                    const Vector& weights,
                                                    const std::optional<Column>& extra = {}) const {
-        std::vector<Column> columns;
-        columns.reserve(chosen.size() + 1);
-        for (const std::size_t j : chosen) columns.push_back(surface_.columns[j]);
+        auto columns = vector_of(chosen, [&](std::size_t j) { return surface_.columns[j]; });
         if (extra) columns.push_back(*extra);
-        std::vector<LocalLikelihood::Free> parameters;
-        parameters.reserve(free.size());
-        for (const int i : free)
-            parameters.push_back({i, surface_.gradient[space_.parameter(i)], other_information(i, chosen)});
+        auto parameters = vector_of(free, [&](int i) {
+            return LocalLikelihood::Free{i, surface_.gradient[space_.parameter(i)],
+                                         other_information(i, chosen)};
+        });
         return {surface_.tree, space_, std::move(parameters), columns, weights};
     }
 
@@ -427,12 +417,6 @@ std::vector<Alternative> other_explanations(const CountSurface& surface, std::ve
 
 int most_search_columns(const Tree& tree, const Partition& partition) {
     return static_cast<int>(std::min(1 + 2e8 / column_bytes(tree, partition), 200.0));
-}
-
-std::vector<int> all_of(const CountSpace& space) {
-    std::vector<int> result(space.size());
-    std::iota(result.begin(), result.end(), 0);
-    return result;
 }
 
 }  // namespace esr::inline fit

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "engine/fit/branches.hpp"
 #include "engine/fit/count_space.hpp"
-#include "engine/fit/junctions.hpp"
 
 namespace esr::inline fit {
 
@@ -50,8 +50,5 @@ std::vector<Alternative> other_explanations(const CountSurface& surface, std::ve
 
 /// How many columns that search computes at once, given the memory that one takes.
 int most_search_columns(const Tree& tree, const Partition& partition);
-
-/// Every parameter, as `wanted`.
-std::vector<int> all_of(const CountSpace& space);
 
 }  // namespace esr::inline fit

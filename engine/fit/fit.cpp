@@ -5,16 +5,17 @@
 
 #include "engine/core/error.hpp"
 #include "engine/fit/peaks.hpp"
-#include "engine/fit/serialise.hpp"
 #include "engine/fit/tiles.hpp"
+#include "engine/tasks/task_kind.hpp"
+#include "models/categories.hpp"
+#include "models/library.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline fit {
 namespace {
 
 Vector entries(const Vector& values, const std::vector<int>& places) {
-    Vector result(places.size());
-    std::ranges::transform(places, result.begin(), [&](int i) { return values[i]; });
-    return result;
+    return vector_of(places, [&](int i) { return values[i]; });
 }
 
 /// A task is a tile, and the values of its block's parameters. Its result is the gradient by those.
@@ -110,6 +111,27 @@ Landscape fit_until(double least_gain, std::optional<Depth> depth, Executor& exe
     }
 }
 
+SubstitutionClass usual_process() { return find_matrix("LG").value_or(SubstitutionClass()); }
+
+Problem without_estimates(Problem problem) {
+    if (!problem.fixed_branches) std::ranges::fill(problem.tree.length, NAN);
+    for (Block& block : problem.partition.blocks)
+        if (block.estimate_speed) block.speed = 1;
+    for (Model& model : problem.partition.models) {
+        model.start_from_counts = true;
+        for (SubstitutionClass& process : model.classes) {
+            if (model.estimate_exchangeabilities)
+                process.exchangeabilities = usual_process().exchangeabilities;
+            if (model.estimate_class_weights)
+                process.weight = 1.0 / static_cast<double>(model.classes.size());
+        }
+        SiteRates& rates = model.site_rates;
+        if (rates.estimate_invariable) rates.invariable = kStartingInvariable;
+        if (rates.estimate_shape) start_shape(rates);
+    }
+    return problem;
+}
+
 }  // namespace
 
 Fit fit_model(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint) {
@@ -128,6 +150,15 @@ double aic(const Fit& fitted) { return 2 * (fitted.free_parameters - fitted.log_
 
 double bic(const Fit& fitted, int columns) {
     return fitted.free_parameters * std::log(columns) - 2 * fitted.log_likelihood;
+}
+
+Problem with_own_start(Executor& executor, Problem problem) {
+    problem = without_estimates(std::move(problem));
+    if (problem.fixed_branches) return problem;
+    // One matrix with one rate gives the tree its shape, at a small part of the cost.
+    problem.tree =
+        fit_roughly(executor, {problem.alignment, problem.tree, Model{.classes = {usual_process()}}}).tree;
+    return problem;
 }
 
 }  // namespace esr::inline fit

@@ -54,4 +54,8 @@ Fit fit_roughly(Executor& executor, const Problem& problem);
 double aic(const Fit& fitted);
 double bic(const Fit& fitted, int columns);
 
+/// The problem with a start that depends on its alignment and its topology alone. The lengths and the values
+/// that came with it were usually estimated from residues that a fold hides. Fixed ones stay.
+Problem with_own_start(Executor& executor, Problem problem);
+
 }  // namespace esr::inline fit

@@ -1,17 +1,10 @@
 #include "engine/fit/frequencies.hpp"
 
 #include <algorithm>
-#include <numeric>
+
+#include "models/vectors.hpp"
 
 namespace esr::inline fit {
-namespace {
-
-void normalise(StateVector& values) {
-    const double total = std::accumulate(values.begin(), values.end(), 0.0);
-    for (double& value : values) value = total > 0 ? value / total : 1.0 / kStates;
-}
-
-}  // namespace
 
 StateCounts count_states(const Alignment& alignment, const Partition* partition, int model) {
     std::array<double, 256> letters{};
@@ -40,15 +33,13 @@ StateVector counted_frequencies(const StateCounts& counts, FrequencyMode mode) {
             if (residues_only && set == kAnyState) continue;
             StateVector shares{};
             for (int a = 0; a < kStates; ++a) shares[a] = ((set >> a) & 1U) != 0 ? frequencies[a] : 0;
-            normalise(shares);
+            shares = normalised(shares, 1.0 / kStates);
             for (int a = 0; a < kStates; ++a) expected[a] += count * shares[a];
         }
-        normalise(expected);
-        frequencies = expected;
+        frequencies = normalised(expected, 1.0 / kStates);
     }
     for (double& frequency : frequencies) frequency = std::max(frequency, kFloor);
-    normalise(frequencies);
-    return frequencies;
+    return normalised(frequencies);
 }
 
 }  // namespace esr::inline fit

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "models/categories.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline fit {
 namespace {
@@ -96,8 +97,7 @@ public:
     [[nodiscard]] static Vector point(const SiteRates& rates, double stretch = 0) {
         const Categories categories = rate_categories(rates);
         const double variable = 1 - rates.invariable;
-        Vector x;
-        for (const double weight : categories.weights) x.push_back(weight * variable);
+        Vector x = vector_of(categories.weights, [&](double weight) { return weight * variable; });
         for (const double rate : categories.rates)
             x.push_back(std::clamp(std::log(rate / variable) + stretch, kLowest, kHighest));
         x.push_back(rates.invariable);
@@ -335,10 +335,7 @@ std::vector<Vector> other_free_rates(const RateTable& table, const ParameterSpac
     waiting.insert(waiting.end(), done.begin() + 1, done.end());
     std::ranges::stable_sort(waiting, std::greater(), &Point::value);
     waiting.resize(std::min(waiting.size(), kMostStarts));
-    std::vector<Vector> starts;
-    starts.reserve(waiting.size());
-    for (const Point& peak : waiting) starts.push_back(table.parameters(space, setting, peak.x));
-    return starts;
+    return vector_of(waiting, [&](const Point& peak) { return table.parameters(space, setting, peak.x); });
 }
 
 }  // namespace

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <set>
 #include <utility>
 
 #include "engine/fit/frequencies.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline fit {
 namespace {
@@ -109,8 +109,7 @@ ParameterSpace::ParameterSpace(const Problem& problem)
 }
 
 std::vector<int> ParameterSpace::parameters_of(int block) const {
-    std::vector<int> own(branches_.count());
-    std::iota(own.begin(), own.end(), 0);
+    std::vector<int> own = counting(branches_.count());
     for (const int i : map_.coordinates_of(block)) own.push_back(branches_.count() + i);
     return own;
 }

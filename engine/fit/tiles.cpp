@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "models/vectors.hpp"
+
 namespace esr::inline fit {
 namespace {
 
@@ -41,8 +43,7 @@ std::vector<int> tile_blocks(const Problem& problem, Tiling tiling) {
 
 std::vector<Tile> make_tiles(const Problem& problem, Tiling tiling) {
     std::vector<Column> columns = columns_of(problem.alignment, problem.partition);
-    std::vector<int> commonest(columns.size());
-    std::ranges::transform(columns, commonest.begin(), commonest_state);
+    const std::vector<int> commonest = vector_of(columns, commonest_state);
     const std::vector<int> blocks = tile_blocks(problem, tiling);
     std::vector<Tile> tiles;
     for (int block = 0; block < std::ssize(problem.partition.blocks); ++block) {
@@ -56,8 +57,7 @@ std::vector<Tile> make_tiles(const Problem& problem, Tiling tiling) {
         const auto edge = [&](long k) { return order.begin() + k * std::ssize(order) / count; };
         for (int t = 0; t < count; ++t) {
             Tile& tile = tiles.emplace_back(Tile{{edge(t), edge(t + 1)}});
-            std::vector<Column> members;
-            for (const int j : tile.columns) members.push_back(std::move(columns[j]));
+            const auto members = vector_of(tile.columns, [&](int j) { return std::move(columns[j]); });
             tile.schedule = shared_schedule(problem.tree, members);
         }
         std::stable_sort(tiles.end() - count, tiles.end(),

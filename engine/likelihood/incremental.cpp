@@ -8,6 +8,8 @@
 #include <numbers>
 #include <utility>
 
+#include "models/vectors.hpp"
+
 namespace esr::inline likelihood {
 namespace {
 
@@ -151,7 +153,7 @@ IncrementalLikelihood::Side& IncrementalLikelihood::side(int end) {
         if (tip) {
             set_tip(end, kept->partial);
         } else {
-            kernel::meet(*a, *b, kept->partial);
+            steps_.meet(*a, *b, kept->partial);
         }
     }
     kept->used = ++clock_;
@@ -161,7 +163,7 @@ IncrementalLikelihood::Side& IncrementalLikelihood::side(int end) {
 IncrementalLikelihood::Side& IncrementalLikelihood::rotated_side(int end) {
     Side& result = side(end);
     if (!std::exchange(result.rotated, true))
-        kernel::to_eigenbasis(runs_, result.partial.rows.data(), result.coordinates.data());
+        steps_.to_eigenbasis(runs_, result.partial.rows.data(), result.coordinates.data());
     return result;
 }
 
@@ -176,8 +178,8 @@ const kernel::Partial& IncrementalLikelihood::message(int end) {
     }
     for (auto at = outdated.rbegin(); at != outdated.rend(); ++at) {
         const Side& from = rotated_side(*at);
-        kernel::carry(runs_, from.partial.rows.data(), from.coordinates.data(), topology_.length[*at],
-                      messages_[*at].rows.data());
+        steps_.carry(runs_, from.partial.rows.data(), from.coordinates.data(), topology_.length[*at],
+                     messages_[*at].rows.data());
         messages_[*at].scales = from.partial.scales;
         current_[*at] = 1;
     }
@@ -223,13 +225,13 @@ void IncrementalLikelihood::open_branch(int end) {
     side(end);
     const Side& b = rotated_side(topology_.across[end]);
     const Side& a = rotated_side(end);
-    kernel::branch_terms(runs_, a.partial.rows.data(), a.coordinates.data(), b.partial.rows.data(),
-                         b.coordinates.data(), at_zero_.data(), terms_.data());
+    steps_.branch_terms(runs_, a.partial.rows.data(), a.coordinates.data(), b.partial.rows.data(),
+                        b.coordinates.data(), at_zero_.data(), terms_.data());
     set_factors(a.partial.scales, b.partial.scales);
 }
 
 kernel::Slopes IncrementalLikelihood::slopes_at(double length) {
-    kernel::branch_slopes(runs_, at_zero_.data(), terms_.data(), length, row_slopes_.data());
+    steps_.branch_slopes(runs_, at_zero_.data(), terms_.data(), length, row_slopes_.data());
     sum_rows();
     kernel::Slopes total{};
     for (std::size_t p = 0; p < pattern_slopes_.size(); ++p) {
@@ -272,8 +274,8 @@ double IncrementalLikelihood::rough_graft(int end, int target) {
     const kernel::Partial& from_a = message(target);
     const Side& a = side(target);
     const Side& b = side(other);
-    kernel::rough_graft(runs_, subtree.rows.data(), a.partial.rows.data(), from_a.rows.data(),
-                        b.partial.rows.data(), from_b.rows.data(), row_slopes_.data());
+    steps_.rough_graft(runs_, subtree.rows.data(), a.partial.rows.data(), from_a.rows.data(),
+                       b.partial.rows.data(), from_b.rows.data(), row_slopes_.data());
     set_factors(from_a.scales, from_b.scales, &subtree.scales);
     sum_rows();
     return sum_logs();
@@ -296,9 +298,7 @@ void IncrementalLikelihood::reveal(int tip) {
 std::vector<kernel::Slopes> IncrementalLikelihood::column_slopes(int end) {
     open_branch(end);
     slopes_at(topology_.length[end]);
-    std::vector<kernel::Slopes> slopes(pattern_slopes_.size());
-    std::ranges::transform(pattern_slopes_, slopes.begin(), of_logarithm);
-    return slopes;
+    return vector_of(pattern_slopes_, of_logarithm);
 }
 
 std::vector<double> IncrementalLikelihood::residue_scores() {
@@ -310,7 +310,7 @@ std::vector<double> IncrementalLikelihood::residue_scores() {
         const int node = topology_.across[tip];
         const kernel::Partial& a = message(topology_.across[topology_.next(node)]);
         const kernel::Partial& b = message(topology_.across[topology_.previous(node)]);
-        kernel::root_at(runs_, a.rows.data(), b.rows.data(), row_slopes_.data());
+        steps_.root_at(runs_, a.rows.data(), b.rows.data(), row_slopes_.data());
         set_factors(a.scales, b.scales);
         sum_rows();
         for (std::size_t j = 0; j < columns; ++j)

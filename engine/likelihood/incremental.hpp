@@ -69,6 +69,7 @@ private:
     [[nodiscard]] double pattern_log(std::size_t pattern) const;
     [[nodiscard]] double sum_logs() const;
 
+    kernel::MessageSteps steps_ = kernel::message_steps();
     const SitePatterns& data_;
     Topology topology_;
     std::vector<kernel::Run> runs_;

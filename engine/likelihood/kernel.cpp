@@ -10,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "engine/likelihood/kernel.cpp"
 #include <hwy/foreach_target.h>
 
-#include "engine/likelihood/matrix-inl.hpp"
+#include "engine/likelihood/node-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace esr::inline likelihood::kernel::HWY_NAMESPACE {

@@ -2,7 +2,6 @@
 
 #include <span>
 
-#include "engine/likelihood/pairs.hpp"
 #include "engine/likelihood/schedule.hpp"
 #include "models/expansion.hpp"
 

@@ -17,7 +17,7 @@ namespace {
 
 HWY_INLINE Pack speeds(const Run& run) { return mul(load(run.system->values.data()), all(run.rate)); }
 
-void run_meet(const Partial& a, const Partial& b, Partial& out) {
+void meet(const Partial& a, const Partial& b, Partial& out) {
     static_assert(kScaleBits == 128);
     const std::size_t count = a.rows.size();
     for (std::size_t r = 0; r < count; ++r) {
@@ -31,7 +31,7 @@ void run_meet(const Partial& a, const Partial& b, Partial& out) {
     }
 }
 
-void run_to_eigenbasis(Runs runs, const Row* x, Row* coordinates) {
+void to_eigenbasis(Runs runs, const Row* x, Row* coordinates) {
     for (const Run& run : runs) {
         const Row* in = x + run.first;
         Row* out = coordinates + run.first;
@@ -39,7 +39,7 @@ void run_to_eigenbasis(Runs runs, const Row* x, Row* coordinates) {
     }
 }
 
-void run_carry(Runs runs, const Row* x, const Row* coordinates, double length, Row* message) {
+void carry(Runs runs, const Row* x, const Row* coordinates, double length, Row* message) {
     std::array<Row, kBlockRows> decayed;
     for (const Run& run : runs) {
         const Pack decay = decay_over(*run.system, run.rate * length);
@@ -53,8 +53,8 @@ void run_carry(Runs runs, const Row* x, const Row* coordinates, double length, R
     }
 }
 
-void run_branch_terms(Runs runs, const Row* a, const Row* a_coordinates, const Row* b,
-                      const Row* b_coordinates, double* at_zero, Row* terms) {
+void branch_terms(Runs runs, const Row* a, const Row* a_coordinates, const Row* b, const Row* b_coordinates,
+                  double* at_zero, Row* terms) {
     for (const Run& run : runs) {
         const Pack frequencies = load(run.system->frequencies.data());
         for (int r = run.first; r < run.first + run.count; ++r) {
@@ -64,7 +64,7 @@ void run_branch_terms(Runs runs, const Row* a, const Row* a_coordinates, const R
     }
 }
 
-void run_branch_slopes(Runs runs, const double* at_zero, const Row* terms, double length, Slopes* out) {
+void branch_slopes(Runs runs, const double* at_zero, const Row* terms, double length, Slopes* out) {
     for (const Run& run : runs) {
         const Pack speed = speeds(run);
         const Pack decay = decay_over(*run.system, run.rate * length);
@@ -77,7 +77,7 @@ void run_branch_slopes(Runs runs, const double* at_zero, const Row* terms, doubl
     }
 }
 
-void run_root_at(Runs runs, const Row* a, const Row* b, Slopes* out) {
+void root_at(Runs runs, const Row* a, const Row* b, Slopes* out) {
     for (const Run& run : runs) {
         const Pack frequencies = load(run.system->frequencies.data());
         for (int r = run.first; r < run.first + run.count; ++r)
@@ -85,8 +85,8 @@ void run_root_at(Runs runs, const Row* a, const Row* b, Slopes* out) {
     }
 }
 
-void run_rough_graft(Runs runs, const Row* graft, const Row* a, const Row* from_a, const Row* b,
-                     const Row* from_b, Slopes* out) {
+void rough_graft(Runs runs, const Row* graft, const Row* a, const Row* from_a, const Row* b,
+                 const Row* from_b, Slopes* out) {
     for (const Run& run : runs) {
         const Pack weights = mul(load(run.system->frequencies.data()), all(0.25));
         for (int r = run.first; r < run.first + run.count; ++r) {
@@ -96,6 +96,10 @@ void run_rough_graft(Runs runs, const Row* graft, const Row* a, const Row* from_
     }
 }
 
+MessageSteps all_steps() {
+    return {meet, to_eigenbasis, carry, branch_terms, branch_slopes, root_at, rough_graft};
+}
+
 }  // namespace
 }  // namespace esr::inline likelihood::kernel::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -103,41 +107,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace esr::inline likelihood::kernel {
 
-HWY_EXPORT(run_meet);
-HWY_EXPORT(run_to_eigenbasis);
-HWY_EXPORT(run_carry);
-HWY_EXPORT(run_branch_terms);
-HWY_EXPORT(run_branch_slopes);
-HWY_EXPORT(run_root_at);
-HWY_EXPORT(run_rough_graft);
+HWY_EXPORT(all_steps);
 
-void meet(const Partial& a, const Partial& b, Partial& out) { HWY_DYNAMIC_DISPATCH(run_meet)(a, b, out); }
-
-void to_eigenbasis(Runs runs, const Row* x, Row* coordinates) {
-    HWY_DYNAMIC_DISPATCH(run_to_eigenbasis)(runs, x, coordinates);
-}
-
-void carry(Runs runs, const Row* x, const Row* coordinates, double length, Row* message) {
-    HWY_DYNAMIC_DISPATCH(run_carry)(runs, x, coordinates, length, message);
-}
-
-void branch_terms(Runs runs, const Row* a, const Row* a_coordinates, const Row* b, const Row* b_coordinates,
-                  double* at_zero, Row* terms) {
-    HWY_DYNAMIC_DISPATCH(run_branch_terms)(runs, a, a_coordinates, b, b_coordinates, at_zero, terms);
-}
-
-void branch_slopes(Runs runs, const double* at_zero, const Row* terms, double length, Slopes* out) {
-    HWY_DYNAMIC_DISPATCH(run_branch_slopes)(runs, at_zero, terms, length, out);
-}
-
-void root_at(Runs runs, const Row* a, const Row* b, Slopes* out) {
-    HWY_DYNAMIC_DISPATCH(run_root_at)(runs, a, b, out);
-}
-
-void rough_graft(Runs runs, const Row* graft, const Row* a, const Row* from_a, const Row* b,
-                 const Row* from_b, Slopes* out) {
-    HWY_DYNAMIC_DISPATCH(run_rough_graft)(runs, graft, a, from_a, b, from_b, out);
-}
+MessageSteps message_steps() { return HWY_DYNAMIC_DISPATCH(all_steps)(); }
 
 }  // namespace esr::inline likelihood::kernel
 #endif

@@ -26,32 +26,38 @@ struct Partial {
     std::vector<int> scales;
 };
 
-/// The product of two messages, rescaled.
-void meet(const Partial& a, const Partial& b, Partial& out);
-
-/// U^-1 x.
-void to_eigenbasis(Runs runs, const Row* x, Row* coordinates);
-
-/// What x becomes across a branch.
-void carry(Runs runs, const Row* x, const Row* coordinates, double length, Row* message);
-
-/// A row's likelihood on the branch between a and b is `at_zero` + the sum of `terms` * m.
-void branch_terms(Runs runs, const Row* a, const Row* a_coordinates, const Row* b, const Row* b_coordinates,
-                  double* at_zero, Row* terms);
-
 struct Slopes {
     double value, first, second;
 };
 
-/// That likelihood, and its derivatives by the length.
-void branch_slopes(Runs runs, const double* at_zero, const Row* terms, double length, Slopes* out);
+/// The steps, as compiled for one instruction set.
+struct MessageSteps {
+    /// The product of two messages, rescaled.
+    void (*meet)(const Partial& a, const Partial& b, Partial& out);
 
-/// Each row's likelihood where two messages meet, with nothing else.
-void root_at(Runs runs, const Row* a, const Row* b, Slopes* out);
+    /// U^-1 x.
+    void (*to_eigenbasis)(Runs runs, const Row* x, Row* coordinates);
 
-/// Each row's likelihood with `graft` halfway between a and b, roughly: the mean of what enters a branch
-/// and what leaves it stands for what reaches its middle.
-void rough_graft(Runs runs, const Row* graft, const Row* a, const Row* from_a, const Row* b,
-                 const Row* from_b, Slopes* out);
+    /// What x becomes across a branch.
+    void (*carry)(Runs runs, const Row* x, const Row* coordinates, double length, Row* message);
+
+    /// A row's likelihood on the branch between a and b is `at_zero` + the sum of `terms` * m.
+    void (*branch_terms)(Runs runs, const Row* a, const Row* a_coordinates, const Row* b,
+                         const Row* b_coordinates, double* at_zero, Row* terms);
+
+    /// That likelihood, and its derivatives by the length.
+    void (*branch_slopes)(Runs runs, const double* at_zero, const Row* terms, double length, Slopes* out);
+
+    /// Each row's likelihood where two messages meet, with nothing else.
+    void (*root_at)(Runs runs, const Row* a, const Row* b, Slopes* out);
+
+    /// Each row's likelihood with `graft` halfway between a and b, roughly: the mean of what enters a branch
+    /// and what leaves it stands for what reaches its middle.
+    void (*rough_graft)(Runs runs, const Row* graft, const Row* a, const Row* from_a, const Row* b,
+                        const Row* from_b, Slopes* out);
+};
+
+/// For the best one that this processor has.
+MessageSteps message_steps();
 
 }  // namespace esr::inline likelihood::kernel

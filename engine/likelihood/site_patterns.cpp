@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 #include <utility>
 
 #include "engine/likelihood/likelihood.hpp"
 #include "engine/numeric/quadrature.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline likelihood {
 namespace {
@@ -44,8 +44,7 @@ void evaluate_patterns(const SitePatterns& data, const Tree& tree, const Visit& 
 
 /// Zeroes the smallest shares, up to `negligible` in all or until `most` are left, and keeps the sum.
 void drop_smallest(Vector& shares, double negligible, int most) {
-    std::vector<int> order(shares.size());
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<int> order = counting(shares.size());
     std::ranges::stable_sort(order, {}, [&](int c) { return shares[c]; });
     double dropped = 0;
     for (int k = 0, left = std::ssize(order); left > 1; ++k, --left) {
@@ -63,21 +62,16 @@ void gather_rates(const Mixture& mixture, Vector& shares, int rates) {
             by_system[mixture.components[c].system].push_back(c);
     }
     for (const auto& [system, members] : by_system) {
-        Vector logs, masses;
-        for (const int c : members) {
-            logs.push_back(std::log(mixture.components[c].rate));
-            masses.push_back(shares[c]);
-        }
-        masses = on_few_points(logs, masses, rates);
+        const Vector logs = vector_of(members, [&](int c) { return std::log(mixture.components[c].rate); });
+        const Vector masses =
+            on_few_points(logs, vector_of(members, [&](int c) { return shares[c]; }), rates);
         for (std::size_t k = 0; k < members.size(); ++k) shares[members[k]] = masses[k];
     }
 }
 
 /// Without the columns' places among them.
 SitePatterns select_patterns(const SitePatterns& data, const std::vector<int>& patterns, Vector counts) {
-    SitePatterns chosen{data.mixture, {}, std::move(counts)};
-    for (const int pattern : patterns) chosen.patterns.push_back(data.patterns[pattern]);
-    return chosen;
+    return {data.mixture, vector_of(patterns, [&](int p) { return data.patterns[p]; }), std::move(counts)};
 }
 
 }  // namespace
@@ -122,8 +116,7 @@ SitePatterns likely_patterns(const Alignment& alignment, const Partition& partit
 
 SitePatterns by_column(const SitePatterns& data) {
     SitePatterns columns = select_patterns(data, data.pattern_of, Vector(data.pattern_of.size(), 1));
-    columns.pattern_of.resize(columns.patterns.size());
-    std::iota(columns.pattern_of.begin(), columns.pattern_of.end(), 0);
+    columns.pattern_of = counting(columns.patterns.size());
     return columns;
 }
 
@@ -131,13 +124,8 @@ SitePatterns random_half(const SitePatterns& data, Random& random) {
     std::map<int, double> drawn;
     for (const int pattern : data.pattern_of)
         if (drawn.empty() || draw_index(random, 2) == 0) drawn[pattern] += 2;
-    std::vector<int> patterns;
-    Vector counts;
-    for (const auto& [pattern, count] : drawn) {
-        patterns.push_back(pattern);
-        counts.push_back(count);
-    }
-    return select_patterns(data, patterns, counts);
+    using Drawn = decltype(drawn)::value_type;
+    return select_patterns(data, vector_of(drawn, &Drawn::first), vector_of(drawn, &Drawn::second));
 }
 
 double exact_log_likelihood(const SitePatterns& data, const Tree& tree) {

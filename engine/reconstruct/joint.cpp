@@ -10,13 +10,13 @@
 #include <cmath>
 #include <limits>
 #include <memory>
-#include <numeric>
 #include <tuple>
 
 #include "engine/core/tree_edit.hpp"
 #include "engine/tasks/stop.hpp"
 #include "engine/tasks/task_kind.hpp"
 #include "models/expansion.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline reconstruct {
 namespace {
@@ -98,9 +98,7 @@ public:
     }
 
     BestHistory run() {
-        std::vector<int> components(local_.size());
-        std::iota(components.begin(), components.end(), 0);
-        std::vector<Region> stack{{std::vector(size_, kAnyState), components}};
+        std::vector<Region> stack{{std::vector(size_, kAnyState), counting(local_.size())}};
         for (int spent = 0; !stack.empty(); ++spent) {
             if (spent >= tables_.budget && !best_.empty()) return {best_, best_score_, false};
             throw_if_stopped();

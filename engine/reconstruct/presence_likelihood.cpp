@@ -5,7 +5,7 @@
 #include <numbers>
 #include <unordered_map>
 
-#include "models/gamma.hpp"
+#include "models/categories.hpp"
 
 namespace esr::inline reconstruct {
 namespace {

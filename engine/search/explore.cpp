@@ -6,6 +6,7 @@
 
 #include "engine/search/starts.hpp"
 #include "engine/search/tuning.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline search {
 namespace {
@@ -44,10 +45,7 @@ std::vector<Splits> differing_regions(const Tree& donor, const Tree& tree) {
         top[node] = own.contains(splits[node]) ? node : top[donor.parent[node]];
         if (top[node] != node) by_top[top[node]][splits[node]] = donor.length[node];
     }
-    std::vector<Splits> regions;
-    regions.reserve(by_top.size());
-    for (auto& entry : by_top) regions.push_back(std::move(entry.second));
-    return regions;
+    return vector_of(by_top, [](auto& entry) { return std::move(entry.second); });
 }
 
 Topology with_region(const Topology& topology, const Splits& region) {
@@ -64,8 +62,7 @@ void fuse(Climber& climber, std::span<const Tree> donors, double handicap) {
     std::set<std::vector<Split>> tried;
     for (const Tree& donor : donors) {
         for (const Splits& region : differing_regions(donor, to_tree(climber.topology()))) {
-            std::vector<Split> splits;
-            for (const auto& given : region) splits.push_back(given.first);
+            const std::vector<Split> splits = vector_of(region, &Splits::value_type::first);
             if (tried.insert(splits).second) try_region(climber, region, handicap);
         }
     }

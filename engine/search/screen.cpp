@@ -6,6 +6,7 @@
 
 #include "engine/tasks/task_kind.hpp"
 #include "models/library.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline search {
 namespace {
@@ -61,9 +62,7 @@ public:
         if (stage[0] == stage[1]) stage.pop_back();
         fit_all(stage);
 
-        std::vector<ScreenedModel> all;
-        for (const std::size_t index : ranked(&ScreenedModel::bic)) all.push_back(result(index));
-        return all;
+        return vector_of(ranked(&ScreenedModel::bic), [&](std::size_t index) { return result(index); });
     }
 
 private:
@@ -105,10 +104,7 @@ private:
                 const ScreenedModel before = result(candidate(family, rates - 1));
                 return last.aic >= before.aic && last.bic >= before.bic;
             });
-            std::vector<std::size_t> stage(families.size());
-            std::ranges::transform(families, stage.begin(),
-                                   [&](std::size_t family) { return candidate(family, rates + 1); });
-            fit_all(stage);
+            fit_all(vector_of(families, [&](std::size_t family) { return candidate(family, rates + 1); }));
         }
     }
 

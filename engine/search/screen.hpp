@@ -17,8 +17,6 @@ struct CandidateFit {
     double log_likelihood = 0;
     int free_parameters = 0;
     bool converged = false;
-
-    void serialize(auto& archive) { archive(log_likelihood, free_parameters, converged); }
 };
 
 struct ScreenedModel : CandidateFit {

@@ -7,6 +7,7 @@
 #include "engine/search/starts.hpp"
 #include "engine/search/tuning.hpp"
 #include "engine/tasks/task_kind.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline search {
 namespace {
@@ -17,8 +18,6 @@ struct SearchTask {
     Partition partition;
     std::vector<Tree> trees;
     int part = 0, parts = 1;  ///< Its place among the tasks of its round.
-
-    void serialize(auto& archive) { archive(index, seed, partition, trees, part, parts); }
 };
 
 ScoredTree scored(const SitePatterns& data, const Tree& tree) {
@@ -158,9 +157,7 @@ Tree search_tree(Executor& executor, const Alignment& alignment, const Partition
         next += count;
         std::ranges::stable_sort(tasks, std::greater{},
                                  [&](std::size_t task) { return record[task].log_likelihood; });
-        std::vector<Tree> trees(count);
-        std::ranges::transform(tasks, trees.begin(), [&](std::size_t task) { return record[task].tree; });
-        return trees;
+        return vector_of(tasks, [&](std::size_t task) { return record[task].tree; });
     };
     Fit best = fit_roughly(executor, {alignment, to_tree(distance_start(alignment)), partition});
     // Later fits go on from these frequencies.

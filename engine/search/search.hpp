@@ -18,8 +18,6 @@ struct SearchSettings {
 struct ScoredTree {
     double log_likelihood = 0;
     Tree tree;
-
-    void serialize(auto& archive) { archive(log_likelihood, tree); }
 };
 
 /// The tasks that a search may need. It stops when it no longer gains, and leaves the rest.

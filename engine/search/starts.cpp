@@ -6,6 +6,7 @@
 
 #include "engine/parsimony/fitch.hpp"
 #include "engine/tasks/stop.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline search {
 namespace {
@@ -56,8 +57,7 @@ Topology parsimony_start(const Alignment& alignment, Random& random) {
     for (int tip = 0; tip < count; ++tip)
         for (const char letter : alignment.rows[tip]) sets[tip].push_back(state_set(letter));
     // Sequence 0 stays first, since walks start from it.
-    std::vector<int> tips(count);
-    std::iota(tips.begin(), tips.end(), 0);
+    std::vector<int> tips = counting(count);
     for (int k = count - 1; k > 1; --k) std::swap(tips[k], tips[1 + draw_index(random, k)]);
 
     topology.join(0, tips[1], kUninformedTipLength);
@@ -85,8 +85,7 @@ Topology neighbour_joining(std::vector<std::vector<double>> distances) {
     const auto join = [&](int a, int b, double t) {
         topology.join(a, b, std::clamp(t, kMinLength, kMaxLength));
     };
-    std::vector<int> loose(count);
-    std::iota(loose.begin(), loose.end(), 0);
+    std::vector<int> loose = counting(count);
     std::vector<double> mean(count);
     for (int node = count; count > 2; node += 3) {
         throw_if_stopped();

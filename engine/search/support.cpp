@@ -10,6 +10,7 @@
 #include "engine/search/tuning.hpp"
 #include "engine/tasks/stop.hpp"
 #include "engine/tasks/task_kind.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline search {
 namespace {
@@ -73,11 +74,9 @@ Alignment resample_columns(const Alignment& alignment, const Partition& partitio
 
 std::vector<Tree> bootstrap_trees(Executor& executor, const Alignment& alignment, const Partition& partition,
                                   std::uint64_t seed, TaskRecord<ScoredTree>& record) {
-    std::vector<Tree> trees(record.results.size());
-    kReplicates.open(executor, alignment, partition, seed)
-        .run_missing(record, task_range(0, trees.size()), std::identity());
-    for (std::size_t task = 0; task < trees.size(); ++task) trees[task] = record[task].tree;
-    return trees;
+    const std::vector<std::size_t> tasks = task_range(0, record.results.size());
+    kReplicates.open(executor, alignment, partition, seed).run_missing(record, tasks, std::identity());
+    return vector_of(tasks, [&](std::size_t task) { return record[task].tree; });
 }
 
 Tree with_names(Tree tree, const Alignment& alignment) {

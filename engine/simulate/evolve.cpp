@@ -1,14 +1,12 @@
 #include "engine/simulate/evolve.hpp"
 
-#include <algorithm>
-
 #include "engine/tasks/stop.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline simulate {
 
 History evolve(const Tree& tree, const Mixture& mixture, int columns, Random& random) {
-    std::vector<double> weights(mixture.components.size());
-    std::ranges::transform(mixture.components, weights.begin(), &Component::weight);
+    const std::vector<double> weights = vector_of(mixture.components, &Component::weight);
     std::vector<std::vector<int>> members(weights.size());
     for (int column = 0; column < columns; ++column)
         members[draw_weighted(random, weights)].push_back(column);

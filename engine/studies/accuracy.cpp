@@ -3,24 +3,111 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <mutex>
 #include <numeric>
+#include <string_view>
 #include <tuple>
+#include <vector>
 
 #include "engine/core/tree_edit.hpp"
-#include "engine/studies/twenty_states.hpp"
+#include "engine/parsimony/fitch.hpp"
+#include "engine/reconstruct/marginal.hpp"
+#include "engine/simulate/evolve.hpp"
 #include "engine/studies/two_states.hpp"
+#include "engine/tasks/stop.hpp"
 #include "engine/tasks/task_kind.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline studies {
+namespace {
 
-void serialize(auto& archive, AccuracyProblem& problem) {
-    archive(problem.tree, problem.node, problem.two_states, problem.model, problem.epsilon, problem.sites,
-            problem.seed);
+// The accuracy at the root under a protein model. The tips have rows 0, 1 and so on.
+
+/// For each pattern of the tips below a node, its probability given each state. The first tip in postorder
+/// varies slowest.
+using PatternTable = std::vector<StateVector>;
+
+PatternTable pattern_table(const Tree& tree, const Eigensystem& system, double rate) {
+    std::vector<PatternTable> tables(tree.size());
+    for (int node = 0; node < tree.root(); ++node) {
+        PatternTable table = std::move(tables[node]);
+        if (tree.is_tip(node)) {
+            table.resize(kStates);
+            for (int state = 0; state < kStates; ++state) table[state][state] = 1;
+        }
+        const StateMatrix change = transition_matrix(system, rate * tree.length[node]);
+        for (StateVector& row : table) {
+            const StateVector below = row;
+            for (int a = 0; a < kStates; ++a)
+                row[a] = std::transform_reduce(below.begin(), below.end(), &change[a * kStates], 0.0);
+        }
+        PatternTable& above = tables[tree.parent[node]];
+        PatternTable joined;
+        joined.reserve(above.size() * table.size());
+        for (const StateVector& left : above) {
+            for (const StateVector& right : table)
+                std::ranges::transform(left, right, joined.emplace_back().begin(), std::multiplies());
+        }
+        above = above.empty() ? std::move(table) : std::move(joined);
+    }
+    return std::move(tables.back());
 }
 
-namespace {
+/// Whether there are few enough patterns of tips, times components, to visit them all.
+bool can_enumerate(int tips, const Model& model) {
+    constexpr double kMostEntries = 1e6;
+    return std::pow(kStates, tips) * static_cast<double>(components(model).size()) <= kMostEntries;
+}
+
+double enumerated_accuracy(const Tree& tree, const Mixture& mixture, Method method) {
+    PatternTable joint;  // Of each pattern and the root's state.
+    for (const Component& component : mixture.components) {
+        throw_if_stopped();
+        const Eigensystem& system = *mixture.systems[component.system];
+        const PatternTable table = pattern_table(tree, system, component.rate);
+        joint.resize(table.size());
+        for (std::size_t pattern = 0; pattern < table.size(); ++pattern) {
+            for (int a = 0; a < kStates; ++a)
+                joint[pattern][a] += component.weight * system.frequencies[a] * table[pattern][a];
+        }
+    }
+    std::vector<StateSet> sets(tree.size());
+    double accuracy = 0;
+    for (std::size_t pattern = 0; pattern < joint.size(); ++pattern) {
+        if (method == Method::ml) {
+            accuracy += std::ranges::max(joint[pattern]);
+            continue;
+        }
+        std::size_t rest = pattern;
+        for (int node = tree.root(); node >= 0; --node) {
+            if (!tree.is_tip(node)) continue;
+            sets[node] = StateSet{1} << (rest % kStates);
+            rest /= kStates;
+        }
+        const StateSet set = fitch_pass(tree, sets).best.back();
+        accuracy += mass(joint[pattern], set) / std::popcount(set);
+    }
+    return std::min(1.0, accuracy);
+}
+
+/// For each simulated column, the chance that the method is right. For Fitch that averages over its ties.
+/// For maximum likelihood it is the highest posterior, which has the same mean as a count and less variance.
+std::vector<double> chances_of_recovery(const Tree& tree, const Model& model, Method method,
+                                        const Alignment& tips, std::string_view root) {
+    if (method == Method::ml) {
+        const auto marginals = marginal_reconstructions(inline_executor(), tips, tree, model);
+        return vector_of(marginals.back(),
+                         [](const Distribution& p) -> double { return std::ranges::max(p); });
+    }
+    std::vector<double> chances(root.size());
+    for (int column = 0; column < tips.columns(); ++column) {
+        const StateSet set = fitch_pass(tips, tree, column).best.back();
+        chances[column] = (set & state_set(root[column])) != 0 ? 1.0 / std::popcount(set) : 0;
+    }
+    return chances;
+}
 
 /// In place of a block of sites: the sample on which all candidates of a search are compared.
 constexpr int kChoiceSample = -1;
@@ -124,11 +211,8 @@ Accuracy simulated_accuracy(std::span<const std::optional<AccuracyTerms>> blocks
 }  // namespace
 
 std::vector<int> visible_tips(const AccuracyProblem& problem) {
-    std::vector<int> tips;
-    for (int node = 0; node < problem.tree.size(); ++node) {
-        if (problem.tree.is_tip(node) && node != problem.node) tips.push_back(node);
-    }
-    return tips;
+    const Tree& tree = problem.tree;
+    return indices_where(tree.size(), [&](int node) { return tree.is_tip(node) && node != problem.node; });
 }
 
 Tree seen_from(const Tree& tree, int node, const std::vector<int>& tips) {
@@ -230,9 +314,7 @@ TaxonSelection AccuracyStudy::select(Method method, Direction direction, int cou
         rest.erase(rest.begin() + best);
     }
     if (!forward) std::ranges::reverse(moved);
-    std::vector<int> sizes(moved.size());
-    std::iota(sizes.begin(), sizes.end(), 1);
-    return {moved, measure(name + "/curve", method, moved, sizes)};
+    return {moved, measure(name + "/curve", method, moved, counting(moved.size(), 1))};
 }
 
 }  // namespace esr::inline studies

@@ -3,7 +3,6 @@
 // The probability that a method recovers the state of a node, and the tips that serve it best (Zhang).
 
 #include <cstdint>
-#include <memory>
 #include <vector>
 
 #include "engine/core/tree.hpp"
@@ -79,7 +78,7 @@ private:
 
     AccuracyProblem problem_;
     OpenRecord<AccuracyTerms> open_;
-    std::shared_ptr<Job> job_;
+    Job job_;
 };
 
 }  // namespace esr::inline studies

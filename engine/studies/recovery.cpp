@@ -3,22 +3,6 @@
 #include "engine/tasks/task_kind.hpp"
 
 namespace esr::inline studies {
-
-void serialize(auto& archive, RecoveryStudy& study) {
-    Simulation& truth = study.simulation;
-    archive(truth.tree, truth.model, truth.columns, truth.gaps, truth.seed, study.models,
-            study.fixed_branches);
-}
-
-void serialize(auto& archive, TruthScore& score) {
-    archive(score.residues, score.correct, score.expected_correct, score.smp_lnp, score.true_lnp,
-            score.expected_lnp);
-}
-
-void serialize(auto& archive, Recovery& result) {
-    archive(result.log_likelihood, result.converged, result.nodes, result.ancestor_bins, result.tip_bins);
-}
-
 namespace {
 
 Recovery recover(const std::size_t& task, const RecoveryStudy& study) {

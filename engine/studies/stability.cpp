@@ -10,16 +10,6 @@
 #include "engine/tasks/task_kind.hpp"
 
 namespace esr::inline studies {
-
-void serialize(auto& archive, StabilityStudy& study) {
-    FoldingModel& folding = study.folding;
-    archive(folding.residues, folding.structures, folding.energies, folding.kt, folding.log10_conformations,
-            study.tree, study.population, study.mutation_rate, study.burn_in, study.least_fitness,
-            study.seed);
-}
-
-void serialize(auto& archive, EvolvedFamily& family) { archive(family.fitness, family.history); }
-
 namespace {
 
 /// Keeps the streams that reconstruct a replicate apart from those that evolve one.

@@ -13,33 +13,24 @@ std::map<std::string, const JobKind*>& job_kinds() {
     return kinds;
 }
 
-class InlineJob : public Job {
-public:
-    explicit InlineJob(TaskFunction function) : function_(std::move(function)) {}
-
-    void run(std::size_t count, const MakeTask& make_task, const Reduce& reduce) override {
-        for (std::size_t index = 0; index < count; ++index) {
-            throw_if_stopped();
-            reduce(index, function_(make_task(index)));
-        }
-    }
-
-private:
-    TaskFunction function_;
-};
-
 class InlineExecutor : public Executor {
 public:
-    std::unique_ptr<Job> open(const JobKind& kind, Bytes context) override {
-        return std::make_unique<InlineJob>(kind.prepare(context));
+    Job open(const JobKind& kind, Bytes context) override {
+        return {[function = kind.prepare(context)](std::size_t count, const auto& make, const auto& reduce) {
+            for (std::size_t index = 0; index < count; ++index) {
+                throw_if_stopped();
+                reduce(index, function(make(index)));
+            }
+        }};
     }
     [[nodiscard]] int workers() const override { return 1; }
 };
 
 }  // namespace
 
-JobKind::JobKind(std::string name, Prepare preparer) : name_(std::move(name)), prepare_(std::move(preparer)) {
-    job_kinds()[name_] = this;
+JobKind::JobKind(std::string own_name, Prepare preparer)
+    : name(std::move(own_name)), prepare(std::move(preparer)) {
+    job_kinds()[name] = this;
 }
 
 const JobKind& JobKind::named(const std::string& name) { return *job_kinds().at(name); }

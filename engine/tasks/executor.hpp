@@ -16,32 +16,24 @@ using TaskFunction = std::function<Bytes(const Bytes& task)>;
 
 /// A kind of work. Each is one object with static storage, and enters its name in a table, so that
 /// another rank of the same program can find it. The engine uses it through `TaskKind`, which adds types.
-class JobKind {
-public:
+struct JobKind {
     using Prepare = std::function<TaskFunction(const Bytes& context)>;
-    JobKind(std::string name, Prepare preparer);
-
-    [[nodiscard]] const std::string& name() const { return name_; }
-    [[nodiscard]] TaskFunction prepare(const Bytes& context) const { return prepare_(context); }
+    JobKind(std::string own_name, Prepare preparer);
     static const JobKind& named(const std::string& name);
 
-private:
-    std::string name_;
-    Prepare prepare_;
+    const std::string name;
+    const Prepare prepare;
 };
 
 /// Work whose context is sent to each process, and prepared there, once. It can run many rounds of tasks.
-class Job {
-public:
+struct Job {
     using MakeTask = std::function<Bytes(std::size_t index)>;
     using Reduce = std::function<void(std::size_t index, Bytes result)>;
-
-    virtual ~Job() = default;
 
     /// Deals tasks 0 to count - 1 on demand and in that order, so the costliest should come first.
     /// `make_task` is called in that order, and `reduce` gets each result once, in any order, both on the
     /// calling thread. Throws `Stopped` after a request to stop, and rethrows the failure of any task.
-    virtual void run(std::size_t count, const MakeTask& make_task, const Reduce& reduce) = 0;
+    std::function<void(std::size_t count, const MakeTask& make_task, const Reduce& reduce)> run;
 };
 
 /// One machine's share of a run.
@@ -57,7 +49,7 @@ struct Host {
 class Executor {
 public:
     virtual ~Executor() = default;
-    virtual std::unique_ptr<Job> open(const JobKind& kind, Bytes context) = 0;
+    virtual Job open(const JobKind& kind, Bytes context) = 0;
     /// How many tasks can run at once. No result may depend on it.
     [[nodiscard]] virtual int workers() const = 0;
     /// Sets the computing threads of each rank, while no job is open. With 0, the ranks of a host divide

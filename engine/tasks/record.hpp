@@ -1,10 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "models/vectors.hpp"
 
 namespace esr::inline tasks {
 
@@ -44,9 +45,7 @@ TaskRecord<Result> unsaved_record(const std::string& /*name*/, std::size_t tasks
 
 /// `first` and the next ones.
 inline std::vector<std::size_t> task_range(std::size_t first, std::size_t count) {
-    std::vector<std::size_t> tasks(count);
-    std::iota(tasks.begin(), tasks.end(), first);
-    return tasks;
+    return counting(count, first);
 }
 
 }  // namespace esr::inline tasks

@@ -17,12 +17,12 @@ template <class Input, class Result>
 struct TypedJob {
     using Make = std::function<Input(std::size_t index)>;
 
-    std::shared_ptr<Job> job;
+    Job job;
 
     /// As `Job::run`.
     void run(std::size_t count, const Make& make,
              const std::function<void(std::size_t, Result)>& reduce) const {
-        job->run(
+        job.run(
             count, [&](std::size_t index) { return to_bytes(make(index)); },
             [&](std::size_t index, const Bytes& bytes) { reduce(index, from_bytes<Result>(bytes)); });
     }

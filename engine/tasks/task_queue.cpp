@@ -71,25 +71,14 @@ struct TaskQueue::Round {
     }
 };
 
-class TaskQueue::QueuedJob : public Job {
-public:
-    QueuedJob(TaskQueue& queue, std::shared_ptr<OpenJob> job) : queue_(queue), job_(std::move(job)) {}
-    ~QueuedJob() override { job_->closed = true; }
-    void run(std::size_t count, const MakeTask& make_task, const Reduce& reduce) override {
-        queue_.run(job_, count, make_task, reduce);
-    }
-
-private:
-    TaskQueue& queue_;
-    std::shared_ptr<OpenJob> job_;
-};
-
 TaskQueue::~TaskQueue() { join(); }
 
-std::unique_ptr<Job> TaskQueue::open(const JobKind& kind, Bytes context) {
+Job TaskQueue::open(const JobKind& kind, Bytes context) {
     auto job = std::make_shared<OpenJob>(kind, std::make_shared<const Bytes>(std::move(context)));
     if (!dealer_) job->context.reset();
-    return std::make_unique<QueuedJob>(*this, std::move(job));
+    // Tasks and the dealer hold the job too, so it is closed when the last copy of this goes.
+    const std::shared_ptr<void> closer(nullptr, [job](void*) { job->closed = true; });
+    return {[this, job, closer](const auto&... round) { run(job, round...); }};
 }
 
 void TaskQueue::set_threads(int per_rank) {

@@ -60,7 +60,7 @@ public:
     explicit TaskQueue(Dealer dealer = {}) : dealer_(std::move(dealer)) {}
     ~TaskQueue() override;
 
-    std::unique_ptr<Job> open(const JobKind& kind, Bytes context) override;
+    Job open(const JobKind& kind, Bytes context) override;
     [[nodiscard]] int workers() const override { return workers_; }
     void set_threads(int per_rank) override;
     /// Runs `here` threads, and plans for `elsewhere` more behind the dealer.
@@ -77,7 +77,6 @@ public:
     [[nodiscard]] bool has_free_core() const { return threads_here_ == 0 || busy_ < threads_here_; }
 
 private:
-    class QueuedJob;
     void run(const std::shared_ptr<OpenJob>& job, std::size_t count, const Job::MakeTask& make_task,
              const Job::Reduce& reduce);
     void publish(Round& round, std::vector<Task> tasks);

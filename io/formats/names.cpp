@@ -9,6 +9,7 @@
 
 #include "engine/core/tree.hpp"
 #include "io/formats/text.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline formats {
 namespace {
@@ -176,14 +177,9 @@ struct Matcher {
 
     /// Pairs the tips that were cut to a width with the names that they start, or else the other way round.
     void apply_width(bool tips_are_cut) {
-        std::vector<int> free_names;
-        std::vector<int> free_tips;
-        for (int i = 0; i < names.size(); ++i) {
-            if (match.tip[i] == kNone) free_names.push_back(i);
-        }
-        for (int i = 0; i < tips.size(); ++i) {
-            if (!match.taken[i]) free_tips.push_back(i);
-        }
+        const auto free_names =
+            indices_where<int>(names.size(), [&](int i) { return match.tip[i] == kNone; });
+        const auto free_tips = indices_where<int>(tips.size(), [&](int i) { return !match.taken[i]; });
         const Completions found = tips_are_cut ? complete_cut_names(tips, free_tips, names, free_names)
                                                : complete_cut_names(names, free_names, tips, free_tips);
         if (match.ambiguity.empty()) match.ambiguity = found.ambiguity;

@@ -12,9 +12,9 @@
 #include <filesystem>
 #include <limits>
 #include <memory>
-#include <numeric>
 
 #include "engine/core/error.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline formats {
 namespace {
@@ -86,8 +86,7 @@ std::size_t character_size(std::string_view text) {
 int edit_distance(std::string_view a, std::string_view b) {
     std::vector<int> before(b.size() + 1);
     std::vector<int> last(b.size() + 1);
-    std::vector<int> row(b.size() + 1);
-    std::iota(row.begin(), row.end(), 0);
+    std::vector<int> row = counting(b.size() + 1);
     for (std::size_t i = 1; i <= a.size(); ++i) {
         before.swap(last);
         last.swap(row);

@@ -2,7 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstring>
+#include <exception>
+#include <mutex>
+#include <utility>
+
+#include "models/vectors.hpp"
 
 namespace esr::inline store {
 namespace {
@@ -33,17 +39,11 @@ Patch make_patch(std::string dataset, const std::vector<std::size_t>& indices, c
 
 void add_patches(const std::string& group, Scheme scheme, int columns, const std::vector<Prediction>& batch,
                  std::vector<Patch>& values, std::vector<Patch>& marks) {
-    std::vector<std::pair<std::size_t, const Prediction*>> sorted;
-    sorted.reserve(batch.size());
-    for (const Prediction& prediction : batch) {
-        sorted.emplace_back(
-            static_cast<std::size_t>(prediction.cell.sequence) * columns + prediction.cell.column,
-            &prediction);
-    }
+    auto sorted = vector_of(batch, [&](const Prediction& one) {
+        return std::pair(static_cast<std::size_t>(one.cell.sequence) * columns + one.cell.column, &one);
+    });
     std::ranges::sort(sorted);
-    std::vector<std::size_t> indices;
-    indices.reserve(sorted.size());
-    for (const auto& entry : sorted) indices.push_back(entry.first);
+    const auto indices = vector_of(sorted, [](const auto& entry) { return entry.first; });
 
     const auto add = [&]<class T>(const char* name, T Prediction::*member) {
         values.push_back(
@@ -62,6 +62,10 @@ void add_patches(const std::string& group, Scheme scheme, int columns, const std
     }));
     marks.push_back(done_patch(group, indices, true));
 }
+
+constexpr std::chrono::milliseconds kInterval{500};
+/// About 120 MB.
+constexpr std::size_t kMostWaiting = 1 << 20;
 
 }  // namespace
 
@@ -134,16 +138,63 @@ SchemeResults read_results(const StoreReader& store, const std::string& label, S
 std::vector<std::size_t> damaged_cells(const StoreReader& store, const std::string& label,
                                        const SchemeResults& results) {
     const auto marks = store.read<std::uint8_t>(scheme_group(label, results.scheme) + "/done");
-    std::vector<std::size_t> cells;
-    for (std::size_t cell = 0; cell < marks.size(); ++cell) {
-        if (marks[cell] != results.done[cell]) cells.push_back(cell);
-    }
-    return cells;
+    return indices_where(marks.size(), [&](std::size_t cell) { return marks[cell] != results.done[cell]; });
 }
 
 void unmark_cells(StoreWriter& store, const std::string& label, Scheme scheme,
                   const std::vector<std::size_t>& cells) {
     store.write({done_patch(scheme_group(label, scheme), cells, false)});
+}
+
+CellQueue::CellQueue(StoreWriter& store, int columns)
+    : store_(store), columns_(columns), thread_([this] { write_until_closed(); }) {}
+
+CellQueue::~CellQueue() { join(); }
+
+void CellQueue::add(const std::string& label, Scheme scheme, const std::vector<Prediction>& finished) {
+    std::unique_lock held(mutex_);
+    changed_.wait(held, [&] { return waiting_cells_ < kMostWaiting || failure_; });
+    if (failure_) std::rethrow_exception(failure_);
+    std::vector<Prediction>& batch = waiting_[{label, scheme}];
+    batch.insert(batch.end(), finished.begin(), finished.end());
+    waiting_cells_ += finished.size();
+    if (waiting_cells_ >= kMostWaiting) changed_.notify_all();
+}
+
+void CellQueue::close() {
+    join();
+    if (failure_) std::rethrow_exception(failure_);
+}
+
+void CellQueue::join() {
+    {
+        const std::lock_guard held(mutex_);
+        closing_ = true;
+    }
+    changed_.notify_all();
+    if (thread_.joinable()) thread_.join();
+}
+
+void CellQueue::write_until_closed() {
+    try {
+        auto due = std::chrono::steady_clock::now() + kInterval;
+        for (bool last = false; !last;) {
+            std::unique_lock held(mutex_);
+            changed_.wait_until(held, due, [&] { return closing_ || waiting_cells_ >= kMostWaiting; });
+            due = std::chrono::steady_clock::now() + kInterval;
+            last = closing_;
+            const CellBatches batches = std::exchange(waiting_, {});
+            waiting_cells_ = 0;
+            held.unlock();
+            changed_.notify_all();
+            if (!batches.empty()) write_cells(store_, columns_, batches);
+        }
+    } catch (...) {
+        const std::lock_guard held(mutex_);
+        failure_ = std::current_exception();
+        changed_.notify_all();
+        stop_.request();  // Nothing that is computed from now on could be kept.
+    }
 }
 
 }  // namespace esr::inline store

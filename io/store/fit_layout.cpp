@@ -9,6 +9,7 @@
 
 #include "engine/core/error.hpp"
 #include "io/formats/tree/newick.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline store {
 namespace {
@@ -87,14 +88,9 @@ Tree read_tree(const StoreReader& store, const std::string& group) {
 }
 
 Datasets model_datasets(const std::string& group, const Model& model) {
-    std::vector<Exchangeabilities> exchangeabilities;
-    std::vector<StateVector> frequencies;
-    std::vector<double> weights;
-    for (const SubstitutionClass& process : model.classes) {
-        exchangeabilities.push_back(process.exchangeabilities);
-        frequencies.push_back(process.frequencies);
-        weights.push_back(process.weight);
-    }
+    const auto exchangeabilities = vector_of(model.classes, &SubstitutionClass::exchangeabilities);
+    const auto frequencies = vector_of(model.classes, &SubstitutionClass::frequencies);
+    const auto weights = vector_of(model.classes, &SubstitutionClass::weight);
     const Axis classes{"class", model.classes.size()};
     Datasets datasets{
         array_dataset(group + "/frequencies", {classes, state_axis()}, frequencies, "Equilibrium frequencies",

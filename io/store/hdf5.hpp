@@ -5,6 +5,7 @@
 
 #include <hdf5.h>
 
+#include <array>
 #include <cerrno>
 #include <mutex>
 #include <optional>
@@ -54,19 +55,10 @@ inline void check(hid_t status, const std::string& object) {
     errno = 0;
 }
 
+/// For any type but text.
 inline hid_t number_type(ElementType type) {
-    switch (type) {
-        case ElementType::uint8:
-            return H5T_STD_U8LE;
-        case ElementType::int32:
-            return H5T_STD_I32LE;
-        case ElementType::uint32:
-            return H5T_STD_U32LE;
-        case ElementType::float32:
-            return H5T_IEEE_F32LE;
-        default:
-            return H5T_IEEE_F64LE;
-    }
+    const std::array types{H5T_STD_U8LE, H5T_STD_I32LE, H5T_STD_U32LE, H5T_IEEE_F32LE, H5T_IEEE_F64LE};
+    return types.at(static_cast<int>(type));
 }
 
 inline Handle text_type(std::size_t width) {

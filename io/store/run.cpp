@@ -2,12 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <numeric>
-
 #include "engine/core/error.hpp"
 #include "io/store/findings.hpp"
 #include "io/store/fit_layout.hpp"
 #include "io/store/writer.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline store {
 namespace {
@@ -17,10 +16,8 @@ const std::string kFamilyGroup = "/input/family";
 Datasets alignment_datasets(const Alignment& alignment) {
     std::vector<std::uint8_t> residues;
     for (const std::string& row : alignment.rows) residues.insert(residues.end(), row.begin(), row.end());
-    std::vector<int> numbers(alignment.columns());
-    std::iota(numbers.begin(), numbers.end(), 1);
-    std::vector<std::string> states;
-    for (const char letter : kLetters) states.emplace_back(1, letter);
+    const std::vector<int> numbers = counting(alignment.columns(), 1);
+    const auto states = vector_of(kLetters, [](char letter) { return std::string(1, letter); });
     const Axis sequences = sequence_axis(alignment.sequences());
     const Axis columns = column_axis(alignment.columns());
     return {text_dataset("/alignment/names", {sequences}, alignment.names,

@@ -1,7 +1,6 @@
 #include "io/store/summary_layout.hpp"
 
 #include "io/store/findings.hpp"
-#include "io/tables/statistic_labels.hpp"
 #include "io/tables/summary_tables.hpp"
 #include "io/tables/verdict_text.hpp"
 

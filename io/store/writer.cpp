@@ -11,7 +11,6 @@
 #include <system_error>
 
 #include "engine/core/error.hpp"
-#include "io/store/file_lock.hpp"
 #include "io/store/posix_file.hpp"
 #include "io/store/structure.hpp"
 

@@ -6,7 +6,6 @@
 
 #include "io/formats/model/model_string.hpp"
 #include "io/formats/tree/newick.hpp"
-#include "io/tables/statistic_labels.hpp"
 #include "io/tables/summary_tables.hpp"
 #include "io/tables/verdict_text.hpp"
 

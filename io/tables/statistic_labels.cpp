@@ -1,4 +1,4 @@
-#include "io/tables/statistic_labels.hpp"
+#include "io/tables/summary_tables.hpp"
 
 #include <algorithm>
 #include <stdexcept>

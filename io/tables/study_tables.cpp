@@ -10,6 +10,7 @@
 #include "io/formats/text.hpp"
 #include "io/formats/tree/newick.hpp"
 #include "io/tables/tree_tables.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline tables {
 namespace {
@@ -28,15 +29,8 @@ void add_bins(Table& table, const std::string& series, const BinnedScores& bins)
 }
 
 template <class Value>
-Numbers each(const std::vector<TruthScore>& scores, Value value) {
-    Numbers values;
-    for (const TruthScore& score : scores) values.push_back(std::invoke(value, score));
-    return values;
-}
-
-template <class Value>
 double average(const std::vector<TruthScore>& scores, Value value) {
-    return mean_of(each(scores, value));
+    return mean_of(vector_of(scores, value));
 }
 
 /// One model's scores over the ancestors, or over the tips.
@@ -51,15 +45,15 @@ void add_totals(Table& table, const Tree& tree, const std::vector<Recovery>& rep
             if (tree.is_tip(node) == tips) total += nodes.emplace_back(replicate.nodes[node]);
         }
         const auto slope = [&](auto x, auto y) {
-            return least_squares(each(nodes, x), each(nodes, y)).slope;
+            return least_squares(vector_of(nodes, x), vector_of(nodes, y)).slope;
         };
         slopes.push_back(slope(&TruthScore::average_probability, &TruthScore::fraction_correct));
         lnp_slopes.push_back(slope(&TruthScore::expected_lnp, &TruthScore::true_lnp));
     }
     const auto excess = [](const TruthScore& s) { return s.average_probability() - s.fraction_correct(); };
-    table.estimate("fraction_correct", "correct", each(totals, &TruthScore::fraction_correct));
+    table.estimate("fraction_correct", "correct", vector_of(totals, &TruthScore::fraction_correct));
     table.number("average_probability", "avg. prob.", average(totals, &TruthScore::average_probability));
-    table.estimate("overconfidence", "overconfidence", each(totals, excess));
+    table.estimate("overconfidence", "overconfidence", vector_of(totals, excess));
     table.number("smp_lnp", "SMP LnP", average(totals, &TruthScore::smp_lnp), 1);
     table.number("true_lnp", "true LnP", average(totals, &TruthScore::true_lnp), 1);
     table.number("expected_lnp", "eLnP", average(totals, &TruthScore::expected_lnp), 1);
@@ -69,9 +63,8 @@ void add_totals(Table& table, const Tree& tree, const std::vector<Recovery>& rep
 
 void add_node(Table& table, const Tree& tree, int node, const std::string& model,
               const std::vector<Recovery>& replicates) {
-    std::vector<TruthScore> scores(replicates.size());
-    std::ranges::transform(replicates, scores.begin(), [&](const Recovery& r) { return r.nodes[node]; });
-    const Numbers mistakes = each(scores, &TruthScore::mistakes);
+    const auto scores = vector_of(replicates, [&](const Recovery& r) { return r.nodes[node]; });
+    const Numbers mistakes = vector_of(scores, &TruthScore::mistakes);
     table.row().text("node", "node", tree.label[node]);
     table.text("kind", "", tree.is_tip(node) ? "tip" : "ancestor");
     table.text("model", "model", model);

@@ -1,10 +1,9 @@
 #include "io/tables/summary_tables.hpp"
 
 #include <algorithm>
-#include <numeric>
 
-#include "io/tables/statistic_labels.hpp"
 #include "io/tables/verdict_text.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline tables {
 namespace {
@@ -39,8 +38,7 @@ Table histogram_table(const MistakeAnalysis& analysis) {
 
 Table distribution_table(const MistakeAnalysis& analysis) {
     const Numbers& observed = analysis.observed_sequences;
-    Numbers counts(observed.size());
-    std::iota(counts.begin(), counts.end(), 0);
+    const Numbers counts = counting(observed.size(), 0.0);
     return {
         {{{"mistakes", "", "Mistakes in a most probable sequence", 0}, counts},
          {{"observed", "", "Sequences with that many", 0}, observed},

@@ -5,6 +5,13 @@
 
 namespace esr::inline tables {
 
+struct StatisticLabel : Label {
+    std::string units;
+};
+
+/// How a `Statistic` of this name is shown.
+StatisticLabel statistic_label(const std::string& name);
+
 /// The tables beside one scheme's statistics.
 Sections scheme_sections(const SchemeSummary& scheme, const Alignment& alignment);
 

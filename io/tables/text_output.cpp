@@ -7,7 +7,6 @@
 #include <set>
 
 #include "io/formats/tree/newick.hpp"
-#include "io/tables/statistic_labels.hpp"
 #include "io/tables/summary_tables.hpp"
 #include "io/tables/verdict_text.hpp"
 

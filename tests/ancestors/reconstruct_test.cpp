@@ -10,8 +10,8 @@
 #include "io/formats/model/model_string.hpp"
 #include "io/formats/tree/newick.hpp"
 #include "io/tables/verdict_text.hpp"
+#include "models/categories.hpp"
 #include "models/expansion.hpp"
-#include "models/gamma.hpp"
 #include "tests/support/small_cases.hpp"
 
 namespace esr {

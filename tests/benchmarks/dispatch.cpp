@@ -12,7 +12,7 @@
 
 #include "io/formats/model/model_string.hpp"
 #include "io/formats/tree/newick.hpp"
-#include "io/store/cell_queue.hpp"
+#include "io/store/cells.hpp"
 #include "mpi/launch.hpp"
 #include "workflows/cv/plan.hpp"
 
@@ -41,7 +41,7 @@ const JobKind kLoad("load", [](const Bytes& context) -> TaskFunction {
     };
 });
 
-std::unique_ptr<Job> open(Executor& executor, const Load& load) {
+Job open(Executor& executor, const Load& load) {
     Bytes context(sizeof load);
     std::memcpy(context.data(), &load, sizeof load);
     return executor.open(kLoad, context);
@@ -54,7 +54,7 @@ void efficiency(Executor& executor, const char* name, const Load& load, int roun
     const auto job = open(executor, load);
     const double start = seconds_on(CLOCK_MONOTONIC);
     for (int round = 0; round < rounds; ++round)
-        job->run(tasks_a_thread * executor.workers(), make_task, discard);
+        job.run(tasks_a_thread * executor.workers(), make_task, discard);
     const double ideal = rounds * tasks_a_thread * load.task_seconds;
     fmt::print("{}: {:.1f}%\n", name, 100 * ideal / (seconds_on(CLOCK_MONOTONIC) - start));
 }
@@ -85,9 +85,9 @@ void rates(Executor& executor, const std::filesystem::path& folder) {
     constexpr int kSequences = 1024, kColumns = 1000, kCells = 128, kBlocks = kSequences / kCells;
     constexpr std::size_t kTasks = kBlocks * kColumns;
     const auto job = open(executor, {0, kCells * sizeof(Prediction)});
-    job->run(kTasks, make_task, discard);
+    job.run(kTasks, make_task, discard);
     rate(fmt::format("master, results of {} kB", kCells * sizeof(Prediction) / 1000), 4 * kTasks,
-         [&] { job->run(4 * kTasks, make_task, discard); });
+         [&] { job.run(4 * kTasks, make_task, discard); });
 
     const std::string path = folder / "bench_dispatch.h5";
     if (std::filesystem::exists(path)) throw std::runtime_error(path + " is in the way");
@@ -98,7 +98,7 @@ void rates(Executor& executor, const std::filesystem::path& folder) {
         prepare_store({executor}, store, {blank_problem(kSequences, kColumns)}, settings, 0);
     rate(fmt::format("master and reducer, {} cells a task to the disk", kCells), kTasks, [&] {
         CellQueue queue(store, kColumns);
-        job->run(kTasks, make_task, [&](std::size_t index, const Bytes& result) {
+        job.run(kTasks, make_task, [&](std::size_t index, const Bytes& result) {
             std::vector<Prediction> cells(kCells);
             std::memcpy(static_cast<void*>(cells.data()), result.data(), result.size());
             for (int cell = 0; cell < kCells; ++cell)

@@ -9,7 +9,7 @@
 #include <filesystem>
 
 #include "io/formats/tree/newick.hpp"
-#include "io/store/cell_queue.hpp"
+#include "io/store/cells.hpp"
 
 namespace {
 

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "engine/cv/refit/holdout.hpp"
+#include "engine/cv/refit/fold.hpp"
+#include "engine/fit/fit.hpp"
 #include "engine/fit/peaks.hpp"
-#include "engine/fit/start.hpp"
 #include "io/formats/family.hpp"
 #include "io/formats/tree/newick.hpp"
 #include "tests/support/fold_checks.hpp"

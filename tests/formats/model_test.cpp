@@ -1,4 +1,5 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <numeric>
 
@@ -15,6 +16,15 @@ using test::refuses;
 using test::repeated;
 
 std::string fixed(const std::string& text) { return fixed_model_string(parse_model(text)); }
+
+std::string format_paml(const SubstitutionClass& process) {
+    std::string text;
+    for (int a = 1; a < kStates; ++a) {
+        for (int b = 0; b < a; ++b)
+            text += fmt::format("{}{}", process.exchangeabilities[pair_index(a, b)], b + 1 < a ? ' ' : '\n');
+    }
+    return text + fmt::format("\n{}\n", fmt::join(process.frequencies, " "));
+}
 
 /// 0.24 for the state at `peak`, and 0.04 for the others.
 std::string peaked(int peak, const std::string& separator) {

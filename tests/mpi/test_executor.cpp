@@ -74,7 +74,7 @@ void expect_echoes(Executor& on, const Bytes& context, const std::vector<int>& r
     for (const int count : rounds) {
         std::vector<int> seen(count);
         std::size_t made = 0;
-        job->run(
+        job.run(
             count,
             [&](std::size_t index) {
                 EXPECT_EQ(index, made++);
@@ -108,10 +108,10 @@ TEST(Executor, RunsTheJobsOfSeveralThreadsAtOnce) {
 TEST(Executor, GivesEveryRankATaskBeforeAnyGetsTwo) {
     const auto job = executor->open(kSleep, {});
     // Quick tasks come first, since they invite tasks in reserve.
-    job->run(
+    job.run(
         100, [](std::size_t) { return as_bytes(0); }, ignore);
     std::multiset<long> processes;
-    job->run(
+    job.run(
         executor->workers(), [](std::size_t) { return as_bytes(200); },
         [&](std::size_t, const Bytes& result) { processes.insert(as_number(result)); });
     EXPECT_EQ(executor->workers(), 2 * ranks());
@@ -129,7 +129,7 @@ TEST(Executor, ComputesOnWhileTheReducerWaits) {
     std::size_t made = 0, reduced = 0, most_ahead = 0;
     const auto threads = thread_executor(2);
     threads->open(counted, {})
-        ->run(
+        .run(
             300,
             [&](std::size_t) {
                 most_ahead = std::max(most_ahead, ++made - reduced);
@@ -147,17 +147,17 @@ TEST(Executor, FreesAClosedJobOnEveryRank) {
     long most = 0;
     for (int job = 0; job < 10; ++job)
         executor->open(kCensus, {})
-            ->run(2 * executor->workers(), index_task,
-                  [&](std::size_t, const Bytes& n) { most = std::max(most, as_number(n)); });
+            .run(2 * executor->workers(), index_task,
+                 [&](std::size_t, const Bytes& n) { most = std::max(most, as_number(n)); });
     // A thread may still be letting go of the one before.
     EXPECT_LE(most, 3);
 }
 
 TEST(Executor, RethrowsFailuresAndStaysUsable) {
-    EXPECT_THROW(executor->open(kFailing, {})->run(100, index_task, ignore), InputError);
-    EXPECT_THROW(executor->open(kFailing, {1})->run(100, index_task, ignore), std::runtime_error);
+    EXPECT_THROW(executor->open(kFailing, {}).run(100, index_task, ignore), InputError);
+    EXPECT_THROW(executor->open(kFailing, {1}).run(100, index_task, ignore), std::runtime_error);
     const auto refuse = [](std::size_t, const Bytes&) { throw std::length_error("disk full"); };
-    EXPECT_THROW(executor->open(kEcho, {})->run(100, index_task, refuse), std::length_error);
+    EXPECT_THROW(executor->open(kEcho, {}).run(100, index_task, refuse), std::length_error);
     expect_echoes(*executor, {4}, {100});
 }
 

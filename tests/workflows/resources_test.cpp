@@ -13,7 +13,7 @@ namespace {
 class Cluster : public Executor {
 public:
     explicit Cluster(double bytes) : bytes_(bytes) {}
-    std::unique_ptr<Job> open(const JobKind& /*kind*/, Bytes /*context*/) override { return nullptr; }
+    Job open(const JobKind& /*kind*/, Bytes /*context*/) override { return {}; }
     [[nodiscard]] int workers() const override { return 9; }
     [[nodiscard]] std::vector<Host> hosts() const override {
         return {{"first", 1, 1, 1e12}, {"second", 2, 8, bytes_}};

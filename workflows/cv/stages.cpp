@@ -8,12 +8,12 @@
 
 #include "engine/core/error.hpp"
 #include "io/store/ancestor_layout.hpp"
-#include "io/store/cell_queue.hpp"
+#include "io/store/cells.hpp"
 #include "io/store/fit_layout.hpp"
 #include "workflows/cv/topology_refits.hpp"
 #include "workflows/fit.hpp"
+#include "workflows/resources.hpp"
 #include "workflows/resume.hpp"
-#include "workflows/side_by_side.hpp"
 
 namespace esr::workflows::inline cv {
 namespace {

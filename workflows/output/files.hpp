@@ -1,18 +1,43 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <fstream>
 #include <functional>
 #include <map>
 #include <memory>
+#include <ostream>
 #include <string>
 #include <vector>
 
-#include "io/store/file_lock.hpp"
-#include "workflows/output/record.hpp"
+#include "io/store/posix_file.hpp"
 #include "workflows/output/rule.hpp"
 
 namespace esr::workflows::inline output {
+
+// How a command knows its own files: beside those of `-o NAME`, the hidden file .NAME.esr lists them.
+
+struct FileDigest {
+    std::uint64_t bytes = 0;
+    std::uint32_t checksum = 0;
+
+    bool operator==(const FileDigest&) const = default;
+};
+
+FileDigest digest_file(const std::string& path);
+
+struct WrittenFile {
+    std::string command;  ///< The subcommand.
+    FileDigest digest;
+};
+
+/// By what follows NAME in the file's name. A run that was killed while it replaced a file leaves two entries
+/// for it, the old and the new.
+using OutputRecord = std::multimap<std::string, WrittenFile>;
+
+/// Empty if there is no such file. Lines that cannot be read are skipped, which only protects their files.
+OutputRecord read_output_record(const std::string& path);
+void write_output_record(std::ostream& out, const OutputRecord& record);
 
 /// The files of one -o. Every path starts with the `Output`'s.
 struct OutputSet {

@@ -77,7 +77,6 @@ Baseline::Baseline(Problem whole, Curvature around_optimum, std::vector<Alternat
       opened(optimum.x),
       junctions(problem.tree, space.branches()),
       residues(least_residues(problem)),
-      size(family_size(residues)),
       columns(columns_of(problem.alignment, problem.partition)),
       tiles(make_tiles(problem, Tiling::wide)),
       tips(tips_by_sequence(problem.tree)),

@@ -34,7 +34,6 @@ struct Baseline {
     Vector opened;             ///< The optimum, with each of those standing for at least one substitution.
     Junctions junctions;
     double residues;  ///< Of the smallest block.
-    double size;      ///< Their `family_size`.
     std::vector<Column> columns;
     std::vector<Tile> tiles;
     std::vector<StateCounts> counts;  ///< By model.

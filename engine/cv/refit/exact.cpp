@@ -1,4 +1,4 @@
-#include "engine/cv/refit/exact.hpp"
+#include "engine/cv/refit/fold.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,9 +6,10 @@
 
 #include "engine/cv/refit/risk.hpp"
 #include "engine/cv/refit/tuning.hpp"
+#include "engine/fit/fit.hpp"
 #include "engine/fit/peaks.hpp"
 #include "engine/fit/rate_peaks.hpp"
-#include "engine/fit/start.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline cv::inline refit {
 namespace {
@@ -195,7 +196,7 @@ private:
                                    surface_.columns,
                                    {},
                                    hidden_cell(fold_.holdout)},
-                                  all_of(space), kWholeTreeWindow);
+                                  counting(space.size()), kWholeTreeWindow);
     }
 
     /// Of tied peaks, the first.

@@ -1,4 +1,4 @@
-#include "engine/cv/refit/fast.hpp"
+#include "engine/cv/refit/fold.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -15,7 +15,7 @@ namespace {
 using Result = std::variant<Refit, PartialRefit>;
 
 /// 1 for a family of ordinary size, and more for a small one.
-double caution(const Baseline& baseline) { return std::max(1.0, 1 / baseline.size); }
+double caution(const Baseline& baseline) { return std::max(1.0, 1 / family_size(baseline.residues)); }
 
 /// A fold's search, with the step that it would take next and the forecast there.
 class NewtonSearch {

@@ -2,8 +2,167 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <optional>
+
+#include "engine/cv/refit/tuning.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline cv::inline refit {
+namespace {
+
+/// A hidden cell counts as a gap, and a hidden row or column not at all, as in a file without it.
+StateCounts training_counts(const Baseline& baseline, Holdout holdout, int model) {
+    StateCounts counts = baseline.counts[model];
+    const Partition& partition = baseline.problem.partition;
+    if (holdout.column == kNone) {
+        for (int j = 0; j < std::ssize(baseline.columns); ++j)
+            if (partition.model_of(j) == model) --counts[baseline.columns[j][holdout.sequence]];
+    } else if (partition.model_of(holdout.column) != model) {
+        return counts;
+    } else if (holdout.sequence == kNone) {
+        for (const StateSet states : baseline.columns[holdout.column]) --counts[states];
+    } else {
+        --counts[baseline.columns[holdout.column][holdout.sequence]];
+        ++counts[kAnyState];
+    }
+    return counts;
+}
+
+/// For each model that counts its frequencies, the training data's.
+std::map<int, StateVector> training_frequencies(const Baseline& baseline, Holdout holdout) {
+    std::map<int, StateVector> frequencies;
+    for (int m = 0; m < std::ssize(baseline.counts); ++m) {
+        const FrequencyMode mode = baseline.problem.partition.models[m].frequency_mode;
+        if (is_counted(mode))
+            frequencies[m] = counted_frequencies(training_counts(baseline, holdout, m), mode);
+    }
+    return frequencies;
+}
+
+std::vector<char> relevant_to_tile(const Baseline& baseline, Holdout holdout, const Tile& tile) {
+    const Setting& optimum = baseline.optimum;
+    std::vector<char> components(optimum.mixture.components.size());
+    std::vector<Column> freed;
+    for (const int j : tile.columns) {
+        baseline.mark_relevant(j, components);
+        // A residue that is the only one of its kind may be all that ruled a slow component out.
+        const Column& column = baseline.columns[j];
+        if (holdout.sequence != kNone && holdout.touches(j) &&
+            std::ranges::count(column, column[holdout.sequence]) == 1) {
+            freed.push_back(training_column(baseline, holdout, j));
+        }
+    }
+    if (!freed.empty()) {
+        const Schedule schedule = shared_schedule(baseline.problem.tree, freed);
+        thread_likelihood().evaluate(schedule, optimum.mixture, optimum.lengths);
+        mark_relevant(thread_likelihood(), optimum.mixture, components);
+    }
+    return components;
+}
+
+}  // namespace
+
+Column training_column(const Baseline& baseline, Holdout holdout, int j) {
+    Column column = baseline.columns[j];
+    if (holdout.touches(j) && holdout.sequence == kNone) std::ranges::fill(column, kAnyState);
+    if (holdout.touches(j) && holdout.sequence != kNone) column[holdout.sequence] = kAnyState;
+    return column;
+}
+
+Bounds training_bounds(const Baseline& baseline, Holdout holdout) {
+    Bounds bounds = baseline.space.bounds();
+    for (const auto& [model, counted] : training_frequencies(baseline, holdout)) {
+        const int first = baseline.space.branches().count() + baseline.space.map().first_frequency(model);
+        std::ranges::copy(counted, &bounds.lower[first]);
+        std::ranges::copy(counted, &bounds.upper[first]);
+    }
+    return bounds;
+}
+
+bool has_rare_letter(const Baseline& baseline, Holdout holdout) {
+    if (!baseline.problem.partition.models.front().estimate_exchangeabilities) return false;
+    StateCounts counts = training_counts(baseline, holdout, 0);
+    for (int a = 0; a < kStates; ++a)
+        if (counts[StateSet{1} << a] < kRareCount) return true;
+    return false;
+}
+
+Problem training_problem(const Baseline& baseline, Holdout holdout) {
+    Problem problem = baseline.problem;
+    for (int j = 0; j < problem.alignment.columns(); ++j) {
+        for (int i = 0; holdout.touches(j) && i < problem.alignment.sequences(); ++i) {
+            if (holdout.sequence == kNone || holdout.sequence == i) problem.alignment.rows[i][j] = '-';
+        }
+    }
+    for (const auto& [model, counted] : training_frequencies(baseline, holdout)) {
+        problem.partition.models[model].frequency_mode = FrequencyMode::fixed;
+        problem.partition.models[model].classes[0].frequencies = counted;
+    }
+    return problem;
+}
+
+std::vector<int> training_across(const Baseline& baseline, Holdout holdout) {
+    const Tree& tree = baseline.problem.tree;
+    std::vector<int> across = baseline.space.across();
+    for (int j = 0; j < static_cast<int>(baseline.columns.size()); ++j) {
+        if (!holdout.touches(j)) continue;
+        count_across(tree, baseline.columns[j], -1, across);
+        count_across(tree, training_column(baseline, holdout, j), 1, across);
+    }
+    return across;
+}
+
+Branches training_edges(const Baseline& baseline, Holdout holdout) {
+    if (baseline.problem.fixed_branches || holdout.column != kNone) return baseline.space.branches();
+    Tree fitted = baseline.problem.tree;
+    fitted.length = baseline.optimum.lengths;
+    return free_branches(fitted, training_across(baseline, holdout));
+}
+
+TileComponents relevant_components(const Baseline& baseline, Holdout holdout) {
+    return vector_of(baseline.tiles,
+                     [&](const Tile& tile) { return relevant_to_tile(baseline, holdout, tile); });
+}
+
+Objective training_objective(const Baseline& baseline, Holdout holdout, const TileComponents& components) {
+    struct Part {
+        const Tile* tile;
+        std::optional<Schedule> changed;
+        std::vector<char> components;
+    };
+
+    std::vector<Part> parts;
+    for (std::size_t t = 0; t < baseline.tiles.size(); ++t) {
+        const Tile& tile = baseline.tiles[t];
+        Part part{&tile,
+                  {},
+                  components.empty() ? std::vector<char>(baseline.optimum.mixture.components.size(), 1)
+                                     : components[t]};
+        if (std::ranges::any_of(tile.columns, [&](int j) { return holdout.touches(j); })) {
+            std::vector<Column> columns;
+            for (const int j : tile.columns) {
+                // A column of gaps has likelihood 1 only while every component is there.
+                if (holdout.sequence != kNone || j != holdout.column)
+                    columns.push_back(training_column(baseline, holdout, j));
+            }
+            if (columns.empty()) continue;
+            part.changed = shared_schedule(baseline.problem.tree, columns);
+        }
+        parts.push_back(std::move(part));
+    }
+    return [&baseline, parts = std::move(parts)](Point& point) {
+        Setting setting = baseline.space.at(point.x);
+        const Mixture whole = setting.mixture;
+        point.value = 0;
+        point.gradient.assign(point.x.size(), 0);
+        for (const Part& part : parts) {
+            setting.mixture = subset(whole, part.components);
+            add_columns(baseline.space, setting, part.changed ? *part.changed : part.tile->schedule, point);
+        }
+        baseline.space.add_penalty(point);
+    };
+}
 
 double log_ratio(const StateVector& a, const StateVector& b, StateSet truth) {
     return std::log(std::max(mass(a, truth), 1e-300) / std::max(mass(b, truth), 1e-300));

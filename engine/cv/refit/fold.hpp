@@ -1,8 +1,53 @@
 #pragma once
 
-#include "engine/cv/refit/holdout.hpp"
+#include <variant>
+
+#include "engine/cv/refit/baseline.hpp"
 
 namespace esr::inline cv::inline refit {
+
+/// What a fold hides: one cell, a whole sequence (no column), or a whole column (no sequence).
+struct Holdout {
+    int sequence = kNone;
+    int column = kNone;
+
+    [[nodiscard]] bool touches(int j) const { return column == kNone || column == j; }
+};
+
+/// The cell of a site fold, and `kNone` twice for the others.
+inline Cell hidden_cell(Holdout holdout) {
+    return holdout.sequence == kNone || holdout.column == kNone ? Cell{kNone, kNone}
+                                                                : Cell{holdout.sequence, holdout.column};
+}
+
+/// Column j as the training data have it.
+Column training_column(const Baseline& baseline, Holdout holdout, int j);
+
+/// The full problem's bounds, with counted frequencies pinned at the training data's counts.
+Bounds training_bounds(const Baseline& baseline, Holdout holdout);
+
+/// Whether exchangeabilities are free although the training data all but lack a letter. Nothing then holds
+/// that letter's, and the likelihood has many peaks where it serves as a stepping stone between others.
+bool has_rare_letter(const Baseline& baseline, Holdout holdout);
+
+/// The fold as a problem of its own, which knows nothing of the full fit.
+Problem training_problem(const Baseline& baseline, Holdout holdout);
+
+/// `ParameterSpace::across` for the training data.
+std::vector<int> training_across(const Baseline& baseline, Holdout holdout);
+
+/// The lengths that the training data identify. Hiding a sequence joins the two edges beside its tip.
+Branches training_edges(const Baseline& baseline, Holdout holdout);
+
+/// By wide tile, marks for the components that it is computed under. Empty stands for all of them.
+using TileComponents = std::vector<std::vector<char>>;
+
+/// Those that matter to some column of each tile, in the whole data or in the training data.
+TileComponents relevant_components(const Baseline& baseline, Holdout holdout);
+
+/// The training data's log-likelihood.
+Objective training_objective(const Baseline& baseline, Holdout holdout,
+                             const TileComponents& components = {});
 
 inline constexpr double kLogTolerance = 0.01;
 inline constexpr double kProbabilityTolerance = 0.002;
@@ -57,5 +102,24 @@ double distance(const Forecast& a, const Forecast& b, const std::vector<StateSet
 double log_ratio(const StateVector& a, const StateVector& b, StateSet truth);
 
 Forecast forecast_at(const ParameterSpace& space, const Fold& fold, const Vector& x);
+
+/// How far a refit has come from the full fit.
+struct PartialRefit {
+    Vector x;
+    double gain = 0;  ///< In the training likelihood.
+};
+
+/// Newton's step with the full fit's curvature, and more steps until the forecast is within the tolerance.
+/// Where that cannot be trusted to end on the training likelihood's highest peak, the point to go on from.
+std::variant<Refit, PartialRefit> refit_fast(const Baseline& baseline, const Fold& fold);
+
+/// The highest peak of the exact training likelihood. The climb starts near the full fit, which has seen the
+/// hidden data, so every other peak that would change the forecast is climbed too. Ties are fitted afresh.
+/// Unless it is `thorough`, it trusts the full fit's curvature where that applies, and in a large family a
+/// site fold looks for other lengths only where it has changed something.
+Refit refit_exact(const Baseline& baseline, const Fold& fold, const PartialRefit& from, bool thorough);
+
+/// A fit that is given nothing but the training data, the topology and the form of the model.
+Refit refit_afresh(const Baseline& baseline, const Fold& fold);
 
 }  // namespace esr::inline cv::inline refit

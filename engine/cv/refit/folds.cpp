@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <variant>
 
-#include "engine/cv/refit/exact.hpp"
-#include "engine/cv/refit/fast.hpp"
+#include "engine/cv/refit/fold.hpp"
 #include "engine/cv/refit/risk.hpp"
 #include "engine/cv/refit/site_column.hpp"
 #include "engine/tasks/stop.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline cv::inline refit {
 namespace {
@@ -63,26 +63,22 @@ std::vector<Contender> sequence_contenders(const Baseline& baseline, const Fold&
     const auto is_near = [&](const std::pair<int, double>& change) {
         return std::ranges::binary_search(near, change.first);
     };
-    std::vector<int> wanted;
-    for (int k = 0; k < std::ssize(baseline.alternatives); ++k) {
+    const std::vector<int> wanted = indices_where<int>(baseline.alternatives.size(), [&](int k) {
         const Alternative& alternative = baseline.alternatives[k];
-        if (alternative.changes.back().first >= baseline.space.branches().count() ||
-            std::ranges::any_of(alternative.changes, is_near) || is_far_reaching(baseline, alternative))
-            wanted.push_back(k);
-    }
+        return alternative.changes.back().first >= baseline.space.branches().count() ||
+               std::ranges::any_of(alternative.changes, is_near) || is_far_reaching(baseline, alternative);
+    });
     if (wanted.empty()) return {};
     const Objective objective = training_objective(baseline, fold.holdout);
     Point here{baseline.optimum.x};
     objective(here);
     const Forecast before = forecast_at(baseline.space, fold, here.x);
-    std::vector<Contender> contenders;
-    for (const int k : wanted) {
+    return vector_of(wanted, [&](int k) {
         Point there{changed(here.x, baseline.alternatives[k])};
         objective(there);
-        contenders.push_back({k, here.value - there.value - baseline.alternatives[k].depth,
-                              distance(forecast_at(baseline.space, fold, there.x), before, fold.truth)});
-    }
-    return contenders;
+        return Contender{k, here.value - there.value - baseline.alternatives[k].depth,
+                         distance(forecast_at(baseline.space, fold, there.x), before, fold.truth)};
+    });
 }
 
 Forecast forecast_column(const Baseline& baseline, const Schedule& schedule, const Mixture& mixture,
@@ -101,12 +97,10 @@ std::vector<Prediction> predict_without_refit(const Baseline& baseline, std::spa
     Refit none{forecast_column(baseline, schedule, baseline.optimum.mixture, baseline.optimum.lengths,
                                thread_likelihood())};
     none.forecast.column_log_likelihood = 0;
-    std::vector<Prediction> result;
-    for (const Cell cell : cells) {
-        result.push_back(prediction(cell, none, cell.sequence,
-                                    uninformed(baseline, baseline.space.across(), cell.sequence)));
-    }
-    return result;
+    return vector_of(cells, [&](Cell cell) {
+        return prediction(cell, none, cell.sequence,
+                          uninformed(baseline, baseline.space.across(), cell.sequence));
+    });
 }
 
 std::vector<Prediction> predict_sites(const Baseline& baseline, std::span<const Cell> cells, bool exact) {
@@ -149,11 +143,9 @@ std::vector<Prediction> predict_column(const Baseline& baseline, std::span<const
     if (!afresh) fold.contenders = column_contenders(baseline, fold);
     const Refit fitted =
         baseline.space.size() == 0 ? Refit{fold.before} : refit(baseline, fold, exact, afresh);
-    std::vector<Prediction> result;
-    for (const Cell cell : cells)
-        result.push_back(
-            prediction(cell, fitted, cell.sequence, uninformed(baseline, across, cell.sequence)));
-    return result;
+    return vector_of(cells, [&](Cell cell) {
+        return prediction(cell, fitted, cell.sequence, uninformed(baseline, across, cell.sequence));
+    });
 }
 
 std::vector<Prediction> predict_sequence(const Baseline& baseline, std::span<const Cell> cells, bool exact) {
@@ -201,12 +193,8 @@ std::vector<Prediction> predict_sequence(const Baseline& baseline, std::span<con
     const Refit fitted = baseline.space.size() == 0
                              ? Refit{fold.forecast(baseline.optimum.mixture, baseline.optimum.lengths)}
                              : refit(baseline, fold, exact, afresh);
-    std::vector<Prediction> result;
-    for (const Cell cell : cells) {
-        result.push_back(
-            prediction(cell, fitted, cell.column, uninformed(baseline, baseline.space.across(), sequence)));
-    }
-    return result;
+    const bool uninformed_tip = uninformed(baseline, baseline.space.across(), sequence);
+    return vector_of(cells, [&](Cell cell) { return prediction(cell, fitted, cell.column, uninformed_tip); });
 }
 
 }  // namespace esr::inline cv::inline refit

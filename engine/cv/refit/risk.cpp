@@ -4,9 +4,10 @@
 #include <cmath>
 
 #include "engine/cv/refit/tuning.hpp"
+#include "engine/fit/peaks.hpp"
 #include "engine/fit/rate_peaks.hpp"
 #include "engine/fit/tuning.hpp"
-#include "engine/fit/twin_peaks.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline cv::inline refit {
 namespace {
@@ -146,9 +147,7 @@ std::vector<Alternative> search_with(const Baseline& baseline, const Fold& fold,
                                      const Point& point, const Moves& moves, const std::vector<int>& wanted,
                                      std::span<const Vector> starts) {
     const std::vector<int> chosen = informative_columns(baseline, fold.holdout, moves);
-    std::vector<Column> columns;
-    columns.reserve(chosen.size());
-    for (const int j : chosen) columns.push_back(training_column(baseline, fold.holdout, j));
+    const auto columns = vector_of(chosen, [&](int j) { return training_column(baseline, fold.holdout, j); });
     const auto other_information = [&](int i) {
         const std::span scores = baseline.scores(i);
         double sum = 0;

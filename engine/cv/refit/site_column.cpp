@@ -2,24 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "engine/cv/refit/tuning.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline cv::inline refit {
 namespace {
 
 bool is_closed(const Baseline& baseline, int node) {
     return baseline.optimum.lengths[node] * baseline.space.across()[node] < 1;
-}
-
-double total(const StateVector& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
-
-StateVector normalised(StateVector values) {
-    const double sum = total(values);
-    for (double& value : values) value = sum > 0 ? value / sum : 0;
-    return values;
 }
 
 }  // namespace
@@ -50,9 +42,9 @@ void SiteColumn::choose_components() {
     Vector largest = likelihood.posteriors();
     Vector sums;
     for (const int tip : baseline_.tips) {
-        Vector shares;
-        for (const Component& c : components) shares.push_back(total(likelihood.tip_ratios(tip, 0, c.index)));
-        sums.push_back(std::accumulate(shares.begin(), shares.end(), 0.0));
+        const auto share = [&](const Component& c) { return sum_of(likelihood.tip_ratios(tip, 0, c.index)); };
+        const Vector shares = vector_of(components, share);
+        sums.push_back(sum_of(shares));
         for (const Component& c : components)
             largest[c.index] = std::max(largest[c.index], shares[c.index] / sums.back());
     }
@@ -198,7 +190,7 @@ StateVector SiteColumn::first_order(int sequence, const Vector& x) {
         for (int a = 0; a < kStates; ++a) result[a] += factor * ratios[a];
     }
     const StateVector& held = unrefitted_[sequence].held;
-    const double share = (1 - total(held)) / total(result);
+    const double share = (1 - sum_of(held)) / sum_of(result);
     for (int a = 0; a < kStates; ++a) result[a] = std::max(result[a], 0.0) * share + held[a];
     return result;
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/cv/refit/tuning.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline cv::inline refit {
 
@@ -88,10 +89,9 @@ bool Surrogate::widen(const Vector& step, const Vector& informative, double thre
     for (std::size_t j = 0; j < changes.size(); ++j) changes[j] += net[j] * net[j];
     // A long branch that moves far saturates, which bends every column a little.
     const auto moved_columns = [&](double least) {
-        std::vector<char> columns;
-        for (const double change : changes)
-            columns.push_back(static_cast<char>(std::max(std::sqrt(change), longest / 4) >= least));
-        return columns;
+        return vector_of(changes, [&](double change) -> char {
+            return std::max(std::sqrt(change), longest / 4) >= least;
+        });
     };
     // The slack spares a rebuild each time that a step goes a little further.
     const double slack = kWindowSlack * threshold;
@@ -113,10 +113,7 @@ void Surrogate::rebuild() {
     const Setting& optimum = baseline_.optimum;
     const Tree& tree = baseline_.problem.tree;
     const int column = fold_.holdout.column;
-    window_.clear();
-    for (int node = 0; node < tree.size(); ++node) {
-        if (in_window_[node] != 0) window_.push_back(node);
-    }
+    window_ = indices_where(tree.size(), [&](int node) { return in_window_[node] != 0; });
     const Column hidden = training_column(baseline_, fold_.holdout, column);
     const auto count = static_cast<std::size_t>(std::ranges::count(exact_, 1));
     // Each of its evaluations takes two passes over the exact columns, which also share fewer patterns.

@@ -1,17 +1,104 @@
 #include "engine/cv/topology/scan.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstdint>
 #include <set>
+#include <vector>
 
-#include "engine/tasks/stop.hpp"
-
+#include "engine/cv/refit/baseline.hpp"
 #include "engine/cv/topology/other_tree.hpp"
-#include "engine/cv/topology/rivals.hpp"
 #include "engine/cv/topology/tuning.hpp"
+#include "engine/search/climb.hpp"
+#include "engine/search/explore.hpp"
+#include "engine/tasks/stop.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline cv::inline topology {
 namespace {
+
+// The trees that are nearly as good as the full data's.
+
+/// Keeps the starts' streams apart from those of the search.
+constexpr std::uint64_t kStreams = std::uint64_t{3} << 32;
+
+int start_count(const Alignment& alignment) {
+    return static_cast<int>(std::clamp(kStartsAtOrdinarySize / family_size(residue_count(alignment)),
+                                       kFewestStarts, kMostRivalStarts));
+}
+
+/// The full data's tree with each large region of another in turn, climbed without turning back.
+std::vector<Candidate> distant_rivals(const SitePatterns& data, const Topology& home, const Tree& start) {
+    // Regions that are worse one at a time can be nearly as good together, and those stay in a fusion.
+    std::vector<Topology> hybrids{to_topology(fused(data, start, std::array{to_tree(home)}))};
+    Climber climber(data, home);
+    const Candidate best = climber.state();
+    for (const Splits& region : differing_regions(start, to_tree(home)))
+        if (region.size() >= kLeastRegion) hybrids.push_back(with_region(home, region));
+    std::vector<Candidate> rivals;
+    std::set<Key> seen{topology_key(home)};
+    for (const Topology& hybrid : hybrids) {
+        if (!seen.insert(topology_key(hybrid)).second) continue;
+        climber.restore(best);
+        climber.visit(hybrid, kRegionRadius);
+        climb_away_from(climber, home);
+        climber.smooth(0.05);
+        const std::vector<int> added = new_branches(climber.topology(), home);
+        if (added.size() < kLeastRegion || climber.log_likelihood() < best.log_likelihood - kRivalLoss)
+            continue;
+        // Among identical sequences every start differs, and none in anything that counts.
+        if (std::ranges::none_of(added, [&](int end) { return has_length(climber.topology().length[end]); }))
+            continue;
+        rivals.push_back(climber.state());
+        for (Candidate& found : detours(climber, added, kRegionDetourLoss)) {
+            if (found.log_likelihood > climber.log_likelihood() &&
+                new_branches(found.topology, home).size() >= kLeastRegion)
+                rivals.push_back(std::move(found));
+        }
+    }
+    return rivals;
+}
+
+/// The trees one move from a task's branches, and those that detours lead to.
+std::vector<Candidate> near_rivals(const SitePatterns& data, const Topology& home, std::size_t part) {
+    Climber climber(data, home);
+    const std::vector<int> all = branches_in_order(home);
+    const auto rest = std::span(all).subspan(kBranchesPerTask * part);
+    return detours(climber, rest.first(std::min<std::size_t>(kBranchesPerTask, rest.size())), kRivalLoss);
+}
+
+/// Adds what the close rivals become once the branches around them may change too.
+void add_follow_ups(const SitePatterns& data, const Topology& home, std::vector<Candidate>& rivals) {
+    Climber climber(data, home);
+    const Candidate best = climber.state();
+    for (const Candidate& rival : std::vector(rivals)) {
+        if (rival.log_likelihood < best.log_likelihood - kFollowedLoss) continue;
+        climber.restore(rival);
+        follow_up(climber, home);
+        if (topology_key(climber.topology()) != topology_key(rival.topology))
+            rivals.push_back(climber.state());
+    }
+}
+
+/// The first tasks take their rivals from new starts, since a region can have a quite different arrangement
+/// that is nearly as good. Each of the others has a few branches, and takes the trees one move away and those
+/// that detours from them lead to. Tasks may find the same tree.
+std::vector<Candidate> task_rivals(const Baseline& baseline, std::uint64_t seed, int task) {
+    const Tree tree = fitted_tree(baseline);
+    const Topology home = to_topology(tree);
+    const SitePatterns data =
+        likely_patterns(baseline.problem.alignment, baseline.optimum.partition, tree, kRough);
+    const int starts = start_count(baseline.problem.alignment);
+    Random random = random_stream(seed, kStreams + task);
+    std::vector<Candidate> rivals =
+        task < starts ? distant_rivals(data, home,
+                                       other_local_optimum(baseline.problem.alignment,
+                                                           baseline.optimum.partition, random))
+                      : near_rivals(data, home, task - starts);
+    add_follow_ups(data, home, rivals);
+    return rivals;
+}
 
 /// Newton's estimate for a branch that cannot go below 0.
 double branch_gain(double length, double slope, double curvature) {
@@ -151,12 +238,10 @@ private:
     /// By cell, the most that refitting the lengths near the rival's change may add.
     Vector possible_gains(const Candidate& rival, const Vector& differences) {
         const std::size_t columns = alignment().columns();
-        std::vector<int> near;
-        for (int sequence = 0; sequence < alignment().sequences(); ++sequence) {
-            if (std::ranges::any_of(std::span(differences).subspan(sequence * columns, columns),
-                                    [](double d) { return std::abs(d) > kNearDifference; }))
-                near.push_back(sequence);
-        }
+        const std::vector<int> near = indices_where(alignment().sequences(), [&](int sequence) {
+            return std::ranges::any_of(std::span(differences).subspan(sequence * columns, columns),
+                                       [](double d) { return std::abs(d) > kNearDifference; });
+        });
         std::set<int> branches;
         for (const int added : new_branches(rival.topology, home()))
             for (const int end : branches_around(rival.topology, added, 1))
@@ -202,6 +287,10 @@ private:
 };
 
 }  // namespace
+
+int rival_task_count(const Problem& problem) {
+    return start_count(problem.alignment) + (problem.tree.root() + kBranchesPerTask - 1) / kBranchesPerTask;
+}
 
 std::vector<Rival> scan_rivals(const Baseline& baseline, std::uint64_t seed, int task) {
     // The candidates come first, so that only one set of messages is in memory at a time.

@@ -25,6 +25,9 @@ struct Rival {
     std::vector<FoldLead> leads;
 };
 
+/// For a problem with a binary tree.
+int rival_task_count(const Problem& problem);
+
 /// Those of one task's rivals that may win some fold.
 std::vector<Rival> scan_rivals(const Baseline& baseline, std::uint64_t seed, int task);
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "engine/core/alignment.hpp"
-#include "io/formats/alignment/dots.hpp"
+#include "io/formats/alignment/parsers.hpp"
 #include "io/formats/text.hpp"
 
 namespace esr::inline formats::inline alignment {

@@ -1,4 +1,4 @@
-#include "io/formats/alignment/dots.hpp"
+#include "io/formats/alignment/parsers.hpp"
 
 #include <algorithm>
 

@@ -1,6 +1,5 @@
 #include "io/formats/alignment/parsers.hpp"
 
-#include "io/formats/alignment/dots.hpp"
 #include "io/formats/scanner.hpp"
 
 namespace esr::inline formats::inline alignment {

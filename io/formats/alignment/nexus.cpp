@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "io/formats/alignment/dots.hpp"
+#include "io/formats/alignment/parsers.hpp"
 #include "models/alphabet.hpp"
 
 namespace esr::inline formats::inline alignment {

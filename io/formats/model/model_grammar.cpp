@@ -7,6 +7,7 @@
 #include "io/formats/model/model_parts.hpp"
 #include "io/formats/model/model_values.hpp"
 #include "io/formats/model/paml.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline formats::inline model {
 namespace {
@@ -335,9 +336,7 @@ private:
         if (weighted != 0 && weighted != members.size()) {
             source_.fail_at(at, "give a weight to every class of the mixture, or to none");
         }
-        std::vector<double> weights;
-        weights.reserve(members.size());
-        for (const Member& member : members) weights.push_back(member.weight.value_or(1));
+        auto weights = vector_of(members, [](const Member& member) { return member.weight.value_or(1); });
         weights = to_shares(source_, at, weights);
         model_.classes.clear();
         for (std::size_t k = 0; k < members.size(); ++k) {
@@ -352,13 +351,10 @@ private:
     }
 
     void set_profiles(std::string_view at, const std::vector<Profile>& profiles, bool weighted) {
-        std::vector<Member> members;
-        members.reserve(profiles.size());
-        for (const Profile& profile : profiles) {
-            members.push_back({{model_.classes.front().exchangeabilities, profile.frequencies},
-                               FrequencyMode::fixed,
-                               profile.weight});
-        }
+        const Exchangeabilities& shared = model_.classes.front().exchangeabilities;
+        auto members = vector_of(profiles, [&](const Profile& profile) {
+            return Member{{shared, profile.frequencies}, FrequencyMode::fixed, profile.weight};
+        });
         set_members(at, std::move(members));
         model_.estimate_class_weights = !weighted && profiles.size() > 1;
     }
@@ -428,9 +424,7 @@ private:
         if (in_order.empty() || in_order.size() > kMaxProfiles) {
             file.fail("must define between 1 and the limit of {} profiles", kMaxProfiles);
         }
-        std::vector<Profile> profiles;
-        profiles.reserve(in_order.size());
-        for (const auto& [position, profile] : in_order) profiles.push_back(profile);
+        const auto profiles = vector_of(in_order, [](const auto& entry) { return entry.second; });
         set_profiles(at, profiles, false);
     }
 

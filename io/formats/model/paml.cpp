@@ -1,11 +1,9 @@
 #include "io/formats/model/paml.hpp"
 
-#include <fmt/ranges.h>
-
 #include <cmath>
-#include <numeric>
 
 #include "io/formats/model/model_values.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline formats::inline model {
 namespace {
@@ -52,21 +50,11 @@ SubstitutionClass parse_paml(const Source& source, std::string_view text) {
         // Some of PAML's own files go on with other tables. A square matrix must not pass for one of those.
         const std::string_view before = text.substr(0, run.end.data() - text.data());
         const bool new_line = trim(before.substr(before.rfind('\n') + 1)).empty();
-        const double sum = std::accumulate(frequencies.begin(), frequencies.end(), 0.0);
+        const double sum = sum_of(frequencies);
         if (!new_line || std::abs(sum - 1) > 0.01) source.fail_at(run.end, "too many numbers: " + layout);
     }
     return {to_exchangeabilities(source, text, values.first(kStatePairs)),
             to_frequencies(source, text, frequencies)};
-}
-
-std::string format_paml(const SubstitutionClass& process) {
-    std::string text;
-    for (int a = 1; a < kStates; ++a) {
-        for (int b = 0; b < a; ++b) {
-            text += fmt::format("{}{}", process.exchangeabilities[pair_index(a, b)], b + 1 < a ? ' ' : '\n');
-        }
-    }
-    return text + fmt::format("\n{}\n", fmt::join(process.frequencies, " "));
 }
 
 }  // namespace esr::inline formats::inline model

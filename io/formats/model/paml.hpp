@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <string_view>
 
 #include "io/formats/text.hpp"
@@ -11,8 +10,5 @@ namespace esr::inline formats::inline model {
 /// A matrix in PAML's layout at the start of `text`: the lower triangle by rows, then 20 frequencies.
 /// Remarks may come before and after.
 SubstitutionClass parse_paml(const Source& source, std::string_view text);
-
-/// The same layout at full precision, which IQ-TREE, RAxML-NG and PAML read.
-std::string format_paml(const SubstitutionClass& process);
 
 }  // namespace esr::inline formats::inline model

@@ -10,7 +10,7 @@
 #include "engine/core/error.hpp"
 #include "engine/core/random.hpp"
 #include "io/formats/tree/newick.hpp"
-#include "io/store/cell_queue.hpp"
+#include "io/store/cells.hpp"
 #include "io/store/checkpoint.hpp"
 #include "io/store/fit_layout.hpp"
 #include "io/store/task_records.hpp"

@@ -55,7 +55,7 @@ int main(int argc, char** argv) {
             executor.set_threads(argc > 3 ? std::stoi(argv[3]) : 0);
             fmt::print("workers {}\n", executor.workers());
             executor.open(kProbe, {})
-                ->run(
+                .run(
                     4 * executor.workers(), [](std::size_t) { return Bytes{}; },
                     [](std::size_t, const Bytes&) {});
             return 0;
