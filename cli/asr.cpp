@@ -3,7 +3,7 @@
 #include "cli/commands.hpp"
 #include "cli/iqtree_flags.hpp"
 #include "engine/core/error.hpp"
-#include "io/tables/tree_tables.hpp"
+#include "io/tables/ancestor_tables.hpp"
 #include "workflows/output/files.hpp"
 #include "workflows/reconstruct.hpp"
 #include "workflows/summarise.hpp"
@@ -42,7 +42,14 @@ void run_asr(CommandLine& line) {
              "Write PREFIX.state, PREFIX.treefile, PREFIX.smp.fasta and more", true);
     add_nodes(line, options.nodes, "Write sequences for these ancestors or tips (default: every ancestor)");
     line.add("--reference", &options.reference, "NAME",
-             "Number doubtful sites by this sequence (default: the first)");
+             "Number doubtful sites and changes by this sequence (default: the first)");
+    line.add("--changes", &options.changes, "FROM,TO",
+             "List the changes between these two nodes; may be repeated");
+    line.add("--branch-changes", &options.branch_changes, "", "List the changes on every branch");
+    line.add("--fragments", &options.fragments, "NAME,...",
+             "Also take these sequences' missing ends as unknown");
+    line.add("--complete", &options.complete, "NAME,...",
+             "Take these sequences' ends as real; '*' says so of all");
     line.add("--threshold", &options.threshold, "P",
              "An alternative above it enters AltAll, and makes a site doubtful");
     line.add("--samples", &options.samples, "N", "Draw so many sequences for each node");
@@ -63,6 +70,10 @@ void run_asr(CommandLine& line) {
     const AncestralResults results = workflows::reconstruct(context, inputs, options);
     for (const std::string& sentence : ancestral_sentences(results)) std::cout << printable(sentence) << '\n';
     std::cout << '\n' << format_table(node_table(results, options.threshold));
+    for (const Section& section : change_sections(results)) {
+        std::cout << '\n' << printable(section.text.front()) << '\n';
+        if (section.table.rows > 0) std::cout << format_table(section.table);
+    }
 }
 
 }  // namespace esr::cli

@@ -18,6 +18,7 @@ void run_cv(CommandLine& line) {
     line.add("--paper-models", &paper_models, "", "Add the six models of Sennett and Theobald");
     line.add("--topology-refits", &options.topology_refits, "", "Let each site fold rearrange the tree too");
     add_search(line, options.search);
+    add_root(line, options.nodes);
     line.add("--sequences", &options.cells.sequences, "NAME,...", "Only these sequences");
     line.add("--columns", &options.cells.columns, "N,N-M,...", "Only these columns, from 1");
     line.add("--folds", &options.cells.folds, "FILE",

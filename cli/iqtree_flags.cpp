@@ -30,7 +30,7 @@ constexpr std::string_view kModelChoices = "MF MFP TEST TESTNEW TESTONLY TESTNEW
 constexpr const char* kStartAdvice =
     "leave it out; the search starts from neighbour-joining and parsimony trees";
 constexpr const char* kOutgroupAdvice =
-    "here -o names the output, and esr asr roots the tree with --outgroup NAME,...";
+    "here -o names the output, and tree, cv and asr root the tree with --outgroup NAME,...";
 
 // Each of ours follows "FLAG is IQ-TREE's: ".
 constexpr Flags kAdvice[] = {

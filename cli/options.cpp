@@ -83,12 +83,21 @@ void add_search(CommandLine& line, SearchSettings& settings, bool with_seed) {
              "Starting trees in each round of the search; more make it more thorough");
 }
 
-void add_nodes(CommandLine& line, NodeOptions& nodes, const std::string& node_help) {
-    line.add("--outgroup", &nodes.outgroup, "NAME,...", "Root halfway along the branch to these sequences");
+void add_root(CommandLine& line, NodeOptions& nodes, const std::string& clade_help) {
+    line.add("--outgroup", &nodes.outgroup, "NAME,...",
+             "Root halfway along the branch to these sequences: a few that bracket the group, a pattern, or "
+             "a file");
     line.add("--midpoint", &nodes.midpoint, "", "Root halfway between the two most distant sequences");
+    line.add("--mad", &nodes.mad, "", "Root by minimal ancestor deviation");
+    line.add("--keep-root", &nodes.keep_root, "",
+             "Take the tree's top node as the root, however many children it has");
+    line.add("--mrca", &nodes.clades, "NAME=TIP,TIP", clade_help);
+}
+
+void add_nodes(CommandLine& line, NodeOptions& nodes, const std::string& node_help) {
     line.add("--node", &nodes.names, "NAME,...", node_help);
-    line.add("--mrca", &nodes.clades, "NAME,...",
-             "The same for the common ancestor of these sequences; may be repeated");
+    add_root(line, nodes,
+             "The same for the common ancestor of these sequences, with or without NAME=; may be repeated");
 }
 
 void add_process(CommandLine& line, ProcessFiles& files, const std::string& model_help) {

@@ -33,6 +33,9 @@ struct SummaryOptions {
 
 /// --starts, and --seed unless the command has its own.
 void add_search(CommandLine& line, SearchSettings& settings, bool with_seed = true);
+/// The rooting options and --mrca. `add_nodes` adds --node too.
+void add_root(CommandLine& line, NodeOptions& nodes,
+              const std::string& clade_help = "Name the common ancestor of these sequences; may be repeated");
 void add_nodes(CommandLine& line, NodeOptions& nodes, const std::string& node_help);
 void add_process(CommandLine& line, ProcessFiles& files, const std::string& model_help);
 /// -o, --json and --redo.

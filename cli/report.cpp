@@ -13,6 +13,7 @@ void run_report(CommandLine& line) {
     line.add("--sequences", &options.sequences, "NAME,...",
              "The sequences to sample in figures 4f and 8 (default: three that span the family)");
     line.add("--seed", &options.seed, "N", "For those samples");
+    add_root(line, options.nodes);
     line.add_redo(options.output);
     const Context& context = line.parse();
 

@@ -17,6 +17,7 @@ void run_tree(CommandLine& line) {
     line.add("-o,--output", &options.output.path, "PREFIX",
              "Write PREFIX.treefile, and PREFIX.h5, from which the command resumes", true);
     add_search(line, options.search);
+    add_root(line, options.nodes);
     line.add("-b,--bootstrap", &options.replicates, "N",
              "Bootstrap replicates; also writes PREFIX.contree and PREFIX.boottrees");
     line.add_json(json);

@@ -38,23 +38,23 @@ AccuracyResults read_problem(const Context& context, const ProcessFiles& files,
                             .epsilon = options.epsilon,
                             .sites = options.sites,
                             .seed = options.seed};
-    Tree tree;
+    Inputs process;
     if (problem.two_states) {
-        tree = read_process_tree(context, files);
-        if (conservation) tree = from_conservation(std::move(tree));
+        process.tree = read_process_tree(context, files);
+        if (conservation) process.tree = from_conservation(std::move(process.tree));
     } else {
-        Inputs process = read_process(context, files);
-        tree = std::move(process.tree);
-        problem.model = std::move(process.models.front());
+        process = read_process(context, files);
+        problem.model = process.models.front();
     }
-    const Alignment names = tip_names(tree);
-    options.nodes.check(names, tree);
-    problem.tree = options.nodes.rooted(names, tree);
-    const std::vector<int> chosen = options.nodes.chosen(names, problem.tree);
+    const Alignment names = tip_names(process.tree);
+    const RootChoice root = options.nodes.choice(context, names, process.root);
+    options.nodes.check(root, process.tree);
+    problem.tree = rooted_process_tree(context, process, root);
+    const std::vector<int> chosen = options.nodes.chosen(names, problem.tree, root);
     if (chosen.size() > 1) throw InputError("this command takes one node");
     problem.node = chosen.empty() ? problem.tree.root() : chosen.front();
     const std::string name = problem.two_states ? "JC2" : problem.model.name;
-    return {problem, conservation ? "the conservation probabilities" : name, options.nodes.rooting(),
+    return {problem, conservation ? "the conservation probabilities" : name, root.rooting,
             options.select.value_or(0)};
 }
 

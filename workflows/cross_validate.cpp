@@ -9,6 +9,7 @@
 #include "workflows/family_search.hpp"
 #include "workflows/resources.hpp"
 #include "workflows/resume.hpp"
+#include "workflows/stored_ancestors.hpp"
 
 namespace esr::workflows {
 namespace {
@@ -79,18 +80,23 @@ CrossValidation cross_validate(const Context& context, Inputs inputs, const CvOp
     settings.inputs.exact = options.exact;
     settings.inputs.topology_refits = options.topology_refits;
 
-    const Output output = options.output.sparing(inputs.sources).sparing({{options.cells.folds}});
+    const Output output = options.output.sparing(inputs.sources)
+                              .sparing({{options.cells.folds}})
+                              .sparing(options.nodes.outgroup, InputKind::file);
     const std::unique_ptr<StoreWriter> store = output.open_store(context, settings.store);
+    settings.root = root_for_store(context, store.get(), inputs, options.nodes);
     keep_first_readings(context, store->reader().get(), inputs.model_options, inputs.models);
     if (settings.inputs.searched || std::ranges::count(inputs.models, kAutoModel, &Model::name) > 0)
         claim_store(context, *store, settings.inputs);
     std::vector<Problem> problems =
         FamilySearch(context, store.get(), options.search).complete(std::move(inputs), kAutoModels);
+    for (const Problem& problem : problems) options.nodes.check(settings.root, problem.tree);
     const MemoryPlan memory =
         plan_memory(context.executor, problems,
                     master_bytes(settings.inputs.alignment, problems.size(), settings.schemes.size()));
     const CvPlan plan = prepare_store(context, *store, std::move(problems), settings, memory.bytes_per_rank);
     compute_plan(context, *store, plan, settings, memory.side_by_side);
+    store_all_ancestors(context, *store);
 
     CrossValidation result = summarise(*store->reader());
     complete_calibration(context, *store, result.summary, result.verdict);

@@ -2,6 +2,7 @@
 
 #include "engine/search/search.hpp"
 #include "io/formats/cell_selection.hpp"
+#include "workflows/node_options.hpp"
 #include "workflows/summarise.hpp"
 
 namespace esr::workflows {
@@ -17,6 +18,7 @@ struct CvOptions {
     bool exact = false;            ///< Refit every fold to convergence.
     bool topology_refits = false;  ///< Let each site fold rearrange the tree too.
     SearchSettings search;
+    NodeOptions nodes;  ///< The root and the named clades, which the store keeps.
 };
 
 /// Throws `InputError` for options that do not go together. This needs no file to be read.

@@ -3,6 +3,7 @@
 #include <ostream>
 
 #include "engine/cv/cross_validation.hpp"
+#include "workflows/node_options.hpp"
 #include "workflows/output/rule.hpp"
 
 namespace esr::workflows {
@@ -30,6 +31,7 @@ struct PageOptions {
     std::string model;                   ///< Whose tree, logos and samples are shown; empty takes the best.
     std::vector<std::string> sequences;  ///< To sample from; empty picks three that span the family.
     std::uint64_t seed = 1;
+    NodeOptions nodes;  ///< A root and named clades, over those of the store.
 };
 
 /// Writes the report on any store, as one HTML page.

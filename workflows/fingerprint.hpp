@@ -24,7 +24,11 @@ public:
     std::uint32_t sum = 0;
 
 private:
-    void add(const Tree& tree) { (*this)(tree.parent, tree.length, tree.label, tree.sequence); }
+    void add(const Tree& tree) {
+        (*this)(tree.parent, tree.length, std::uint64_t{tree.label.size()});
+        for (int node = 0; node < std::ssize(tree.label); ++node) add(full_label(tree, node));
+        add(tree.sequence);
+    }
     void add(const SubstitutionClass& process) {
         (*this)(process.exchangeabilities, process.frequencies, process.weight);
     }

@@ -159,6 +159,11 @@ Inputs read_process(const Context& context, const ProcessFiles& files) {
     return {tip_names(tree), tree, {input.model}, false, files.model_options(), files.sources()};
 }
 
+Tree rooted_process_tree(const Context& context, const Inputs& process, const RootChoice& root) {
+    return process.fit ? rooted_tree(context, process.tree, root, process.first_model)
+                       : rooted_true_tree(context, process.tree, root);
+}
+
 Alignment tip_names(const Tree& tree) { return tip_alignment(tree, History(tree.size())); }
 
 }  // namespace esr::workflows

@@ -4,6 +4,7 @@
 #include "io/formats/family.hpp"
 #include "io/formats/model/model_string.hpp"
 #include "workflows/output/rule.hpp"
+#include "workflows/rooted_tree.hpp"
 
 namespace esr::workflows {
 
@@ -32,6 +33,8 @@ struct Inputs {
     std::vector<InputName> sources;  ///< No workflow writes over these.
     /// Where the tree and the model are a store's fit. Whoever changes them must reset it.
     std::optional<Fit> fit;
+    RootChoice root;                        ///< A store's.
+    std::optional<FirstModel> first_model;  ///< Where the fit is of one of a store's later models.
 
     /// For a workflow of one model. Throws `InputError` unless there is just that.
     void require_one_model() const;
@@ -62,6 +65,9 @@ Inputs read_process(const Context& context, const ProcessFiles& files);
 
 /// The tree alone.
 Tree read_process_tree(const Context& context, const ProcessFiles& files);
+
+/// The process's tree with its root and names. A store's fit gets those that `esr asr` gives it.
+Tree rooted_process_tree(const Context& context, const Inputs& process, const RootChoice& root);
 
 /// The tips' names with empty rows, for the options that name sequences.
 Alignment tip_names(const Tree& tree);

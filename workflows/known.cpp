@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include "engine/core/error.hpp"
-#include "engine/core/node_names.hpp"
 #include "io/formats/tree/newick.hpp"
 #include "io/tables/study_tables.hpp"
 #include "workflows/fit.hpp"
@@ -43,7 +42,7 @@ KnownResults score_known(const Context& context, const Inputs& inputs, const Kno
         add.sum = checksum(text.data(), text.size());
     });
     KnownResults results{fit_with_progress(context, problem), {}, options.samples, problem.fixed_branches};
-    results.fit.tree = name_nodes(std::move(results.fit.tree));
+    results.fit.tree = rooted_tree(context, std::move(results.fit.tree), {});
     results.known =
         score_known_ancestors(context.executor, alignment, results.fit, truth, options.samples, options.seed);
     store.finish(findings_of(results));

@@ -6,12 +6,13 @@
 #include <ostream>
 
 #include "engine/core/error.hpp"
-#include "io/formats/alignment/sequence_names.hpp"
+#include "engine/core/node_names.hpp"
+#include "engine/core/tree_edit.hpp"
 #include "io/formats/ancestor_files.hpp"
 #include "io/formats/state_file.hpp"
 #include "io/formats/tree/newick.hpp"
 #include "io/formats/tsv.hpp"
-#include "io/tables/tree_tables.hpp"
+#include "io/tables/ancestor_tables.hpp"
 #include "workflows/family_search.hpp"
 #include "workflows/fit.hpp"
 #include "workflows/output/files.hpp"
@@ -34,11 +35,59 @@ void check_options(const ReconstructOptions& options) {
         throw InputError("--sample-threshold and --temperature need --samples");
 }
 
-int reference_row(const Alignment& alignment, const std::string& name) {
+int reference_row(const Context& context, const Alignment& alignment, const std::string& name) {
     if (name.empty()) return 0;
-    const std::vector<int> rows = select_sequences(alignment, {name});
+    const std::vector<int> rows = find_sequences(context, alignment, {name});
     if (rows.size() > 1) throw InputError("--reference takes one name");
     return rows.front();
+}
+
+FragmentChoice fragment_choice(const Context& context, const Alignment& alignment,
+                               const ReconstructOptions& options) {
+    FragmentChoice choice{find_sequences(context, alignment, options.fragments),
+                          find_sequences(context, alignment, options.complete)};
+    // So that --complete '*' can go with a list of the only fragments.
+    std::erase_if(choice.complete,
+                  [&](int row) { return std::ranges::binary_search(choice.fragments, row); });
+    return choice;
+}
+
+/// A name may itself hold a comma.
+NodePair find_pair(const Alignment& alignment, const Tree& tree, const RootChoice& root,
+                   const std::string& value) {
+    for (std::size_t comma = value.find(','); comma != std::string::npos;
+         comma = value.find(',', comma + 1)) {
+        const std::string from(trim(value.substr(0, comma))), to(trim(value.substr(comma + 1)));
+        const bool both = node_named(alignment, tree, root, from) != kNone &&
+                          node_named(alignment, tree, root, to) != kNone;
+        if (!both && std::ranges::count(value, ',') > 1) continue;
+        return {require_node(alignment, tree, root, from, "--changes"),
+                require_node(alignment, tree, root, to, "--changes")};
+    }
+    throw InputError(
+        fmt::format("--changes takes the names of two nodes, as FROM,TO, and not {}", quote(value)));
+}
+
+/// Finds the nodes that the options name.
+void choose_nodes(AncestralResults& results, const Tree& tree, const RootChoice& root,
+                  const ReconstructOptions& options) {
+    const Alignment& alignment = results.problem.alignment;
+    const auto add = [](auto& list, auto item) {
+        if (std::ranges::count(list, item) == 0) list.push_back(item);
+    };
+    results.chosen = options.nodes.chosen(alignment, tree, root);
+    for (const NamedClade& clade : root.clades) add(results.named, ancestor_of_rows(tree, clade.rows));
+    for (const std::string& value : options.changes)
+        add(results.pairs, find_pair(alignment, tree, root, value));
+}
+
+std::vector<NodePair> with_branches(std::vector<NodePair> pairs, const Tree& tree) {
+    const auto named = std::ssize(pairs);
+    for (int node = tree.root() - 1; node >= 0; --node) {
+        const NodePair branch{tree.parent[node], node};
+        if (std::count(pairs.begin(), pairs.begin() + named, branch) == 0) pairs.push_back(branch);
+    }
+    return pairs;
 }
 
 std::string fasta_path(const std::string& prefix, const std::string& method, bool aligned) {
@@ -50,8 +99,8 @@ std::vector<std::string> result_paths(const ReconstructOptions& options, bool ev
     const std::string& prefix = options.output.path;
     std::vector<std::string> all;
     if (prefix.empty()) return all;
-    for (const char* ending :
-         {".state", ".treefile", ".nex", ".presence.tsv", ".doubtful.tsv", ".sequences.tsv"})
+    for (const char* ending : {".state", ".treefile", ".nex", ".presence.tsv", ".doubtful.tsv", ".indels.tsv",
+                               ".fragments.tsv", ".sequences.tsv"})
         all.push_back(prefix + ending);
     for (const auto& [method, asked] : {std::pair{"smp", true},
                                         {"altall", true},
@@ -62,6 +111,8 @@ std::vector<std::string> result_paths(const ReconstructOptions& options, bool ev
             all.insert(all.end(), {fasta_path(prefix, method, false), fasta_path(prefix, method, true)});
     }
     if (options.joint || every_method) all.push_back(prefix + ".joint.tsv");
+    if (options.branch_changes || !options.changes.empty() || every_method)
+        all.push_back(prefix + ".changes.tsv");
     return all;
 }
 
@@ -79,7 +130,7 @@ void write_distributions(OutputFiles& files, const std::string& prefix, const An
                                "that a residue is present"});
     for (const int node : nodes) {
         throw_if_stopped();
-        write_state_rows(state, tree.label[node], ancestors.residues[node]);
+        write_state_rows(state, tree.label[node], ancestors.residues[node], {}, ancestors.others[node]);
     }
     write_presence(files.open(prefix + ".presence.tsv"), ancestors, nodes);
     files.open(prefix + ".treefile") << format_newick(tree) << '\n';
@@ -91,18 +142,29 @@ void write_candidates(OutputFiles& files, const ReconstructOptions& options,
     const std::string& prefix = options.output.path;
     const Ancestors& ancestors = results.ancestors;
     const std::vector<int> nodes = results.chosen.empty() ? internal_nodes(ancestors.tree) : results.chosen;
-    write_doubtful_sites(files.open(prefix + ".doubtful.tsv"), ancestors, nodes,
-                         results.problem.alignment.rows[results.reference], options.threshold);
+    const std::string& reference = results.problem.alignment.rows[results.reference];
+    write_doubtful_sites(files.open(prefix + ".doubtful.tsv"), ancestors, nodes, reference,
+                         options.threshold);
+    write_indels(files.open(prefix + ".indels.tsv"), ancestors, nodes, reference, options.threshold);
+    write_fragments(files.open(prefix + ".fragments.tsv"), results.problem.alignment, ancestors.fragments);
+    if (options.branch_changes || !options.changes.empty())
+        write_changes(files.open(prefix + ".changes.tsv"), ancestors.tree, results.changes, reference);
     TsvWriter table(files.open(prefix + ".sequences.tsv"),
-                    "node method name length lnp expected_mistakes average_probability", 5);
+                    "node method name length lnp expected_mistakes average_probability doubtful_indels "
+                    "added_methionine support",
+                    5);
     const auto write = [&](const std::string& method, int node, const ScoredSequence& one,
                            const std::string& suffix = "") {
         throw_if_stopped();
         const std::string& name = ancestors.tree.label[node];
+        const std::size_t indels = doubtful_indels(ancestors.view(node), options.threshold).size();
+        const std::string& support = ancestors.tree.support[node];
         for (const bool aligned : {false, true})
-            write_candidate(files.open(fasta_path(prefix, method, aligned)), name + suffix, one, aligned);
+            write_candidate(files.open(fasta_path(prefix, method, aligned)), name + suffix, one, indels,
+                            aligned);
         table.row(name, method, name + suffix, one.length, one.log_probability, one.expected_mistakes,
-                  one.average_probability());
+                  one.average_probability(), indels, one.added_methionine,
+                  is_support(support) ? support : "NA");
     };
     for (const int node : nodes) {
         const NodeView view = ancestors.view(node);
@@ -135,17 +197,26 @@ AncestralResults reconstruct(const Context& context, const Inputs& inputs,
     const NodeOptions& nodes = options.nodes;
     const std::string& prefix = options.output.path;
     inputs.require_one_model();
-    const Output output = options.output.sparing(inputs.sources);
+    const Output output = options.output.sparing(inputs.sources)
+                              .sparing(nodes.outgroup, InputKind::file)
+                              .sparing(options.fragments, InputKind::file)
+                              .sparing(options.complete, InputKind::file);
     check_options(options);
     const std::vector<std::string> paths = result_paths(options, false);
     OutputFiles files(context, output, {"asr", paths, result_paths(options, true)});
     // A mistyped name should not wait for the end of a search.
-    for (const auto& names : {nodes.outgroup, nodes.clades}) select_sequences(alignment, names);
-    AncestralResults results{.rooting = nodes.rooting(),
-                             .reference = reference_row(alignment, options.reference)};
+    const RootChoice root = nodes.choice(context, alignment, inputs.root);
+    nodes.check(root, inputs.tree);
+    const FragmentChoice fragments = fragment_choice(context, alignment, options);
+    AncestralResults results{.rooting = root.rooting,
+                             .reference = reference_row(context, alignment, options.reference)};
     ScratchSearch search(context, output);
     const Problem& problem = results.problem = search.complete(inputs, options.search);
-    nodes.check(alignment, problem.tree);
+    if (!inputs.fit) {
+        // Nor for the end of a fit.
+        AncestralResults trial{problem};
+        choose_nodes(trial, outline(problem.tree, root), root, options);
+    }
     double bytes =
         alignment.columns() * (problem.tree.size() * (sizeof(Distribution) + 16.0) + options.samples);
     if (options.joint) bytes += joint_memory(problem.tree, problem.model(), context.executor.workers());
@@ -153,10 +224,16 @@ AncestralResults reconstruct(const Context& context, const Inputs& inputs,
 
     results.fit = inputs.fit ? *inputs.fit : fit_with_progress(context, problem);
     const Model& model = results.fit.model();
-    results.ancestors =
-        reconstruct_ancestors(context.executor, alignment, nodes.rooted(alignment, results.fit.tree), model);
-    const Tree& tree = results.ancestors.tree;
-    results.chosen = nodes.chosen(alignment, tree);
+    const Tree tree = rooted_tree(context, results.fit.tree, root, inputs.first_model);
+    results.root_is_fixed =
+        problem.fixed_branches &&
+        std::ranges::equal(std::span(tree.length).first(tree.root()),
+                           std::span(results.fit.tree.length).first(results.fit.tree.root()));
+    choose_nodes(results, tree, root, options);
+    results.ancestors = reconstruct_ancestors(context.executor, alignment, tree, model, fragments);
+    results.changes =
+        find_changes(context.executor, alignment, results.ancestors, model,
+                     options.branch_changes ? with_branches(results.pairs, tree) : results.pairs);
     if (options.joint) results.joint = joint_reconstruction(context.executor, alignment, tree, model);
     if (options.parsimony) results.parsimony = fitch_reconstruction(alignment, tree, options.search.seed);
     if (prefix.empty()) return results;

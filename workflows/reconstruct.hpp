@@ -9,7 +9,11 @@ namespace esr::workflows {
 struct ReconstructOptions {
     Output output;  ///< With a path, PREFIX.state, PREFIX.treefile, PREFIX.smp.fasta and more are written.
     NodeOptions nodes;
-    std::string reference;  ///< The sequence that numbers doubtful sites; empty takes the first.
+    std::string reference;  ///< The sequence that numbers doubtful sites and changes; empty takes the first.
+    /// Sequences that are fragments, and that are not, whatever they look like: names, patterns or files.
+    std::vector<std::string> fragments, complete;
+    std::vector<std::string> changes;  ///< Each `FROM,TO`.
+    bool branch_changes = false;       ///< Also list the changes on every branch.
     /// An alternative above it enters AltAll, and makes a site doubtful.
     double threshold = kAltAllThreshold;
     int samples = 0;  ///< Sequences to write for each node.

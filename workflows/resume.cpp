@@ -44,7 +44,10 @@ std::string tree_difference(const Tree& stored, const Tree& asked) {
         return "the tree differs in topology, root or order of tips";
     if (!std::ranges::equal(stored.length, asked.length, same))
         return "the tree differs in its branch lengths";
-    return stored.label == asked.label ? "" : "the tree differs in its labels";
+    // A store from before comments were read lacks the labels that they give.
+    if (stored.support.empty() && !asked.support.empty()) return "";
+    return stored.label == asked.label && stored.support == asked.support ? ""
+                                                                          : "the tree differs in its labels";
 }
 
 bool same_content(const Model& a, const Model& b) {

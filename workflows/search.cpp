@@ -15,6 +15,7 @@
 #include "workflows/fit.hpp"
 #include "workflows/output/files.hpp"
 #include "workflows/resume.hpp"
+#include "workflows/stored_ancestors.hpp"
 
 namespace esr::workflows {
 namespace {
@@ -95,18 +96,35 @@ Tree read_matched(const Context& context, const std::string& path, const std::st
     return tree;
 }
 
-std::unique_ptr<StoreWriter> open_search_store(const Context& context, const Output& output, Inputs& inputs) {
-    std::unique_ptr<StoreWriter> store = output.open_store(context, output.path + ".h5");
+void claim_search_store(const Context& context, StoreWriter& store, Inputs& inputs) {
     Run run = run_inputs(inputs.problem());
-    if (const auto reader = store->reader()) {
+    if (const auto reader = store.reader()) {
         // How esr cv refits its folds in this store has no bearing on the tree.
         const Run stored = read_run(*reader);
         run.exact = stored.exact;
         run.topology_refits = stored.topology_refits;
     }
-    claim_store(context, *store, run);
-    keep_first_readings(context, store->reader().get(), inputs.model_options, inputs.models);
-    return store;
+    claim_store(context, store, run);
+    keep_first_readings(context, store.reader().get(), inputs.model_options, inputs.models);
+}
+
+/// Roots the tree, and names its nodes if the user has named any. The store then keeps the choice.
+void apply_root(const Context& context, StoreWriter* store, const Problem& problem, const RootChoice& root,
+                Tree& tree) {
+    if (root == RootChoice()) return;
+    const Run stored = store != nullptr ? read_run(*store->reader()) : Run();
+    const auto is_first = [&](const RunModel& model) { return model.start.name == problem.model().name; };
+    tree = rooted_tree(context, std::move(tree), root,
+                       first_model(stored, stored.models.empty() || is_first(stored.models.front()) ? 0 : 1));
+    for (int node = 0; node < tree.size() && root.clades.empty(); ++node) {
+        if (!tree.is_tip(node)) tree.label[node].clear();
+    }
+    if (store == nullptr || root == stored.root) return;
+    Restructuring change;
+    change_root(change, stored, root);
+    record_command(change, store->reader().get(), context.command);
+    store->restructure(change);
+    store_all_ancestors(context, *store);
 }
 
 }  // namespace
@@ -116,7 +134,8 @@ SearchResults search(const Context& context, Inputs inputs, const SearchOptions&
     const Alignment& alignment = inputs.alignment;
     const std::string& prefix = options.output.path;
     inputs.require_one_model();
-    const Output output = options.output.sparing(inputs.sources);
+    const Output output =
+        options.output.sparing(inputs.sources).sparing(options.nodes.outgroup, InputKind::file);
     check_search(options.search);
     require_range("-b", options.replicates, 0, kMostReplicates);
     if (options.replicates > 0 && alignment.sequences() < kFewestToSearch)
@@ -130,7 +149,9 @@ SearchResults search(const Context& context, Inputs inputs, const SearchOptions&
     }
     OutputFiles files(context, output, set);
     const std::unique_ptr<StoreWriter> store =
-        prefix.empty() ? nullptr : open_search_store(context, output, inputs);
+        prefix.empty() ? nullptr : output.open_store(context, prefix + ".h5");
+    const RootChoice root = root_for_store(context, store.get(), inputs, options.nodes);
+    if (store) claim_search_store(context, *store, inputs);
 
     FamilySearch family(context, store.get(), options.search);
     const Problem problem = family.complete(inputs).front();
@@ -143,6 +164,7 @@ SearchResults search(const Context& context, Inputs inputs, const SearchOptions&
     if (options.replicates > 0)
         results.bootstrap =
             summarise_bootstrap(alignment, family.bootstrap(problem, options.replicates), best);
+    apply_root(context, store.get(), problem, root, best);
     if (prefix.empty()) return results;
     if (results.bootstrap) {
         files.open(prefix + ".contree") << format_newick(results.bootstrap->consensus) << '\n';

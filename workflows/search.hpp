@@ -2,6 +2,7 @@
 
 #include "engine/studies/results.hpp"
 #include "workflows/inputs.hpp"
+#include "workflows/node_options.hpp"
 
 namespace esr::workflows {
 
@@ -11,6 +12,7 @@ struct SearchOptions {
     Output output;
     SearchSettings search;
     int replicates = 0;  ///< Of the bootstrap.
+    NodeOptions nodes;   ///< The root and the named clades of the tree, which the store keeps.
 };
 
 /// The maximum-likelihood tree under the one model, with supports. A tree that is given is only fitted.

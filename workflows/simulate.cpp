@@ -4,8 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "engine/core/error.hpp"
+#include "engine/core/tree_edit.hpp"
 #include "io/formats/alignment/fasta.hpp"
 #include "io/formats/tree/newick.hpp"
 #include "io/tables/study_tables.hpp"
@@ -24,7 +26,7 @@ constexpr int kStudyReplicates = 10;
 
 /// The tips have their own gaps, and each ancestor its most probable ones.
 History family_gaps(const Context& context, const Alignment& alignment, const Tree& tree) {
-    const Presence presence = infer_presence(alignment, tree);
+    const Presence presence = infer_presence(occupancies(alignment), tree);
     if (presence.validation.unconverged_fits > 0)
         context.note("warning: " + gap_sentence(presence.validation));
     History gaps(tree.size());
@@ -39,7 +41,7 @@ History family_gaps(const Context& context, const Alignment& alignment, const Tr
 }
 
 Simulation plan(const Context& context, const Inputs& process, const SimulateOptions& options,
-                int replicates) {
+                const RootChoice& root, int replicates) {
     process.require_one_model();
     const Tree& tree = process.tree;
     if (tree.size() < 2 ||
@@ -50,10 +52,10 @@ Simulation plan(const Context& context, const Inputs& process, const SimulateOpt
     if (options.columns) require_range("--length", *options.columns, 1, kMaxColumns);
     if (options.columns && mimic && !options.no_gaps)
         throw InputError("the family's gaps fix its length: --length needs --no-gaps");
-    options.nodes.check(process.alignment, tree);
+    options.nodes.check(root, tree);
     const int columns = options.columns.value_or(mimic ? process.alignment.columns() : kDefaultColumns);
     Simulation simulation{
-        options.nodes.rooted(process.alignment, tree), process.models.front(), columns, {}, options.seed};
+        rooted_process_tree(context, process, root), process.models.front(), columns, {}, options.seed};
     if (static_cast<double>(columns) * simulation.tree.size() > kMostResidues)
         throw InputError("the nodes times the columns may be at most 2,000,000,000");
     if (mimic && !options.no_gaps) simulation.gaps = family_gaps(context, process.alignment, simulation.tree);
@@ -65,7 +67,9 @@ Simulation plan(const Context& context, const Inputs& process, const SimulateOpt
 Simulation simulate(const Context& context, const Inputs& process, const SimulateOptions& options) {
     const StopScope scope(context.stop);
     const int replicates = options.replicates.value_or(1);
-    Simulation simulation = plan(context, process, options, replicates);
+    const RootChoice root = options.nodes.choice(context, process.alignment, process.root);
+    Simulation simulation = plan(context, process, options, root, replicates);
+    std::ignore = options.nodes.chosen(process.alignment, simulation.tree, root);
     const std::string& prefix = options.output.path;
     if (prefix.empty()) return simulation;
     const Tree& tree = simulation.tree;
@@ -76,7 +80,9 @@ Simulation simulate(const Context& context, const Inputs& process, const Simulat
     for (int replicate = 0; replicate < replicates; ++replicate)
         set.paths.insert(set.paths.end(), {stem(replicate) + ".fasta", stem(replicate) + ".ancestors.fasta"});
     set.paths.push_back(prefix + ".treefile");
-    OutputFiles files(context, options.output.sparing(process.sources), std::move(set));
+    OutputFiles files(
+        context, options.output.sparing(process.sources).sparing(options.nodes.outgroup, InputKind::file),
+        std::move(set));
     for (int replicate = 0; replicate < replicates; ++replicate) {
         const std::string tips = stem(replicate) + ".fasta";
         const std::string inner = stem(replicate) + ".ancestors.fasta";
@@ -102,9 +108,10 @@ Simulation simulate(const Context& context, const Inputs& process, const Simulat
 RecoveryResults test_models(const Context& context, const Inputs& process, const SimulateOptions& options) {
     const StopScope scope(context.stop);
     const int replicates = options.replicates.value_or(kStudyReplicates);
-    RecoveryResults results{.rooting = options.nodes.rooting()};
+    const RootChoice root = options.nodes.choice(context, process.alignment, process.root);
+    RecoveryResults results{.rooting = root.rooting};
     RecoveryStudy& study = results.study;
-    study = {plan(context, process, options, replicates), {}, options.fixed_branches};
+    study = {plan(context, process, options, root, replicates), {}, options.fixed_branches};
     Simulation& truth = study.simulation;
     if (process.alignment.sequences() < 2) throw InputError("--refit needs a tree of two tips or more");
     if (options.refits.empty()) throw InputError("there is no model to test");
@@ -119,7 +126,7 @@ RecoveryResults test_models(const Context& context, const Inputs& process, const
     StudyStore store(context, output, "simulate");
     if (!process.fit) store.keep_reading(truth.model, process.model_options);
     for (Model& model : study.models) store.keep_reading(model, options.refit_options);
-    results.chosen = options.nodes.chosen(process.alignment, truth.tree);
+    results.chosen = options.nodes.chosen(process.alignment, truth.tree, root);
     if (results.chosen.empty()) results.chosen.push_back(truth.tree.root());
     const std::string gist = fmt::format("{} columns under {}, seed {}, refits of {}", truth.columns,
                                          truth.model.name, truth.seed, fmt::join(options.refits, " "));

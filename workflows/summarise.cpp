@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <variant>
+
 #include "engine/core/error.hpp"
 #include "io/formats/text.hpp"
 #include "io/store/ancestor_layout.hpp"
@@ -84,9 +86,11 @@ std::size_t choose_model(const Context& context, const CrossValidation& result, 
 Inputs read_fitted(const Context& context, const std::string& store, const std::string& label) {
     const CrossValidation result = summarise(StoreReader(store));
     const Run& run = result.summary.run;
-    const Fit& fitted = run.models[choose_model(context, result, label)].fit.value();
+    const std::size_t model = choose_model(context, result, label);
+    const Fit& fitted = run.models[model].fit.value();
     const std::vector<InputName> sources{{store, InputKind::store}, {label, InputKind::model}};
-    return {run.alignment, fitted.tree, {fitted.model()}, run.fixed_branches, {}, sources, fitted};
+    return {run.alignment, fitted.tree, {fitted.model()}, run.fixed_branches,     {},
+            sources,       fitted,      run.root,         first_model(run, model)};
 }
 
 }  // namespace esr::workflows

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "engine/analysis/statistics.hpp"
+#include "engine/core/rooting.hpp"
 
 namespace esr::inline analysis {
 
@@ -22,6 +23,7 @@ struct Run {
     std::vector<RunModel> models;  ///< In the order in which they were added.
     bool searched = false;         ///< The user gave no tree, and `tree` is a star.
     bool topology_refits = false;
+    RootChoice root;  ///< It bears on the ancestors alone.
 };
 
 /// Gives the cells of one model under one scheme. They are large, so an analysis holds few at a time.

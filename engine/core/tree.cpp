@@ -11,6 +11,12 @@ std::vector<std::vector<int>> children(const Tree& tree) {
     return result;
 }
 
+std::string full_label(const Tree& tree, int node) {
+    const std::string& label = tree.label[node];
+    if (tree.support.empty() || tree.support[node].empty()) return label;
+    return label.empty() ? tree.support[node] : label + '/' + tree.support[node];
+}
+
 double total_length(const Tree& tree) {
     return std::accumulate(tree.length.begin(), tree.length.end() - 1, 0.0);
 }

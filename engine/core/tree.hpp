@@ -22,6 +22,9 @@ struct Tree {
     std::vector<double> length;      ///< Of the branch above each node; NaN where the input gave none.
     std::vector<std::string> label;  ///< Empty where there is none.
     std::vector<int> sequence;       ///< A tip's row in the alignment; `kNone` inside, and before matching.
+    /// Of the branch above each node, as text such as `87.5/100`. It has no elements while the supports are
+    /// still among the labels: see `separate_supports`.
+    std::vector<std::string> support;
 
     [[nodiscard]] int size() const { return static_cast<int>(parent.size()); }
     [[nodiscard]] int root() const { return size() - 1; }
@@ -30,6 +33,9 @@ struct Tree {
 };
 
 std::vector<std::vector<int>> children(const Tree& tree);
+
+/// As Newick has it: the label and the support, with a slash between them.
+std::string full_label(const Tree& tree, int node);
 
 double total_length(const Tree& tree);
 

@@ -9,8 +9,6 @@
 namespace esr::inline reconstruct {
 namespace {
 
-using Tips = std::vector<std::vector<Occupancy>>;
-
 double logistic(double x) { return 1 / (1 + std::exp(-x)); }
 
 /// Maximises over logits and logarithms, with the rate counted over the whole tree so that its unit is no
@@ -23,12 +21,17 @@ public:
           tree_length_(std::max(1e-9, total_length(tree))) {}
 
     [[nodiscard]] GapModel model(const Vector& x) const {
-        return {logistic(x[0]), std::exp(x[1]) / tree_length_, std::exp(x[2]), logistic(x[3])};
+        return {logistic(x[0]), std::exp(x[1]) / tree_length_, std::exp(x[2]), logistic(x[3]),
+                x.size() > 4 ? std::exp(x[4]) : 1};
     }
 
     /// Leaves the likelihood evaluated at the result.
     Point fit(const std::vector<int>& columns, const Vector& start) {
-        const Bounds bounds{{-7, -7, -3, -14}, {7, 14, 4, 0}};
+        // The root is never short of the equilibrium: what looks like an excess of insertions is mostly poor
+        // alignment and gene prediction among the tips, and says nothing of the deep branches.
+        Bounds bounds{{-7, -7, -3, -14, 0}, {7, 14, 4, 0, 2}};
+        bounds.lower.resize(start.size());
+        bounds.upper.resize(start.size());
         Vector information;
         const Objective objective = [&](Point& point) {
             constexpr double kStep = 1e-6;
@@ -75,11 +78,11 @@ private:
     int unconverged_ = 0;
 };
 
-int count_in_column(const Tips& tips, int column, Occupancy state) {
+int count_in_column(const Occupancies& tips, int column, Occupancy state) {
     return static_cast<int>(std::ranges::count(tips, state, [&](const auto& row) { return row[column]; }));
 }
 
-void score_column(GapValidation& validation, const Tips& tips, const Tree& tree, int column,
+void score_column(GapValidation& validation, const Occupancies& tips, const Tree& tree, int column,
                   const std::vector<double>& predicted) {
     const int lead =
         count_in_column(tips, column, Occupancy::residue) - count_in_column(tips, column, Occupancy::gap);
@@ -94,7 +97,7 @@ void score_column(GapValidation& validation, const Tips& tips, const Tree& tree,
     }
 }
 
-void keep_column(Presence& result, const Tips& tips, const Tree& tree, int column,
+void keep_column(Presence& result, const Occupancies& tips, const Tree& tree, int column,
                  const std::vector<double>& predicted) {
     for (int node = 0; node < tree.size(); ++node) {
         const Occupancy seen = tree.is_tip(node) ? tips[tree.sequence[node]][column] : Occupancy::unknown;
@@ -105,12 +108,12 @@ void keep_column(Presence& result, const Tips& tips, const Tree& tree, int colum
 
 }  // namespace
 
-Presence infer_presence(const Alignment& alignment, const Tree& tree, int iterations) {
-    const Tips tips = occupancies(alignment);
-    Presence result{.probability = std::vector(tree.size(), std::vector<float>(alignment.columns()))};
+Presence infer_presence(const Occupancies& tips, const Tree& tree, const GapFitSettings& settings) {
+    const auto width = static_cast<int>(tips.front().size());
+    Presence result{.probability = std::vector(tree.size(), std::vector<float>(width))};
     std::vector<int> columns;
     int gapped = 0;
-    for (int column = 0; column < alignment.columns(); ++column) {
+    for (int column = 0; column < width; ++column) {
         if (count_in_column(tips, column, Occupancy::residue) == 0) continue;
         columns.push_back(column);
         gapped += count_in_column(tips, column, Occupancy::gap) > 0 ? 1 : 0;
@@ -125,8 +128,9 @@ Presence infer_presence(const Alignment& alignment, const Tree& tree, int iterat
     }
 
     PresenceLikelihood likelihood(tips, tree);
-    GapFitter fitter(likelihood, tree, iterations);
-    const Vector start{0, 1, 0, -5};
+    GapFitter fitter(likelihood, tree, settings.iterations);
+    Vector start{0, 1, 0, -5};
+    if (settings.rooted) start.push_back(0);
     const Point full = fitter.fit(columns, start);
     result.model = fitter.model(full.x);
     result.log_likelihood = full.value;

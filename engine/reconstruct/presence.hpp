@@ -21,14 +21,18 @@ struct GapValidation {
 struct Presence {
     GapModel model;
     double log_likelihood = 0;
-    /// [node][column]: the probability of a residue. A tip has what the alignment gives it, where that is
-    /// known.
+    /// [node][column]: the probability of a residue. A tip has its own state, where that is known.
     std::vector<std::vector<float>> probability;
     GapValidation validation;
 };
 
-/// Fits the gap model by maximum likelihood on the tree's lengths, applies it, and cross-validates it.
-/// A fit that takes more than `iterations` counts as unconverged.
-Presence infer_presence(const Alignment& alignment, const Tree& tree, int iterations = 200);
+struct GapFitSettings {
+    bool rooted = false;   ///< The top node is the family's ancestor, so `GapModel::root_excess` is fitted.
+    int iterations = 200;  ///< A fit that takes more counts as unconverged.
+};
+
+/// Fits the gap model by maximum likelihood on the tree's lengths, applies it to each column alone, and
+/// cross-validates it.
+Presence infer_presence(const Occupancies& tips, const Tree& tree, const GapFitSettings& settings = {});
 
 }  // namespace esr::inline reconstruct

@@ -16,8 +16,27 @@ constexpr double kLeastRedrawn = 1e-12;
 
 }  // namespace
 
-std::vector<std::vector<Occupancy>> occupancies(const Alignment& alignment) {
-    std::vector<std::vector<Occupancy>> result;
+std::array<double, 2> GapModel::root_frequencies() const {
+    const double total = 1 + (root_excess - 1) * residue_frequency;
+    return {(1 - residue_frequency) / total, root_excess * residue_frequency / total};
+}
+
+std::array<std::vector<double>, kGapRateClasses> redraw_chances(const GapModel& model, const Tree& tree) {
+    const std::vector<double> rates =
+        gamma_rates({.kind = RateKind::gamma_mean, .categories = kGapRateClasses, .alpha = model.alpha});
+    std::array<std::vector<double>, kGapRateClasses> chances;
+    for (int k = 0; k < kGapRateClasses; ++k) {
+        for (int node = 0; node < tree.root(); ++node) {
+            const double chance =
+                std::max(kLeastRedrawn, -std::expm1(-model.rate * rates[k] * tree.length[node]));
+            chances[k].push_back(tree.is_tip(node) ? chance + model.tip_noise * (1 - chance) : chance);
+        }
+    }
+    return chances;
+}
+
+Occupancies occupancies(const Alignment& alignment) {
+    Occupancies result;
     for (const std::string& row : alignment.rows) {
         std::vector<Occupancy>& states = result.emplace_back(row.size(), Occupancy::unknown);
         if (row.find_first_not_of("-?") == std::string::npos) continue;
@@ -28,7 +47,7 @@ std::vector<std::vector<Occupancy>> occupancies(const Alignment& alignment) {
     return result;
 }
 
-PresenceLikelihood::PresenceLikelihood(const std::vector<std::vector<Occupancy>>& tips, Tree tree)
+PresenceLikelihood::PresenceLikelihood(const Occupancies& tips, Tree tree)
     : tree_(std::move(tree)), inside_(tree_.size()) {
     std::unordered_map<std::int64_t, int> known;
     const auto find_or_add = [&](Step step) {
@@ -72,30 +91,25 @@ inline PresenceLikelihood::Partial PresenceLikelihood::aligned(const Partial& pa
             {top, top}};
 }
 
-inline PresenceLikelihood::Partial PresenceLikelihood::lifted(const Partial& below, double redrawn) const {
+inline PresenceLikelihood::Partial PresenceLikelihood::lifted(const Partial& below, double redrawn,
+                                                              const std::array<double, 2>& frequency) {
     const auto [value, exponent] = aligned(below);
-    const double fresh = redrawn * (frequency_[0] * value[0] + frequency_[1] * value[1]);
+    const double fresh = redrawn * (frequency[0] * value[0] + frequency[1] * value[1]);
     return {{(1 - redrawn) * value[0] + fresh, (1 - redrawn) * value[1] + fresh}, exponent};
 }
 
 void PresenceLikelihood::evaluate(const GapModel& model) {
-    frequency_ = {1 - model.residue_frequency, model.residue_frequency};
-    const std::vector<double> rates =
-        gamma_rates({.kind = RateKind::gamma_mean, .categories = kGapRateClasses, .alpha = model.alpha});
+    frequency_ = model.frequencies();
+    root_frequency_ = model.root_frequencies();
+    redrawn_ = redraw_chances(model, tree_);
     for (int k = 0; k < kGapRateClasses; ++k) {
-        std::vector<double>& redrawn = redrawn_[k];
-        redrawn.resize(tree_.root());
-        for (int node = 0; node < tree_.root(); ++node) {
-            redrawn[node] = std::max(kLeastRedrawn, -std::expm1(-model.rate * rates[k] * tree_.length[node]));
-            if (tree_.is_tip(node)) redrawn[node] += model.tip_noise * (1 - redrawn[node]);
-        }
         std::vector<Partial>& partials = partials_[k];
         for (std::size_t index = 0; index < steps_.size(); ++index) {
             const Step& step = steps_[index];
             const Partial& first = partials[step.first];
             Partial& result = partials[kTipPartials + index];
             if (step.node != kNone) {
-                result = lifted(first, redrawn[step.node]);
+                result = lifted(first, redrawn_[k][step.node], frequency_);
                 continue;
             }
             for (int state = 0; state < 2; ++state) {
@@ -112,7 +126,8 @@ void PresenceLikelihood::evaluate(const GapModel& model) {
 
 std::pair<std::array<double, kGapRateClasses>, double> PresenceLikelihood::class_shares(int column) const {
     std::array<Partial, kGapRateClasses> roots;
-    for (int k = 0; k < kGapRateClasses; ++k) roots[k] = lifted(partials_[k][inside_.back()[column]], 1);
+    for (int k = 0; k < kGapRateClasses; ++k)
+        roots[k] = lifted(partials_[k][inside_.back()[column]], 1, root_frequency_);
     const int top =
         std::ranges::max(roots, {}, [](const Partial& root) { return root.exponent[0]; }).exponent[0];
     std::array<double, kGapRateClasses> shares{};
@@ -137,13 +152,14 @@ std::vector<double> PresenceLikelihood::presence(int column) const {
         for (int node = tree_.root(); node >= 0; --node) {
             const Partial inside = aligned(partials_[k][inside_[node][column]]);
             const double redrawn = node == tree_.root() ? 1 : redrawn_[k][node];
-            const Pair message = lifted(inside, redrawn).value;
+            const Pair& frequency = node == tree_.root() ? root_frequency_ : frequency_;
+            const Pair message = lifted(inside, redrawn, frequency).value;
             // The parent's posterior without this node's own message.
             Pair above = node == tree_.root() ? Pair{shares[k], 0} : posterior[tree_.parent[node]];
             for (int state = 0; state < 2; ++state) above[state] /= message[state];
             for (int state = 0; state < 2; ++state) {
                 const double outside =
-                    (1 - redrawn) * above[state] + redrawn * frequency_[state] * (above[0] + above[1]);
+                    (1 - redrawn) * above[state] + redrawn * frequency[state] * (above[0] + above[1]);
                 posterior[node][state] = outside * inside.value[state];
                 total[node][state] += tree_.is_tip(node) ? outside : posterior[node][state];
             }

@@ -2,77 +2,175 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <utility>
 
 namespace esr::inline reconstruct {
 namespace {
 
-/// `choose` gives the state at a column where the node has a residue.
-template <class Choose>
-ScoredSequence build(const NodeView& node, Choose choose) {
-    ScoredSequence result{.aligned = std::string(node.columns(), '-')};
-    for (int column = 0; column < node.columns(); ++column) {
-        if (!node.has_residue(column)) continue;
-        const int state = choose(column);
-        const float probability = node.residues[column][state];
-        result.aligned[column] = kLetters[state];
-        ++result.length;
-        result.log_probability += floored_log(probability);
-        result.expected_mistakes += 1.0 - probability;
+using Calls = std::array<Call, kStates + 1>;
+using Weights = std::array<double, kStates + 1>;
+
+bool is_doubtful(float presence, double threshold) { return std::min(presence, 1 - presence) > threshold; }
+
+/// By column, whether a sequence has a residue. `keeps(event, its probability)` decides each event.
+template <class Keeps>
+std::vector<bool> occupied_columns(const NodeView& node, Keeps keeps) {
+    std::vector<bool> occupied(node.columns());
+    for (int column = 0; column < node.columns(); ++column)
+        occupied[column] = node.has_residue(column) && column != node.start.added;
+    for (int index = 0; index < std::ssize(node.events); ++index) {
+        const IndelEvent& event = node.events[index];
+        const bool possible = event.outer == kNone || occupied[node.events[event.outer].columns.front()];
+        const bool kept = possible && keeps(index, event.probability);
+        for (const int column : event.columns) occupied[column] = kept;
     }
+    return occupied;
+}
+
+std::vector<bool> likeliest_columns(const NodeView& node) {
+    return occupied_columns(node, [](int, float probability) { return probability >= 0.5F; });
+}
+
+/// Gives the sequence one first methionine. Returns whether that had to be added.
+bool begin_with_methionine(const NodeView& node, std::vector<Call>& calls) {
+    const auto next_residue = [&](int column) {
+        while (column < node.columns() && calls[column].letter == '-') ++column;
+        return column;
+    };
+    const auto best = [&](int column) { return node.best_calls(column)[0]; };
+    int first = next_residue(0);
+    if (first == node.columns()) return false;
+    // Where the first methionine is in doubt, the protein may be one residue longer.
+    if (best(first).letter == 'M' && !residue_in_doubt(node, first)) calls[first] = best(first);
+    const bool added = calls[first].letter != 'M';
+    if (added) {
+        int place = kNone;
+        for (int column = 0; column < first; ++column) {
+            const float least = place == kNone ? 0 : node.presence[place];
+            if (node.presence[column] > least && best(column).letter == 'M') place = column;
+        }
+        if (place != kNone) calls[place] = best(place);
+        return true;
+    }
+    // Aligners scatter the first methionine over several columns, of which an ancestor may get two.
+    for (int second = next_residue(first + 1);
+         !node.start.repeated && second < node.columns() && calls[second].letter == 'M';
+         second = next_residue(second + 1)) {
+        if (best(second).letter != 'M') {
+            calls[second] = best(second);
+            break;
+        }
+        calls[node.presence[second] > node.presence[first] ? std::exchange(first, second) : second] = Call();
+    }
+    return false;
+}
+
+/// `choose` gives the call at an occupied column.
+template <class Choose>
+ScoredSequence build(const NodeView& node, const std::vector<bool>& occupied, Choose choose) {
+    std::vector<Call> calls(node.columns());
+    for (int column = 0; column < node.columns(); ++column) {
+        if (occupied[column]) calls[column] = choose(column);
+    }
+    ScoredSequence result{.added_methionine = node.start.methionine && begin_with_methionine(node, calls)};
+    for (const auto [letter, probability] : calls) {
+        result.aligned += letter;
+        if (letter == '-') continue;
+        result.log_probability += floored_log(probability);
+        result.expected_mistakes += letter == 'X' ? 1.0 : 1.0 - probability;
+    }
+    result.length = static_cast<int>(result.protein().size());
     return result;
 }
 
-StateVector sampling_weights(const Distribution& distribution, const Sampling& sampling) {
-    const int best = most_probable_state(distribution);
-    StateVector weights{};
-    for (int state = 0; state < kStates; ++state) {
-        if (state != best && distribution[state] <= sampling.threshold) continue;
-        // Relative to the best, so that a low temperature cannot take every weight to zero.
-        weights[state] = std::pow(double{distribution[state]} / distribution[best], 1 / sampling.temperature);
-    }
-    return weights;
+ScoredSequence most_probable_in(const NodeView& node, const std::vector<bool>& occupied) {
+    return build(node, occupied, [&](int column) { return node.best_calls(column)[0]; });
+}
+
+/// Relative to the best, so that a low temperature cannot take every weight to zero.
+double sampling_weight(double probability, double best, const Sampling& sampling) {
+    if (probability < best && probability <= sampling.threshold) return 0;
+    return std::pow(probability / best, 1 / sampling.temperature);
+}
+
+bool draw_event(Random& random, double probability, const Sampling& sampling) {
+    const double best = std::max(probability, 1 - probability);
+    const std::array weights{sampling_weight(1 - probability, best, sampling),
+                             sampling_weight(probability, best, sampling)};
+    return draw_weighted(random, weights) == 1;
 }
 
 }  // namespace
 
-std::array<int, kStates> ranked_states(const Distribution& distribution) {
-    std::array<int, kStates> states{};
-    std::iota(states.begin(), states.end(), 0);
-    std::ranges::sort(states, [&](int one, int other) {
-        return distribution[one] != distribution[other] ? distribution[one] > distribution[other]
-                                                        : one < other;
-    });
-    return states;
+Calls NodeView::calls(int column) const {
+    Calls result;
+    const auto other = std::ranges::lower_bound(others, column, {}, &OtherLetter::column);
+    if (other != others.end() && other->column == column) result.back() = {other->letter, other->probability};
+    for (int state = 0; state < kStates; ++state)
+        result[state] = {kLetters[state], residues[column][state] * (1 - result.back().probability)};
+    return result;
+}
+
+std::array<Call, 2> NodeView::best_calls(int column) const {
+    Calls all = calls(column);
+    std::array<Call, 2> best;
+    for (Call& call : best)
+        call = std::exchange(*std::ranges::max_element(all, {}, &Call::probability), Call{'-', -1});
+    return best;
+}
+
+std::string ScoredSequence::protein() const {
+    std::string letters = without_gaps(aligned);
+    if (added_methionine && !letters.starts_with('M')) letters.insert(0, 1, 'M');
+    return letters;
 }
 
 ScoredSequence score_sequence(const NodeView& node, std::string_view letters) {
-    return build(node, [&](int column) { return static_cast<int>(kLetters.find(letters[column])); });
+    return build(node, likeliest_columns(node), [&](int column) {
+        const Calls calls = node.calls(column);
+        return calls.back().probability >= 0.5F ? calls.back() : calls[kLetters.find(letters[column])];
+    });
 }
 
-ScoredSequence most_probable(const NodeView& node) {
-    return build(node, [&](int column) { return most_probable_state(node.residues[column]); });
+ScoredSequence most_probable(const NodeView& node) { return most_probable_in(node, likeliest_columns(node)); }
+
+ScoredSequence with_other_side(const NodeView& node, int event) {
+    const auto keeps = [&](int index, float probability) {
+        return (probability >= 0.5F) != (index == event);
+    };
+    return most_probable_in(node, occupied_columns(node, keeps));
 }
 
 ScoredSequence alt_all(const NodeView& node, double threshold) {
-    return build(node, [&](int column) {
-        Distribution rest = node.residues[column];
-        const int first = most_probable_state(rest);
-        rest[first] = -1;
-        const int second = most_probable_state(rest);
-        return rest[second] > threshold ? second : first;
+    const auto keeps = [&](int, float probability) {
+        return (probability >= 0.5F) != is_doubtful(probability, threshold);
+    };
+    return build(node, occupied_columns(node, keeps), [&](int column) {
+        const auto [first, second] = node.best_calls(column);
+        return second.probability > threshold ? second : first;
     });
 }
 
 std::vector<ScoredSequence> sample_sequences(const NodeView& node, const Sampling& sampling, int count,
                                              Random& random) {
-    std::vector<StateVector> weights(node.columns());
+    std::vector<Calls> calls(node.columns());
+    std::vector<Weights> weights(node.columns());
     for (int column = 0; column < node.columns(); ++column) {
-        if (node.has_residue(column)) weights[column] = sampling_weights(node.residues[column], sampling);
+        if (node.presence[column] == 0) continue;
+        calls[column] = node.calls(column);
+        const float best = node.best_calls(column)[0].probability;
+        std::ranges::transform(calls[column], weights[column].begin(),
+                               [&](Call call) { return sampling_weight(call.probability, best, sampling); });
     }
+    const auto keeps = [&](int index, float probability) {
+        const int outer = node.events[index].outer;
+        return draw_event(random, probability / (outer == kNone ? 1 : node.events[outer].probability),
+                          sampling);
+    };
     std::vector<ScoredSequence> samples(count);
     for (ScoredSequence& sample : samples) {
-        sample = build(node, [&](int column) { return draw_weighted(random, weights[column]); });
+        sample = build(node, occupied_columns(node, keeps),
+                       [&](int column) { return calls[column][draw_weighted(random, weights[column])]; });
     }
     return samples;
 }
@@ -96,16 +194,31 @@ std::vector<double> scaled_to_100(std::vector<double> values) {
 }
 
 bool residue_in_doubt(const NodeView& node, int column, double threshold) {
-    return node.has_residue(column) && std::ranges::max(node.residues[column]) < 1 - threshold;
+    if (!node.has_residue(column)) return false;
+    const Call best = node.best_calls(column)[0];
+    return best.letter == 'X' || best.probability < 1 - threshold;
 }
 
 bool presence_in_doubt(const NodeView& node, int column, double threshold) {
-    return std::min(node.presence[column], 1 - node.presence[column]) > threshold;
+    return is_doubtful(node.presence[column], threshold);
 }
 
-std::vector<std::string> reference_numbering(std::string_view aligned) {
+std::vector<IndelEvent> doubtful_indels(const NodeView& node, double threshold) {
+    std::vector<IndelEvent> events;
+    std::ranges::copy_if(node.events, std::back_inserter(events),
+                         [&](const IndelEvent& event) { return is_doubtful(event.probability, threshold); });
+    return events;
+}
+
+std::vector<std::string> own_numbering(const NodeView& node) {
+    const ScoredSequence best = most_probable(node);
+    return reference_numbering(best.aligned,
+                               best.length - static_cast<int>(without_gaps(best.aligned).size()));
+}
+
+std::vector<std::string> reference_numbering(std::string_view aligned, int before) {
     std::vector<std::string> numbers;
-    int position = 0;
+    int position = before;
     int inserted = 0;
     for (const char letter : aligned) {
         inserted = letter == '-' ? inserted + 1 : 0;

@@ -82,6 +82,7 @@ std::vector<Tree> bootstrap_trees(Executor& executor, const Alignment& alignment
 Tree with_names(Tree tree, const Alignment& alignment) {
     for (int node = 0; node < tree.size(); ++node)
         tree.label[node] = tree.is_tip(node) ? alignment.names[tree.sequence[node]] : "";
+    tree.support.clear();
     return tree;
 }
 

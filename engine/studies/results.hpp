@@ -4,9 +4,10 @@
 
 #include <tuple>
 
+#include "engine/core/rooting.hpp"
 #include "engine/core/tree_edit.hpp"
 #include "engine/parsimony/fitch.hpp"
-#include "engine/reconstruct/ancestors.hpp"
+#include "engine/reconstruct/changes.hpp"
 #include "engine/reconstruct/joint.hpp"
 #include "engine/search/screen.hpp"
 #include "engine/search/support.hpp"
@@ -32,8 +33,12 @@ struct AncestralResults {
     Fit fit;
     Ancestors ancestors;  ///< On the rooted tree.
     Rooting rooting = Rooting::given;
-    std::vector<int> chosen;  ///< The nodes that were asked for, if any.
-    int reference = 0;        ///< The row that numbers doubtful sites.
+    bool root_is_fixed = false;   ///< The input's root and its branches' lengths stand as they were given.
+    std::vector<int> chosen;      ///< The nodes that were asked for, if any.
+    std::vector<int> named;       ///< The nodes of the clades that the user has named, now or in a store.
+    int reference = 0;            ///< The row that numbers doubtful sites and changes.
+    std::vector<NodePair> pairs;  ///< Those whose changes were asked for by name.
+    std::vector<Change> changes;  ///< Of those pairs, and then of every branch if that was asked for.
     std::optional<JointReconstruction> joint;
     std::optional<Parsimony> parsimony;
 };

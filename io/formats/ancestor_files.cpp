@@ -6,6 +6,7 @@
 #include <cmath>
 #include <ostream>
 
+#include "engine/core/rooting.hpp"
 #include "io/formats/tree/newick.hpp"
 #include "io/formats/tree/tips.hpp"
 #include "io/formats/tsv.hpp"
@@ -41,10 +42,14 @@ std::string header_name(std::string name) {
 }
 
 void write_candidate(std::ostream& out, const std::string& name, const ScoredSequence& candidate,
-                     bool aligned) {
-    out << fmt::format(">{} length={} LnP={:.3f} expected_mistakes={:.2f}\n{}\n", header_name(name),
-                       candidate.length, candidate.log_probability, candidate.expected_mistakes,
-                       aligned ? candidate.aligned : without_gaps(candidate.aligned));
+                     std::size_t doubtful_indels, bool aligned) {
+    const auto unknown = std::ranges::count(candidate.aligned, 'X');
+    out << fmt::format(">{} length={} LnP={:.3f} expected_mistakes={:.2f} doubtful_indels={}{}{}\n{}\n",
+                       header_name(name), candidate.length, candidate.log_probability,
+                       candidate.expected_mistakes, doubtful_indels,
+                       candidate.added_methionine ? " first_methionine=added" : "",
+                       unknown > 0 ? fmt::format(" unknown_residues={}", unknown) : "",
+                       aligned ? candidate.aligned : candidate.protein());
 }
 
 void write_presence(std::ostream& out, const Ancestors& ancestors, std::span<const int> nodes) {
@@ -65,19 +70,60 @@ void write_doubtful_sites(std::ostream& out, const Ancestors& ancestors, std::sp
     const std::vector<std::string> numbers = reference_numbering(reference);
     for (const int node : nodes) {
         const NodeView view = ancestors.view(node);
-        const std::vector<std::string> own = reference_numbering(most_probable(view).aligned);
+        const std::vector<std::string> own = own_numbering(view);
         for (int column = 0; column < view.columns(); ++column) {
             const bool residue = residue_in_doubt(view, column, threshold);
             const bool presence = presence_in_doubt(view, column, threshold);
             if (!residue && !presence) continue;
-            const Distribution& distribution = view.residues[column];
-            const auto states = ranked_states(distribution);
+            const auto [best, second] = view.best_calls(column);
             tsv.row(ancestors.tree.label[node], column + 1, own[column], numbers[column],
                     reference[column] == '-' ? "gap" : reference.substr(column, 1),
                     residue ? (presence ? "both" : "residue") : "presence", view.presence[column],
-                    kLetters[states[0]], distribution[states[0]], kLetters[states[1]],
-                    distribution[states[1]]);
+                    best.letter, best.letter == 'X' ? NAN : best.probability,
+                    best.letter == 'X' ? 'X' : second.letter, best.letter == 'X' ? NAN : second.probability);
         }
+    }
+}
+
+void write_indels(std::ostream& out, const Ancestors& ancestors, std::span<const int> nodes,
+                  const std::string& reference, double threshold) {
+    TsvWriter tsv(
+        out, "node first_column last_column position reference_position length residues p_present smp", 5);
+    const std::vector<std::string> numbers = reference_numbering(reference);
+    for (const int node : nodes) {
+        const NodeView view = ancestors.view(node);
+        const std::vector<std::string> own = own_numbering(view);
+        for (const IndelEvent& event : doubtful_indels(view, threshold)) {
+            std::string residues;
+            for (const int column : event.columns) residues += view.best_calls(column)[0].letter;
+            const int first = event.columns.front();
+            tsv.row(ancestors.tree.label[node], first + 1, event.columns.back() + 1, own[first],
+                    numbers[first], residues.size(), residues, event.probability,
+                    view.has_residue(first) ? "present" : "absent");
+        }
+    }
+}
+
+void write_fragments(std::ostream& out, const Alignment& alignment, std::span<const Fragment> fragments) {
+    TsvWriter tsv(out, "sequence end missing");
+    for (const Fragment& fragment : fragments)
+        tsv.row(alignment.names[fragment.row], fragment.end == Terminus::amino ? 'N' : 'C', fragment.missing);
+}
+
+void write_changes(std::ostream& out, const Tree& tree, std::span<const Change> changes,
+                   const std::string& reference) {
+    constexpr std::array kKinds{"substitution", "insertion", "deletion"};
+    TsvWriter tsv(out,
+                  "from to change kind column last_column reference_position from_residues to_residues "
+                  "probability p_any_change",
+                  6);
+    const std::vector<std::string> numbers = reference_numbering(reference);
+    const auto or_gap = [](const std::string& residues) { return residues.empty() ? "gap" : residues; };
+    for (const Change& change : changes) {
+        tsv.row(tree.label[change.nodes.from], tree.label[change.nodes.to], change_name(change, numbers),
+                kKinds.at(static_cast<std::size_t>(change.kind)), change.first_column + 1,
+                change.last_column + 1, numbers[change.first_column], or_gap(change.before),
+                or_gap(change.after), change.probability, change.any_change);
     }
 }
 
@@ -101,8 +147,7 @@ void write_annotated_tree(std::ostream& out, const Ancestors& ancestors) {
         comments[node] = fmt::format("[&eLnP={:.4f},eLnP_scaled={:.2f}]", expected[node], scaled[node]);
     }
     out << fmt::format("#NEXUS\nbegin trees;\n{}\ttree ancestors = [&{}] {}\nend;\n", translation,
-                       std::ranges::count(tree.parent, tree.root()) > 2 ? 'U' : 'R',
-                       format_newick(tree, comments));
+                       is_rooted(tree) ? 'R' : 'U', format_newick(tree, comments));
 }
 
 }  // namespace esr::inline formats

@@ -40,7 +40,7 @@ std::optional<std::string_view> name_from_asr(std::string_view header) {
 class TruthMatcher {
 public:
     TruthMatcher(const Tree& tree, int columns, const std::vector<std::string>& matches)
-        : tree_(tree), columns_(columns), named_(name_nodes(tree)) {
+        : tree_(tree), columns_(columns), given_(separate_supports(tree)), named_(name_nodes(tree)) {
         for (const std::string& match : matches) {
             const std::size_t equals = match.rfind('=');
             if (equals == std::string::npos) throw InputError("--match takes NAME=NODE, not " + quote(match));
@@ -79,7 +79,7 @@ public:
             }
             if (!truth[node].empty()) source.fail("two sequences are for node " + quote(named_.label[node]));
             truth[node] = known.rows[row];
-            by_our_numbers |= name_from_asr(known.names[row]) && named_.label[node] != tree_.label[node];
+            by_our_numbers |= name_from_asr(known.names[row]) && named_.label[node] != given_.label[node];
         }
         if (tips == known.sequences()) source.fail("holds only tips, and no ancestor");
         if (tips > 0) note(fmt::format("{}: leaving out {} sequences that are tips", path, tips));
@@ -128,7 +128,7 @@ private:
             // A name that we made up, such as Node3, means another node in another program's files.
             const int node = find_node(named_, name);
             if (node == kNone) continue;
-            if (named_.label[node] == tree_.label[node] || named_.label[node] == "Root") return node;
+            if (named_.label[node] == given_.label[node] || named_.label[node] == "Root") return node;
         }
         if (const int node = node_by_number(tree_, word); node != kNone) return node;
         source.fail("the tree has no node labelled {0}: label it, or say which it is, as in --match {1}=root",
@@ -137,6 +137,7 @@ private:
 
     const Tree& tree_;
     int columns_;
+    Tree given_;  ///< Its labels are the names that the user gave.
     Tree named_;
     std::map<std::string, int> matches_;
 };

@@ -44,12 +44,15 @@ void write_state_header(std::ostream& out, const std::vector<std::string>& comme
 }
 
 void write_state_rows(std::ostream& out, const std::string& node, std::span<const Distribution> columns,
-                      std::span<const std::uint8_t> wanted) {
+                      std::span<const std::uint8_t> wanted, std::span<const OtherLetter> others) {
     const std::string name = node_field(node);
     for (std::size_t column = 0; column < columns.size(); ++column) {
         if (!wanted.empty() && wanted[column] == 0) continue;
         const Distribution& distribution = columns[column];
-        const char state = kLetters[most_probable_state(distribution)];
+        const auto other =
+            std::ranges::lower_bound(others, static_cast<int>(column), {}, &OtherLetter::column);
+        const bool is_other = other != others.end() && other->column == column && other->probability >= 0.5F;
+        const char state = is_other ? other->letter : kLetters[most_probable_state(distribution)];
         out << fmt::format("{}\t{}\t{}\t{:.5f}\n", name, column + 1, state, fmt::join(distribution, "\t"));
     }
 }

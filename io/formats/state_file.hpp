@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/reconstruct/marginal.hpp"
+#include "engine/reconstruct/other_letters.hpp"
 
 namespace esr::inline formats {
 
@@ -15,8 +16,9 @@ namespace esr::inline formats {
 /// comments fill the first three.
 void write_state_header(std::ostream& out, const std::vector<std::string>& comments);
 
-/// One line for each column, from 1. Where `wanted` is given, only for the columns that it marks.
+/// One line for each column, from 1. Where `wanted` is given, only for the columns that it marks. The state
+/// is one of `others` where that is more probable than not.
 void write_state_rows(std::ostream& out, const std::string& node, std::span<const Distribution> columns,
-                      std::span<const std::uint8_t> wanted = {});
+                      std::span<const std::uint8_t> wanted = {}, std::span<const OtherLetter> others = {});
 
 }  // namespace esr::inline formats

@@ -4,9 +4,10 @@
 #include <variant>
 
 #include "engine/analysis/sample_cloud.hpp"
+#include "engine/core/tree_edit.hpp"
 #include "io/report/logos.hpp"
 #include "io/report/report.hpp"
-#include "io/store/ancestor_layout.hpp"
+#include "io/tables/ancestor_tables.hpp"
 #include "io/tables/summary_tables.hpp"
 
 namespace esr::inline report {
@@ -102,43 +103,48 @@ const SchemeSummary* shown_scheme(const Summary& summary, std::optional<Scheme> 
     return scheme != nullptr || all.empty() ? scheme : &all.front();
 }
 
-Json tree_json(const Alignment& alignment, const StoredAncestors& ancestors) {
+Json tree_json(const Alignment& alignment, const ReportOptions& options) {
+    const Ancestors& ancestors = options.ancestors;
     const Tree& tree = ancestors.tree;
-    std::vector<double> length(tree.size());
-    std::vector<double> probability(tree.size());
-    std::vector<double> mistakes(tree.size());
-    for (std::size_t ancestor = 0; ancestor < ancestors.nodes.size(); ++ancestor) {
-        const ScoredSequence best = most_probable(ancestors.view(ancestor));
-        length[ancestors.nodes[ancestor]] = best.length;
-        probability[ancestors.nodes[ancestor]] = best.average_probability();
-        mistakes[ancestors.nodes[ancestor]] = best.expected_mistakes;
-    }
+    const std::vector<double> expected = expected_log_probabilities(ancestors);
+    std::vector<ScoredSequence> best(tree.size());
     std::vector<double> per_residue(tree.size());
+    std::vector<std::size_t> indels(tree.size());
     for (int node = 0; node < tree.size(); ++node) {
-        if (tree.is_tip(node)) length[node] = without_gaps(alignment.rows[tree.sequence[node]]).size();
-        per_residue[node] = ratio_or_undefined(ancestors.expected_log_probability[node], length[node]);
+        if (tree.is_tip(node)) {
+            best[node].length = static_cast<int>(without_gaps(alignment.rows[tree.sequence[node]]).size());
+        } else {
+            best[node] = most_probable(ancestors.view(node));
+        }
+        per_residue[node] = ratio_or_undefined(expected[node], best[node].length);
+        indels[node] = doubtful_indels(ancestors.view(node)).size();
     }
+    Texts notes = sequence_sentences(alignment, ancestors);
+    if (options.root.rooting != Rooting::given)
+        notes.insert(notes.begin(), describe_root(tree, options.root.rooting, false));
     return {{"parent", tree.parent},
             {"length", tree.length},
             {"label", tree.label},
+            {"support", tree.support},
             {"sequence", tree.sequence},
-            {"expected_lnp", numbers(ancestors.expected_log_probability)},
+            {"rooted", is_rooted(tree) || options.root.rooting == Rooting::top},
+            {"notes", notes},
+            {"expected_lnp", numbers(expected)},
             {"per_residue", numbers(per_residue)},
-            {"scaled", numbers(scaled_to_100(ancestors.expected_log_probability))},
-            {"residues", numbers(length)},
-            {"average_probability", numbers(probability)},
-            {"expected_mistakes", numbers(mistakes)}};
+            {"scaled", numbers(scaled_to_100(expected))},
+            {"residues", numbers(best, &ScoredSequence::length)},
+            {"average_probability", numbers(best, &ScoredSequence::average_probability)},
+            {"expected_mistakes", numbers(best, &ScoredSequence::expected_mistakes)},
+            {"added_methionine", numbers(best, &ScoredSequence::added_methionine)},
+            {"doubtful_indels", indels}};
 }
 
 /// Ancestors first, from the root, as they matter most where there is no room for all.
-void add_logos(Json& data, const Alignment& alignment, const StoredAncestors& ancestors,
+void add_logos(Json& data, const Alignment& alignment, const Ancestors& ancestors,
                const SchemeResults& results) {
     std::vector<LogoSource> sources;
-    std::vector<int> nodes;
-    for (std::size_t ancestor = ancestors.nodes.size(); ancestor-- > 0;) {
-        sources.push_back({ancestors.view(ancestor)});
-        nodes.push_back(ancestors.nodes[ancestor]);
-    }
+    std::vector<int> nodes = internal_nodes(ancestors.tree);
+    for (const int node : nodes) sources.push_back({ancestors.view(node)});
     std::vector<std::vector<float>> presence(results.done.empty() ? 0 : alignment.sequences());
     const std::vector<int> tips = tips_by_sequence(ancestors.tree);
     for (int row = 0; row < std::ssize(presence); ++row) {
@@ -189,10 +195,8 @@ std::string report_data(const StoreReader& store, const Summary& summary, const 
                 cloud_json(sample_cloud(alignment, results, row, kSamples, options.seed)));
         }
     }
-    if (const std::optional<StoredAncestors> ancestors = read_ancestors(store, label)) {
-        data["tree"] = tree_json(alignment, *ancestors);
-        add_logos(data, alignment, *ancestors, results);
-    }
+    data["tree"] = tree_json(alignment, options);
+    add_logos(data, alignment, options.ancestors, results);
     return script_json(data);
 }
 

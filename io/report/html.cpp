@@ -55,8 +55,9 @@ std::string methods(const StoreReader& store, const Summary& summary, const Verd
             scheme_name(*scheme), not_held_out(*scheme, run));
     }
     text += fmt::format(
-        "Ancestors are marginal reconstructions under {}. Their gaps were inferred under a reversible "
-        "two-state model with gamma-distributed rates, cross-validated on the tips in {} blocks of columns. "
+        "Ancestors are marginal reconstructions under {}. Their gaps were inferred under a two-state model "
+        "with gamma-distributed rates, cross-validated on the tips in {} blocks of columns, with the missing "
+        "ends of fragments taken as unknown. "
         "Samples were drawn with seed {}.",
         run.models[options.model].start.name, kGapFolds, options.seed);
     return text;

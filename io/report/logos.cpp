@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace esr::inline report {
 namespace {
@@ -14,23 +15,21 @@ void add_percent(std::string& text, float probability) {
     text += static_cast<char>('0' + value % 10);
 }
 
-void add_lower_case(std::string& text, const Distribution& distribution, int state) {
-    text += static_cast<char>(kLetters[state] - 'A' + 'a');
-    add_percent(text, distribution[state]);
+void add_lower_case(std::string& text, Call call) {
+    text += static_cast<char>(call.letter - 'A' + 'a');
+    add_percent(text, call.probability);
 }
 
-/// Returns the most probable state.
-int add_residues(std::string& text, Distribution distribution, double floor) {
-    const int best = most_probable_state(distribution);
-    text += kLetters[best];
-    if (percent(distribution[best]) < 100) add_percent(text, distribution[best]);
-    distribution[best] = 0;
-    while (std::ranges::max(distribution) >= floor) {
-        const int next = most_probable_state(distribution);
-        add_lower_case(text, distribution, next);
-        distribution[next] = 0;
-    }
-    return best;
+/// Returns the most probable letter.
+char add_residues(std::string& text, std::array<Call, kStates + 1> calls, double floor) {
+    const auto take_best = [&] {
+        return std::exchange(*std::ranges::max_element(calls, {}, &Call::probability), Call());
+    };
+    const Call best = take_best();
+    text += best.letter;
+    if (percent(best.probability) < 100) add_percent(text, best.probability);
+    for (Call next = take_best(); next.probability >= floor; next = take_best()) add_lower_case(text, next);
+    return best.letter;
 }
 
 std::string encode(const LogoSource& source, double floor) {
@@ -43,11 +42,11 @@ std::string encode(const LogoSource& source, double floor) {
             if (presence_in_doubt(node, column)) add_percent(text += '~', node.presence[column]);
             continue;
         }
-        const int best = add_residues(text, node.residues[column], floor);
+        const char best = add_residues(text, node.calls(column), floor);
         if (source.truth.empty() && residue_in_doubt(node, column)) text += '?';
         if (presence_in_doubt(node, column)) add_percent(text += '~', node.presence[column]);
         const int truth = source.truth.empty() ? -1 : single_state(state_set(source.truth[column]));
-        if (truth >= 0 && truth != best) add_lower_case(text += '!', node.residues[column], truth);
+        if (truth >= 0 && kLetters[truth] != best) add_lower_case(text += '!', node.calls(column)[truth]);
     }
     return text;
 }

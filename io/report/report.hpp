@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/analysis/verdict.hpp"
+#include "engine/reconstruct/ancestors.hpp"
 #include "io/store/findings.hpp"
 #include "io/store/run.hpp"
 
@@ -14,6 +15,8 @@ struct ReportOptions {
     std::size_t model = 0;      ///< Whose tree, logos and samples are shown. It must be fitted.
     std::vector<int> examples;  ///< The rows to sample from; empty picks three that span the family.
     std::uint64_t seed = 1;
+    RootChoice root;
+    Ancestors ancestors;  ///< That model's, under that root.
 };
 
 /// What the page's scripts draw, as JSON that is safe inside a script element.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/core/node_names.hpp"
 #include "io/store/fit_layout.hpp"
 #include "io/store/run.hpp"
 
@@ -25,7 +24,8 @@ constexpr Member<GapModel> kGapModel[] = {
     {"/residue_frequency", &GapModel::residue_frequency, "Equilibrium frequency of a residue against a gap"},
     {"/rate", &GapModel::rate, "How often a state is drawn anew, per unit of branch length"},
     {"/alpha", &GapModel::alpha, "Gamma shape of that rate among columns"},
-    {"/tip_noise", &GapModel::tip_noise, "Chance that a tip's state is drawn anew whatever its branch"}};
+    {"/tip_noise", &GapModel::tip_noise, "Chance that a tip's state is drawn anew whatever its branch"},
+    {"/root_excess", &GapModel::root_excess, "The odds of a residue at the root, over those at equilibrium"}};
 
 constexpr Member<GapValidation> kGapValidation[] = {
     {"/residues", &GapValidation::residues, "Hidden cells that hold a residue"},
@@ -49,27 +49,29 @@ constexpr Member<PruningStep> kPruning[] = {
 /// With no distributions, it gives the room for them.
 Datasets ancestor_datasets(const std::string& group, const Ancestors& ancestors, int columns,
                            const std::vector<double>& expected_lnp = {}) {
-    StoredAncestors flat;
+    std::vector<int> nodes;
+    std::vector<Distribution> residues;
+    std::vector<float> presence;
     std::vector<std::string> names;
     for (int node = 0; node < ancestors.tree.size(); ++node) {
         if (ancestors.tree.is_tip(node)) continue;
-        flat.nodes.push_back(node);
+        nodes.push_back(node);
         names.push_back(ancestors.tree.label[node]);
         if (ancestors.residues.empty()) continue;
-        std::ranges::copy(ancestors.view(node).residues, std::back_inserter(flat.residues));
-        std::ranges::copy(ancestors.view(node).presence, std::back_inserter(flat.presence));
+        std::ranges::copy(ancestors.view(node).residues, std::back_inserter(residues));
+        std::ranges::copy(ancestors.view(node).presence, std::back_inserter(presence));
     }
 
     const Axis rows{"ancestor", names.size(), group + "/names"};
     Datasets datasets{
         text_dataset(rows.scale, {rows}, names, "The internal nodes' names, in postorder: the root is last"),
-        array_dataset(group + "/node", {rows}, flat.nodes, "Each ancestor's place in nodes/, from 0"),
-        array_dataset(group + "/presence", {rows, column_axis(columns)}, flat.presence,
+        array_dataset(group + "/node", {rows}, nodes, "Each ancestor's place in nodes/, from 0"),
+        array_dataset(group + "/presence", {rows, column_axis(columns)}, presence,
                       "Probability that the ancestor has a residue in the column", "probability"),
         array_dataset(group + "/nodes/expected_lnp", {{"node", ancestors.tree.parent.size()}}, expected_lnp,
                       "Expected LnP over the columns where the node has a residue", "nats")};
     datasets.push_back(array_dataset(group + "/probabilities", {rows, column_axis(columns), state_axis()},
-                                     flat.residues, "Marginal distribution, given that a residue is present",
+                                     residues, "Marginal distribution, given that a residue is present",
                                      "probability"));
     append(datasets, tree_datasets(group, ancestors.tree));
     return datasets;
@@ -109,10 +111,14 @@ Datasets pruning_datasets(const std::string& group, const std::vector<PruningSte
 void reserve_ancestors(Datasets& datasets, const std::string& label, const Alignment& alignment,
                        const Tree& tree) {
     reserve_record(datasets, ancestors_group(label),
-                   ancestor_datasets(ancestors_group(label), {name_nodes(tree)}, alignment.columns()));
+                   ancestor_datasets(ancestors_group(label), {tree}, alignment.columns()));
     reserve_record(datasets, gaps_group(label), gap_datasets(gaps_group(label), {}));
     const std::vector<PruningStep> steps(pruning_sizes(alignment.sequences()).size());
     reserve_record(datasets, pruning_group(label), pruning_datasets(pruning_group(label), steps));
+}
+
+void remove_ancestors(Restructuring& change, const std::string& label) {
+    change.remove.insert(change.remove.end(), {ancestors_group(label), gaps_group(label)});
 }
 
 bool has_ancestors(const StoreReader& store, const std::string& label) {
@@ -129,15 +135,6 @@ void write_ancestors(StoreWriter& store, const std::string& label, const Ancesto
 
 void write_pruning(StoreWriter& store, const std::string& label, const std::vector<PruningStep>& steps) {
     store.fill(pruning_group(label), pruning_datasets(pruning_group(label), steps));
-}
-
-std::optional<StoredAncestors> read_ancestors(const StoreReader& store, const std::string& label) {
-    const std::string group = ancestors_group(label);
-    if (!store.has_record(group)) return std::nullopt;
-    return StoredAncestors{read_tree(store, group), store.read<double>(group + "/nodes/expected_lnp"),
-                           store.read<int>(group + "/node"),
-                           store.read<Distribution>(group + "/probabilities"),
-                           store.read<float>(group + "/presence")};
 }
 
 std::optional<GapValidation> read_gap_validation(const StoreReader& store, const std::string& label) {

@@ -12,9 +12,12 @@
 
 namespace esr::inline store {
 
-/// Adds the room for the three records of one model.
+/// Adds the room for the three records of one model. The tree has its root and its names.
 void reserve_ancestors(Datasets& datasets, const std::string& label, const Alignment& alignment,
                        const Tree& tree);
+
+/// Adds to a change what removes those that depend on the root.
+void remove_ancestors(Restructuring& change, const std::string& label);
 
 /// Whether all three are whole.
 bool has_ancestors(const StoreReader& store, const std::string& label);
@@ -24,22 +27,8 @@ void write_ancestors(StoreWriter& store, const std::string& label, const Ancesto
                      const std::vector<double>& expected_lnp);
 void write_pruning(StoreWriter& store, const std::string& label, const std::vector<PruningStep>& steps);
 
-struct StoredAncestors {
-    Tree tree;                                     ///< Every node has a name.
-    std::vector<double> expected_log_probability;  ///< By node, tips included.
-    std::vector<int> nodes;                        ///< The tree's node for each ancestor.
-    std::vector<Distribution> residues;            ///< [ancestor][column].
-    std::vector<float> presence;                   ///< [ancestor][column].
-
-    [[nodiscard]] NodeView view(std::size_t ancestor) const {
-        const std::size_t columns = presence.size() / nodes.size();
-        return {std::span(residues).subspan(ancestor * columns, columns),
-                std::span(presence).subspan(ancestor * columns, columns)};
-    }
-};
-
 /// Each gives nothing where its record is not whole.
-std::optional<StoredAncestors> read_ancestors(const StoreReader& store, const std::string& label);
+
 std::optional<GapValidation> read_gap_validation(const StoreReader& store, const std::string& label);
 std::vector<PruningStep> read_pruning(const StoreReader& store, const std::string& label);
 

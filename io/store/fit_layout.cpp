@@ -72,19 +72,27 @@ Datasets tree_datasets(const std::string& group, const Tree& tree) {
     std::ranges::fill(bare.length, 0);
     const std::size_t width = format_newick(bare).size() + kLengthWidth * tree.size();
     const Axes nodes{{"node", tree.parent.size()}};
-    return {text_dataset(group + "/tree", {}, {format_newick(tree)}, "The tree in Newick", width),
-            array_dataset(group + "/nodes/parent", nodes, tree.parent,
-                          "Each node's parent, from 0, in postorder; -1 at the root"),
-            array_dataset(group + "/nodes/length", nodes, tree.length,
-                          "The branch above each node; NaN where there is none", "substitutions per site"),
-            text_dataset(group + "/nodes/label", nodes, tree.label, "Each node's label, or nothing"),
-            array_dataset(group + "/nodes/sequence", nodes, tree.sequence,
-                          "A tip's row in the alignment, from 0; -1 inside")};
+    Datasets datasets{
+        text_dataset(group + "/tree", {}, {format_newick(tree)}, "The tree in Newick", width),
+        array_dataset(group + "/nodes/parent", nodes, tree.parent,
+                      "Each node's parent, from 0, in postorder; -1 at the root"),
+        array_dataset(group + "/nodes/length", nodes, tree.length,
+                      "The branch above each node; NaN where there is none", "substitutions per site"),
+        text_dataset(group + "/nodes/label", nodes, tree.label, "Each node's label, or nothing"),
+        array_dataset(group + "/nodes/sequence", nodes, tree.sequence,
+                      "A tip's row in the alignment, from 0; -1 inside")};
+    if (!tree.support.empty()) {
+        datasets.push_back(text_dataset(group + "/nodes/support", nodes, tree.support,
+                                        "The support of the branch above each node, or nothing"));
+    }
+    return datasets;
 }
 
 Tree read_tree(const StoreReader& store, const std::string& group) {
-    return {store.read<int>(group + "/nodes/parent"), store.read<double>(group + "/nodes/length"),
-            store.texts(group + "/nodes/label"), store.read<int>(group + "/nodes/sequence")};
+    Tree tree{store.read<int>(group + "/nodes/parent"), store.read<double>(group + "/nodes/length"),
+              store.texts(group + "/nodes/label"), store.read<int>(group + "/nodes/sequence")};
+    if (store.has(group + "/nodes/support")) tree.support = store.texts(group + "/nodes/support");
+    return tree;
 }
 
 Datasets model_datasets(const std::string& group, const Model& model) {

@@ -5,6 +5,7 @@
 #include "engine/core/error.hpp"
 #include "io/store/findings.hpp"
 #include "io/store/fit_layout.hpp"
+#include "io/store/root_layout.hpp"
 #include "io/store/writer.hpp"
 #include "models/vectors.hpp"
 
@@ -105,6 +106,7 @@ Run read_run(const StoreReader& store) {
     run.exact = store.flag(kFamilyGroup + "/exact");
     run.searched = store.has(kFamilyGroup + "/searched");
     run.topology_refits = store.has(kFamilyGroup + "/topology_refits");
+    run.root = read_root_choice(store);
     for (const std::string& label : store.list("/models"))
         if (is_model(store, label)) run.models.push_back(read_stored_model(store, label));
     return run;

@@ -9,7 +9,7 @@
 #include "io/formats/model/model_string.hpp"
 #include "io/formats/text.hpp"
 #include "io/formats/tree/newick.hpp"
-#include "io/tables/tree_tables.hpp"
+#include "io/tables/ancestor_tables.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline tables {

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "io/tables/verdict_text.hpp"
-
 namespace esr::inline tables {
 
 Section screen_section(const std::vector<ScreenedModel>& models) {
@@ -36,67 +34,6 @@ Section distance_section(TreeDistance distance) {
     Table table;
     table.row().number("robinson_foulds", "Robinson-Foulds", distance.robinson_foulds, 0);
     return {"distance", "", {}, table.number("normalised", "normalised", distance.normalised)};
-}
-
-std::string describe_root(const Tree& tree, Rooting rooting, bool fixed_branches) {
-    const std::string& root = tree.label.back();
-    if (rooting == Rooting::midpoint)
-        return fmt::format("The root, {}, is halfway between the two most distant sequences.", root);
-    if (rooting == Rooting::outgroup)
-        return fmt::format("The root, {}, is halfway along the branch to the outgroup.", root);
-    if (std::ranges::count(tree.parent, tree.root()) > 2) {
-        return fmt::format(
-            "The tree's top node, {}, has three children or more. If the tree is unrooted, that node is not "
-            "the family's ancestor: root it with --outgroup or --midpoint.",
-            root);
-    }
-    if (fixed_branches)
-        return fmt::format("The root, {}, is the input's. Its branches keep their lengths.", root);
-    return fmt::format(
-        "The root, {}, is the input's. The data cannot place it along its edge, "
-        "so the fitted edge is split in the input's proportions, or equally if it gave none.",
-        root);
-}
-
-Texts ancestral_sentences(const AncestralResults& results) {
-    Texts text{
-        fmt::format("Model {}, log-likelihood {:.4f}.", results.fit.model().name, results.fit.log_likelihood),
-        describe_root(results.ancestors.tree, results.rooting, results.problem.fixed_branches),
-        gap_sentence(results.ancestors.presence.validation),
-        fmt::format("Doubtful sites are numbered by {}.",
-                    results.problem.alignment.names[results.reference])};
-    if (const std::optional<JointReconstruction>& joint = results.joint) {
-        const std::size_t columns = joint->log_probability.size();
-        text.push_back(joint->unproven.empty()
-                           ? fmt::format("The joint reconstruction is exact in all {} columns.", columns)
-                           : fmt::format("The joint search gave up in {} of {} columns, which keep the best "
-                                         "history found: see the .joint.tsv file.",
-                                         joint->unproven.size(), columns));
-    }
-    if (results.parsimony)
-        text.push_back(fmt::format("Parsimony needs {} changes.", results.parsimony->changes));
-    return text;
-}
-
-Table node_table(const AncestralResults& results, double threshold) {
-    const Tree& tree = results.ancestors.tree;
-    const std::vector<int> tips = tip_counts(tree);
-    const std::vector<int> nodes = results.chosen.empty() ? std::vector{tree.root()} : results.chosen;
-    return table_of(nodes, [&](Table& table, int node) {
-        const NodeView view = results.ancestors.view(node);
-        const ScoredSequence best = most_probable(view);
-        int residues = 0, gaps = 0;
-        for (int column = 0; column < view.columns(); ++column) {
-            residues += residue_in_doubt(view, column, threshold) ? 1 : 0;
-            gaps += presence_in_doubt(view, column, threshold) ? 1 : 0;
-        }
-        table.text("node", "node", tree.label[node]).number("tips", "tips", tips[node], 0);
-        table.number("length", "length", best.length, 0).number("lnp", "SMP LnP", best.log_probability, 2);
-        table.number("average_probability", "avg. prob.", best.average_probability());
-        table.number("expected_mistakes", "exp. mistakes", best.expected_mistakes, 1);
-        table.number("doubtful_residues", "doubtful residues", residues, 0);
-        table.number("doubtful_gaps", "doubtful gaps", gaps, 0);
-    });
 }
 
 }  // namespace esr::inline tables

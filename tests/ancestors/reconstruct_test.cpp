@@ -4,14 +4,18 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/core/tree_edit.hpp"
 #include "engine/parsimony/fitch.hpp"
-#include "engine/reconstruct/ancestors.hpp"
+#include "engine/reconstruct/changes.hpp"
+#include "engine/reconstruct/gap_extension.hpp"
 #include "engine/reconstruct/joint.hpp"
+#include "engine/reconstruct/pairs.hpp"
 #include "io/formats/model/model_string.hpp"
 #include "io/formats/tree/newick.hpp"
 #include "io/tables/verdict_text.hpp"
 #include "models/categories.hpp"
 #include "models/expansion.hpp"
+#include "models/vectors.hpp"
 #include "tests/support/small_cases.hpp"
 
 namespace esr {
@@ -134,6 +138,57 @@ TEST(Reconstruction, JointIsExactWhereTheComponentsDisagree) {
     EXPECT_GT(improved, 0) << "some best history must be no single component's best";
 }
 
+/// Over all histories of a column, the probability of each pair of states at two nodes. A tip has its
+/// residue.
+std::vector<StateVector> enumerate_pairs(const Alignment& alignment, const Tree& tree, const Model& model,
+                                         const Change& change) {
+    const HistoryOracle oracle(alignment, tree, model);
+    std::vector<StateVector> joint(kStates);
+    double total = 0;
+    test::for_each_history(tree, kStates, [&](const std::vector<int>& history) {
+        const auto state = [&](int node) {
+            return tree.is_tip(node) ? alignment.state(tree.sequence[node], change.first_column)
+                                     : history[node];
+        };
+        const double probability = oracle.probability(history, change.first_column);
+        joint[state(change.nodes.from)][state(change.nodes.to)] += probability;
+        total += probability;
+    });
+    for (StateVector& row : joint) {
+        for (double& value : row) value /= total;
+    }
+    return joint;
+}
+
+TEST(Changes, EqualEnumeration) {
+    Random random = random_stream(12);
+    int between_ancestors = 0;
+    for (const char* name : {"LG", "WAG+I{0.3}+G2{0.8}", "LG4M"}) {
+        const Model model = parse_model(name);
+        const Tree tree = tree_with(random, 5, 3);
+        Alignment alignment = test::random_alignment(random, 5, 6, "AAWWDDILKB-");
+        alignment.rows[0] = "CAWDKI";
+        const Ancestors ancestors = reconstruct_ancestors(inline_executor(), alignment, tree, model);
+        const std::vector<int> inner = internal_nodes(tree);
+        const std::vector<NodePair> pairs{{inner[0], inner[1]},
+                                          {inner[2], inner[0]},
+                                          {inner[1], inner[2]},
+                                          {inner[0], tips_by_sequence(tree)[0]}};
+        for (const Change& change : find_changes(inline_executor(), alignment, ancestors, model, pairs)) {
+            if (change.kind != ChangeKind::substitution) continue;
+            between_ancestors += tree.is_tip(change.nodes.to) ? 0 : 1;
+            const std::vector<StateVector> joint = enumerate_pairs(alignment, tree, model, change);
+            double same = 0;
+            for (int state = 0; state < kStates; ++state) same += joint[state][state];
+            EXPECT_NEAR(change.probability, joint[kLetters.find(change.before)][kLetters.find(change.after)],
+                        1e-10)
+                << name;
+            EXPECT_NEAR(change.any_change, 1 - same, 1e-10) << name;
+        }
+    }
+    EXPECT_GT(between_ancestors, 5);
+}
+
 int changes_in(const Alignment& alignment, const Tree& tree, int column, const std::vector<int>& history) {
     int changes = 0;
     for (int node = 0; node < tree.root(); ++node) {
@@ -170,15 +225,18 @@ TEST(Parsimony, EqualsEnumeration) {
 }
 
 /// The likelihood of a column of tips, and its part with a residue at each internal node.
-std::pair<double, std::vector<double>> enumerate_gaps(const Tree& tree, const GapModel& model,
-                                                      const std::vector<Occupancy>& tips) {
+std::pair<double, std::vector<double>> enumerate_gaps(
+    const Tree& tree, const GapModel& model, const std::vector<Occupancy>& tips,
+    const std::function<bool(const std::vector<int>&)>& keep = [](const auto&) { return true; }) {
     const std::array<double, 2> frequency{1 - model.residue_frequency, model.residue_frequency};
     double total = 0;
     std::vector<double> present(tree.size());
     for (const double rate :
          gamma_rates({.kind = RateKind::gamma_mean, .categories = 4, .alpha = model.alpha})) {
         test::for_each_history(tree, 2, [&](const std::vector<int>& history) {
-            double product = frequency[history.back()] / 4;
+            const double root_odds = model.root_excess * frequency[1] / frequency[0];
+            double product = (history.back() == 1 ? root_odds : 1) / (1 + root_odds) / 4;
+            if (!keep(history)) return;
             for (int node = 0; node < tree.root(); ++node) {
                 const int own =
                     tree.is_tip(node) ? static_cast<int>(tips[tree.sequence[node]]) : history[node];
@@ -196,8 +254,8 @@ std::pair<double, std::vector<double>> enumerate_gaps(const Tree& tree, const Ga
 
 TEST(Presence, EqualsEnumeration) {
     Random random = random_stream(6);
-    const GapModel model{0.7, 0.9, 0.6, 0.02};
     for (int round = 0; round < 20; ++round) {
+        const GapModel model{0.7, 0.9, 0.6, 0.02, 1.0 + round % 3};
         const Tree tree = test::random_tree(random, 6, true);
         Alignment alignment = test::random_alignment(random, 6, 12, "AAX--?");
         for (std::string& row : alignment.rows) row[0] = 'A';
@@ -226,6 +284,48 @@ TEST(Presence, EqualsEnumeration) {
     }
 }
 
+TEST(Pairs, OfGapsEqualEnumeration) {
+    Random random = random_stream(10);
+    const GapModel model{0.3, 0.9, 0.6, 0.02, 1.7};
+    for (int round = 0; round < 40; ++round) {
+        const Tree tree = test::random_tree(random, 7, true);
+        const Occupancies tips = occupancies(test::random_alignment(random, 7, 12, "AAX--?"));
+        const std::vector<int> inner = internal_nodes(tree);
+        const auto any_ancestor = [&] { return inner[draw_index(random, static_cast<int>(inner.size()))]; };
+        const StatePair pair{round % 12, any_ancestor(), round % 2, any_ancestor(), round / 2 % 2};
+        const auto seen = vector_of(tips, [&](const auto& row) { return row[pair.column]; });
+        const auto share = [&](const auto& keep) {
+            return enumerate_gaps(tree, model, seen, keep).first / enumerate_gaps(tree, model, seen).first;
+        };
+        const PairProbability found = presence_pairs(tips, tree, model, {&pair, 1}).front();
+        EXPECT_NEAR(found.pair, share([&](const auto& history) {
+                        return history[pair.from] == pair.from_state && history[pair.to] == pair.to_state;
+                    }),
+                    1e-10);
+        EXPECT_NEAR(found.different,
+                    share([&](const auto& history) { return history[pair.from] != history[pair.to]; }),
+                    1e-10);
+    }
+}
+
+TEST(GapExtension, LeavesAGapWithoutNeighboursAsTheColumnModelHasIt) {
+    Random random = random_stream(11);
+    const Tree tree = test::random_tree(random, 9, true);
+    Alignment alignment = test::random_alignment(random, 9, 60, "AAA-");
+    for (std::string& row : alignment.rows) {
+        for (int column = 0; column < 60; column += 3)
+            row.replace(column, 2, std::string{'A', row[column + 2]});
+    }
+    const Occupancies tips = occupancies(alignment);
+    const Presence alone = infer_presence(tips, tree, {.rooted = true});
+    auto extended = alone.probability;
+    extend_gaps(extended, tips, tree, alone.model);
+    for (int node = 0; node < tree.size(); ++node) {
+        for (int column = 0; column < 60; ++column)
+            EXPECT_NEAR(extended[node][column], alone.probability[node][column], 1e-6);
+    }
+}
+
 TEST(Presence, RecoversTheModelThatMadeTheGapsAndIsCalibrated) {
     Random random = random_stream(7);
     const Tree tree = test::random_tree(random, 40);
@@ -243,7 +343,7 @@ TEST(Presence, RecoversTheModelThatMadeTheGapsAndIsCalibrated) {
             if (tree.is_tip(node)) alignment.rows[tree.sequence[node]][column] = state[node];
         }
     }
-    const Presence found = infer_presence(alignment, tree);
+    const Presence found = infer_presence(occupancies(alignment), tree);
     EXPECT_NEAR(found.model.residue_frequency, truth.residue_frequency, 0.04);
     EXPECT_NEAR(found.model.rate, truth.rate, 0.04);
     EXPECT_NEAR(found.model.tip_noise, truth.tip_noise, 0.015);
@@ -254,7 +354,8 @@ TEST(Presence, RecoversTheModelThatMadeTheGapsAndIsCalibrated) {
     EXPECT_EQ(calls.unconverged_fits, 0);
     EXPECT_EQ(gap_sentence(calls).find("converge"), std::string::npos);
 
-    const GapValidation cut_short = infer_presence(alignment, tree, 1).validation;
+    const GapValidation cut_short =
+        infer_presence(occupancies(alignment), tree, {.iterations = 1}).validation;
     EXPECT_EQ(cut_short.unconverged_fits, 1 + kGapFolds);
     EXPECT_TRUE(gap_sentence(cut_short).starts_with("The gap model did not converge in 6 of its 6 fits"));
 }
@@ -306,6 +407,47 @@ TEST(Sequences, FollowTheirDefinitions) {
     EXPECT_EQ(share_of_f({.threshold = 0.9}), 0);
     EXPECT_NEAR(share_of_f({.temperature = 0.5}), 0.09 / 0.46, 0.01);
     EXPECT_EQ(reference_numbering("-A--C"), (std::vector<std::string>{"0+1", "1", "1+1", "1+2", "2"}));
+}
+
+TEST(Sequences, TakeEachEventWhole) {
+    Reconstruction residues;
+    for (const char letter : std::string("ACDEFGH")) residues.push_back(with({{letter, 1}}));
+    const std::vector<float> presence{1, 0.6F, 0.3F, 0.6F, 1, 0.25F, 0.1F};
+    const std::vector<IndelEvent> events{{{1, 3}, 0.6F}, {{2}, 0.3F, 0}, {{5}, 0.25F}, {{6}, 0.1F}};
+    const NodeView node{residues, presence, events};
+    EXPECT_EQ(most_probable(node).aligned, "AC-EF--");
+    // The event within another cannot stay when that one goes.
+    EXPECT_EQ(alt_all(node).aligned, "A---FG-");
+    EXPECT_EQ(doubtful_indels(node).size(), 3U);
+
+    Random random = random_stream(13);
+    const auto samples = sample_sequences(node, {}, 20000, random);
+    for (int column = 0; column < node.columns(); ++column) {
+        const auto has_it = [&](const ScoredSequence& sample) { return sample.aligned[column] != '-'; };
+        EXPECT_NEAR(std::ranges::count_if(samples, has_it) / 20000.0, presence[column], 0.01);
+    }
+    for (const ScoredSequence& sample : samples)
+        ASSERT_TRUE(sample.aligned.starts_with("A---") || sample.aligned.starts_with("AC-E") ||
+                    sample.aligned.starts_with("ACDE"));
+}
+
+TEST(Sequences, BeginWithOneMethionine) {
+    const Reconstruction residues{with({{'M', 1}}), with({{'M', 0.7F}, {'L', 0.3F}}),
+                                  with({{'K', 0.6F}, {'M', 0.4F}}), with({{'V', 1}})};
+    const auto view = [&](const std::vector<float>& presence, bool repeated = false) {
+        return NodeView{residues, presence, {}, {}, {true, repeated}};
+    };
+    EXPECT_EQ(most_probable(view({0.6F, 1, 1, 1})).aligned, "-MKV");
+    EXPECT_EQ(most_probable(view({0.6F, 1, 1, 1}, true)).aligned, "MMKV");
+    EXPECT_EQ(alt_all(view({1, 0, 1, 1})).aligned, "M-KV");
+    EXPECT_EQ(alt_all(view({0, 1, 1, 1})).protein(), "MLMV");
+    EXPECT_FALSE(most_probable(view({0, 1, 1, 1})).added_methionine);
+
+    const ScoredSequence in_column = most_probable(view({0.3F, 0.1F, 1, 1}));
+    EXPECT_TRUE(in_column.aligned == "M-KV" && in_column.added_methionine);
+    const ScoredSequence before_all = most_probable(view({0, 0, 1, 1}));
+    EXPECT_TRUE(before_all.aligned == "--KV" && before_all.protein() == "MKV" && before_all.length == 3);
+    EXPECT_EQ(own_numbering(view({0, 0, 1, 1}))[2], "2");
 }
 
 }  // namespace

@@ -78,30 +78,19 @@ def test_marginals_match_iqtree(esr, shared, tmp_path):
     assert max(np.abs(our_state[ours[fork]] - peer_state[peer[fork]]).max() for fork in ours) < 1.1e-5
 
 
-def test_joint_matches_codeml(esr, shared, tmp_path):
-    alignment, tree = ldh(shared)
-    rows = read_fasta(alignment)
-    # codeml is slow, so it gets only the most varied columns without gaps.
+def varied_columns(shared):
+    """codeml is slow, so it gets only L/MDH's most varied columns without gaps."""
+    rows = read_fasta(ldh(shared)[0])
     whole = [column for column in zip(*rows.values()) if set(column) <= set(LETTERS)]
     whole = sorted(whole, key=lambda column: len(set(column)))[-20:]
-    rows = {name: "".join(row) for name, row in zip(rows, zip(*whole))}
-    shutil.copy("/usr/lib/paml/data/dat/lg.dat", tmp_path)
-    esr(
-        "asr",
-        "-s",
-        write_fasta(tmp_path / "in.fasta", rows),
-        "-t",
-        tree,
-        "-m",
-        tmp_path / "lg.dat",
-        "--fixed-branches",
-        "--joint",
-        "-o",
-        tmp_path / "ours",
-    )
+    return {name: "".join(row) for name, row in zip(rows, zip(*whole))}
 
+
+def run_codeml(tmp_path, rows, tree):
+    """Its rst file, and its nodes' numbers by their forks."""
     (tmp_path / "in.phy").write_text(
-        f"{len(rows)} {len(whole)}\n" + "".join(f"{name}  {row}\n" for name, row in rows.items())
+        f"{len(rows)} {len(next(iter(rows.values())))}\n"
+        + "".join(f"{name}  {row}\n" for name, row in rows.items())
     )
     (tmp_path / "in.nwk").write_text(f"{len(rows)} 1\n{tree.read_text()}")
     settings = dict(
@@ -122,7 +111,28 @@ def test_joint_matches_codeml(esr, shared, tmp_path):
     harness.run(["codeml"], cwd=tmp_path)
     report = (tmp_path / "rst").read_text()
     numbered = re.search(r"TreeView\n(.*;)", report)[1]
-    peer = forks(read_newick(re.sub(r"(?<=[( ])\d+_", "", numbered)))
+    return report, forks(read_newick(re.sub(r"(?<=[( ])\d+_", "", numbered)))
+
+
+def test_joint_and_changes_match_codeml(esr, shared, tmp_path):
+    rows, tree = varied_columns(shared), ldh(shared)[1]
+    shutil.copy("/usr/lib/paml/data/dat/lg.dat", tmp_path)
+    esr(
+        "asr",
+        "-s",
+        write_fasta(tmp_path / "in.fasta", rows),
+        "-t",
+        tree,
+        "-m",
+        tmp_path / "lg.dat",
+        "--fixed-branches",
+        "--joint",
+        "--branch-changes",
+        "-o",
+        tmp_path / "ours",
+    )
+
+    report, peer = run_codeml(tmp_path, rows, tree)
     peer_rows = dict(re.findall(r"^node #(\d+) +([A-Z ]+)$", report.split("Joint reconstruction")[1], re.M))
 
     ours = forks(read_newick((tmp_path / "ours.treefile").read_text()))
@@ -130,6 +140,21 @@ def test_joint_matches_codeml(esr, shared, tmp_path):
     assert len(joint) == 122
     assert joint == {ours[fork]: peer_rows[peer[fork]].replace(" ", "") for fork in ours}
     assert joint != read_fasta(tmp_path / "ours.smp.fasta")
+
+    # Under each branch, codeml lists the columns where the best residues at its two ends differ.
+    names = {peer[fork]: ours[fork] for fork in ours} | {str(1 + row): name for row, name in enumerate(rows)}
+    listed = report.split("Summary of changes along branches")[1].split("List of extant")[0]
+    expected = {}
+    for branch in listed.split("Branch ")[1:]:
+        ends = [names[number] for number in re.search(r"(\d+)\.\.(\d+)", branch).groups()]
+        for column, before, p, after, q in re.findall(r"(\d+) (\w) ([\d.]+) -> (\w)(?: ([\d.]+))?", branch):
+            expected[(*ends, int(column), before, after)] = float(p), float(q or 1)
+    changes = table(tmp_path / "ours.changes.tsv")
+    changes = changes.set_index(["from", "to", "column", "from_residues", "to_residues"])
+    assert len(expected) > 500 and set(changes.index) == set(expected)
+    # It gives only the two marginal probabilities, to three decimals. They bound the joint one.
+    for change, (p, q) in expected.items():
+        assert p + q - 1.001 <= changes.probability[change] <= min(p, q) + 0.0005
 
 
 def test_joint_search_settles_ldh_under_rate_classes(esr, shared, tmp_path):
@@ -249,10 +274,11 @@ def test_samples_depend_on_the_seed_alone(asr):
 
 
 def test_ranks_write_the_same_files(asr, tmp_path):
-    asr("--joint", "--parsimony", "--samples", 2, prefix="one")
-    asr("--joint", "--parsimony", "--samples", 2, prefix="many", ranks=3)
+    options = ["--joint", "--parsimony", "--samples", 2, "--branch-changes"]
+    asr(*options, prefix="one")
+    asr(*options, prefix="many", ranks=3)
     one, many = ([path.read_text() for path in sorted(tmp_path.glob(f"{who}.*"))] for who in ("one", "many"))
-    assert len(one) == 17 and one == many
+    assert len(one) == 20 and one == many
 
 
 def test_a_store_holds_the_same_ancestors(esr, asr, family, tmp_path):
@@ -278,6 +304,14 @@ def test_a_store_holds_the_same_ancestors(esr, asr, family, tmp_path):
         (["--outgroup", "A", "--midpoint"], "not both"),
         (["--node", "twinz"], "twins"),
         (["--mrca", "A"], "two sequences"),
+        (["--mrca", "C=A,B"], "a sequence has that name"),
+        (["--mrca", "Node3=A,B"], "gives such names itself"),
+        (["--mrca", "95=A,B"], "read as a support"),
+        (["--mrca", "x=A,B", "--mrca", "x=C,D"], "twice"),
+        (["--outgroup", "Z*"], "pattern"),
+        (["--changes", "twins"], "FROM,TO"),
+        (["--changes", "twins,LUCY"], "LUCA"),
+        (["--fragments", "Z"], "Z"),
         (["--reference", "Z"], "Z"),
         (["--threshold", "nan"], "--threshold"),
         (["--samples", -1], "--samples"),

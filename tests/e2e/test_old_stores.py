@@ -98,7 +98,7 @@ CHANGES = {
     "known": ["--seed 2", "--samples 6", "-m LG+G8", "--fixed-branches",
               ("truth.treefile", "0.0681", "0.0682"), ("truth.fasta", "CPEEF", "CPEDF"),
               ("truth.ancestors.fasta", "CPEEF", "CPEDF")],
-    "accuracy-jc2": ["--epsilon 0.01", "--mrca seq01,seq02", "-m LG", LONGER_BRANCH],
+    "accuracy-jc2": ["--epsilon 0.01", "--mrca seq01,seq02 --keep-root", "-m LG", LONGER_BRANCH],
     "accuracy-conservation": ["-m JC2", "--mrca b,d", ("conservation.treefile", "0.7", "0.6")],
     "accuracy-protein": ["--seed 2", "--sites 600", "-m LG+I{0.2}+G4{0.8}", LONGER_BRANCH],
     "stability": ["--seed 2", "--population 101", "--burn-in 3001", "--generations 9000", "--kt 0.61",
@@ -142,6 +142,9 @@ def assert_same_findings(found, expected, fitted_again):
     tolerance = 1e-4 if fitted_again else 1e-9
     assert expected
     for key, values in expected.items():
+        if key[1] == "node":
+            # In 0.1.0 a node's name held its support.
+            values = [name.split("/")[0] for name in values]
         if key[1] not in ("fitted_model", "fitted_tree"):
             assert found[key] == pytest.approx(values, rel=tolerance, abs=tolerance, nan_ok=True), key
 

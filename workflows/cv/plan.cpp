@@ -13,6 +13,8 @@
 #include "io/store/summary_layout.hpp"
 #include "workflows/resources.hpp"
 #include "workflows/resume.hpp"
+#include "workflows/rooted_tree.hpp"
+#include "workflows/stored_ancestors.hpp"
 
 namespace esr::workflows::inline cv {
 namespace {
@@ -27,7 +29,7 @@ double statistics_bytes(const Alignment& alignment) {
 
 /// The room for whatever the store lacks of one model. `stored` is null unless it has the model.
 void reserve_model(Restructuring& change, const RunModel* stored, const ModelPlan& model,
-                   const std::vector<Scheme>& schemes) {
+                   const CvSettings& settings) {
     const std::string& label = model.label;
     const Problem& problem = model.problem;
     if (stored == nullptr) {
@@ -36,10 +38,10 @@ void reserve_model(Restructuring& change, const RunModel* stored, const ModelPla
         change.remove.push_back(fmt::format("{}/{}", kCheckpointGroup, label));
         add_record(change.add, start_group(label), model_datasets(start_group(label), problem.model()));
         reserve_record(change.add, fit_group(label), fit_placeholders(fit_group(label), problem));
-        reserve_ancestors(change.add, label, problem.alignment, problem.tree);
+        reserve_ancestors(change.add, label, problem.alignment, outline(problem.tree, settings.root));
         change.attributes.push_back({model_group(label), "model", problem.model().name});
     }
-    for (const Scheme scheme : schemes) {
+    for (const Scheme scheme : settings.schemes) {
         if (stored != nullptr && std::ranges::count(stored->schemes, scheme) > 0) continue;
         change.remove.push_back(scheme_group(label, scheme));  // Whatever damage has left of it.
         append(change.add, cell_datasets(label, scheme, problem.alignment));
@@ -111,13 +113,14 @@ CvPlan prepare_store(const Context& context, StoreWriter& store, std::vector<Pro
         change.add = input_datasets(asked);
         change.attributes.push_back({"/", "input_fingerprint", input_fingerprint(change.add)});
     }
+    change_root(change, stored, settings.root);
     CvPlan plan{label_models(settings.store, stored.models, std::move(problems)), !reader};
     std::vector<Damage> damage;
     std::size_t folds = 0;
     std::size_t fits = 0;
     for (ModelPlan& model : plan.models) {
         const auto known = std::ranges::find(stored.models, model.label, &RunModel::label);
-        reserve_model(change, known != stored.models.end() ? &*known : nullptr, model, settings.schemes);
+        reserve_model(change, known != stored.models.end() ? &*known : nullptr, model, settings);
         fits += model.fit ? 0 : 1;
         for (const Scheme scheme : settings.schemes) {
             Request request = remaining(reader.get(), model, scheme, settings.wanted, damage);

@@ -33,6 +33,7 @@ struct CvSettings {
     std::uint64_t seed = 1;
     std::vector<std::uint8_t> wanted;  ///< [sequence][column]
     Run inputs;
+    RootChoice root;
 };
 
 /// Refuses a store from another run, and a disk that is too small. Then says what is to be done, gives the

@@ -7,13 +7,13 @@
 #include <span>
 
 #include "engine/core/error.hpp"
-#include "io/store/ancestor_layout.hpp"
 #include "io/store/cells.hpp"
 #include "io/store/fit_layout.hpp"
 #include "workflows/cv/topology_refits.hpp"
 #include "workflows/fit.hpp"
 #include "workflows/resources.hpp"
 #include "workflows/resume.hpp"
+#include "workflows/stored_ancestors.hpp"
 
 namespace esr::workflows::inline cv {
 namespace {
@@ -168,7 +168,7 @@ private:
         if (stage.fit) return *stage.fit;
         try {
             Fit fitted = model.fit ? *model.fit : fit_and_store(context_, store_, model);
-            complete_ancestors(model, fitted);
+            store_ancestors(context_, store_, model.label);
             if (!model.fit) progress_.advance(0, fit_cost(model));
             predict(model, fitted, false);
             stage.fit = fitted;
@@ -177,16 +177,6 @@ private:
             stage.failure = std::current_exception();
             throw;
         }
-    }
-
-    void complete_ancestors(const ModelPlan& model, const Fit& fitted) {
-        if (has_ancestors(*store_.reader(), model.label)) return;
-        const Alignment& alignment = model.problem.alignment;
-        const Ancestors ancestors =
-            reconstruct_ancestors(context_.executor, alignment, fitted.tree, fitted.model());
-        write_ancestors(store_, model.label, ancestors, expected_log_probabilities(ancestors));
-        write_pruning(store_, model.label,
-                      pruning_series(context_.executor, alignment, fitted, ancestors.residues));
     }
 
     void predict(const ModelPlan& model, const Fit& fitted, bool with_refits) {

@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
+
+#include "engine/core/node_names.hpp"
 
 namespace esr::inline formats::inline tree {
 namespace {
@@ -40,22 +43,24 @@ std::string take_bare(Scanner& scanner) {
     return text;
 }
 
-std::string take_label(Scanner& scanner) {
-    const char first = scanner.peek();
-    const std::string_view at = scanner.rest;
-    std::string label = first == '\'' || first == '"' ? scanner.quoted() : take_bare(scanner);
+void check_label(const Scanner& scanner, std::string_view at, const std::string& label) {
     if (label.size() > kMaxNameBytes) {
         scanner.source.fail_at(at, "a label is longer than the limit of {} bytes", kMaxNameBytes);
     }
     if (!is_utf8(label)) {
         scanner.source.fail_at(at, "the label {} is not UTF-8: save the file as UTF-8", quote(label));
     }
+}
+
+std::string take_label(Scanner& scanner) {
+    const char first = scanner.peek();
+    const std::string_view at = scanner.rest;
+    std::string label = first == '\'' || first == '"' ? scanner.quoted() : take_bare(scanner);
+    check_label(scanner, at, label);
     return label;
 }
 
 double take_length(Scanner& scanner) {
-    if (!scanner.accept(':')) return kNoLength;
-    scanner.peek();
     const std::string_view at = scanner.rest;
     std::string word = take_bare(scanner);
     // PAML marks a branch as #1, a clade as $1 and an age as @0.5.
@@ -68,16 +73,92 @@ double take_length(Scanner& scanner) {
     return *length;
 }
 
-void take_node(Scanner& scanner, Tree& tree) {
+/// What the comments on one internal node say of it.
+struct Attributes {
+    int node = kNone;
+    std::string name;
+    std::string label;  ///< FigTree keeps the label of the Newick that it read under this key.
+    std::string support;
+};
+
+/// The next `key=value` of a comment. A value in quotes or braces may hold separators.
+std::pair<std::string_view, std::string_view> take_attribute(std::string_view& rest, char separator) {
+    std::size_t end = 0;
+    int depth = 0;
+    for (bool quoted = false; end < rest.size() && (rest[end] != separator || quoted || depth > 0); ++end) {
+        if (rest[end] == '"') quoted = !quoted;
+        if (!quoted) depth += (rest[end] == '{' ? 1 : 0) - (rest[end] == '}' ? 1 : 0);
+    }
+    const std::string_view pair = rest.substr(0, end);
+    rest.remove_prefix(std::min(end + 1, rest.size()));
+    const std::size_t equals = std::min(pair.find('='), pair.size());
+    std::string_view value = trim(pair.substr(std::min(equals + 1, pair.size())));
+    if (value.size() > 1 && value.front() == '"') value = value.substr(1, value.size() - 2);
+    return {trim(pair.substr(0, equals)), value};
+}
+
+/// RAxML writes `[91]`. FigTree, MrBayes and BEAST write `[&key=value,...]`, and NHX `[&&NHX:key=value:...]`.
+void read_comment(std::string_view text, Attributes& found) {
+    constexpr std::string_view kNhx = "&&NHX:";
+    constexpr std::array kSupportKeys{"prob", "posterior", "support", "bootstrap", "bs", "B"};
+    if (is_support(trim(text))) found.support = trim(text);
+    if (!text.starts_with('&')) return;
+    const bool is_nhx = text.starts_with(kNhx);
+    for (text.remove_prefix(is_nhx ? kNhx.size() : 1); !text.empty();) {
+        const auto [key, value] = take_attribute(text, is_nhx ? ':' : ',');
+        if (key == "!name") found.name = value;
+        if (key == "label") found.label = value;
+        if (std::ranges::count(kSupportKeys, key) == 0 || !is_support(value)) continue;
+        const std::optional<double> number = to_number(value);
+        found.support = number ? fmt::format("{:.4g}", *number) : std::string(value);
+    }
+}
+
+void take_comments(Scanner& scanner, Attributes& found) {
+    for (std::string_view& rest = scanner.rest;;) {
+        while (!rest.empty() && is_blank(rest.front())) rest.remove_prefix(1);
+        if (!rest.starts_with('[')) return;
+        const std::string_view at = rest;
+        scanner.skip_comment();
+        if (found.node == kNone) continue;
+        read_comment(at.substr(1, at.size() - rest.size() - 2), found);
+        for (const std::string* text : {&found.name, &found.label, &found.support})
+            check_label(scanner, at, *text);
+    }
+}
+
+/// `attributes` is null for a tip, whose name must stay that of its sequence.
+void take_node(Scanner& scanner, Tree& tree, std::vector<Attributes>* attributes = nullptr) {
     if (tree.size() == kMaxTreeNodes) {
         scanner.source.fail_at(scanner.rest, "the tree has more than the limit of {} nodes", kMaxTreeNodes);
     }
+    Attributes found{attributes != nullptr ? tree.size() : kNone};
     tree.parent.push_back(kNone);
     tree.sequence.push_back(kNone);
+    take_comments(scanner, found);
     tree.label.push_back(take_label(scanner));
+    take_comments(scanner, found);
     skip_annotation(scanner);
-    tree.length.push_back(take_length(scanner));
+    const bool has_colon = scanner.accept(':');
+    take_comments(scanner, found);
+    tree.length.push_back(has_colon ? take_length(scanner) : kNoLength);
+    take_comments(scanner, found);
     skip_annotation(scanner);
+    if (attributes != nullptr && !(found.name + found.label + found.support).empty())
+        attributes->push_back(std::move(found));
+}
+
+Tree with_attributes(Tree tree, const std::vector<Attributes>& attributes) {
+    if (attributes.empty()) return tree;
+    for (const Attributes& one : attributes) {
+        if (tree.label[one.node].empty()) tree.label[one.node] = one.label;
+    }
+    tree = separate_supports(std::move(tree));
+    for (const Attributes& one : attributes) {
+        if (!one.name.empty()) tree.label[one.node] = one.name;
+        if (tree.support[one.node].empty() && one.node != tree.root()) tree.support[one.node] = one.support;
+    }
+    return tree;
 }
 
 [[noreturn]] void fail_unexpected(Scanner& scanner, std::size_t open) {
@@ -91,7 +172,7 @@ void take_node(Scanner& scanner, Tree& tree) {
 }
 
 void append_node(std::string& text, const Tree& tree, int node, std::span<const std::string> comments) {
-    text += newick_label(tree.label[node]);
+    text += newick_label(full_label(tree, node));
     if (!comments.empty()) text += comments[node];
     if (!std::isnan(tree.length[node])) text += fmt::format(":{}", tree.length[node]);
 }
@@ -109,6 +190,7 @@ std::string newick_label(const std::string& label) {
 Tree take_newick(Scanner& scanner) {
     if (scanner.peek() != '(') scanner.fail("expected a Newick tree, which starts with '('");
     Tree tree;
+    std::vector<Attributes> attributes;
     std::vector<int> waiting;       // Finished nodes whose parent has not ended yet.
     std::vector<std::size_t> open;  // For each '(': where its children start in `waiting`.
     for (;;) {
@@ -122,7 +204,7 @@ Tree take_newick(Scanner& scanner) {
         take_node(scanner, tree);
         waiting.push_back(tree.root());
         while (!open.empty() && scanner.accept(')')) {
-            take_node(scanner, tree);
+            take_node(scanner, tree, &attributes);
             for (; waiting.size() > open.back(); waiting.pop_back())
                 tree.parent[waiting.back()] = tree.root();
             waiting.push_back(tree.root());
@@ -132,7 +214,7 @@ Tree take_newick(Scanner& scanner) {
         if (!scanner.accept(',')) fail_unexpected(scanner, open.size());
     }
     if (!scanner.accept(';') && scanner.peek() != 0) fail_unexpected(scanner, 0);
-    return tree;
+    return with_attributes(std::move(tree), attributes);
 }
 
 Tree parse_newick(std::string_view text, const std::string& source) {

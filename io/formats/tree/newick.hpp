@@ -12,7 +12,8 @@ namespace esr::inline formats::inline tree {
 /// One tree; `source` names it in messages. Throws `InputError`.
 Tree parse_newick(std::string_view text, const std::string& source = "tree");
 
-/// The tree at the scanner, with its `;`. The last tree of a text may lack the `;`.
+/// The tree at the scanner, with its `;`. The last tree of a text may lack the `;`. Internal nodes take the
+/// names and supports that their comments give.
 Tree take_newick(Scanner& scanner);
 
 /// The label, in quotes only if it needs them: ape and Biopython take quotes for part of the name.

@@ -122,6 +122,7 @@ Tree prune(const Tree& tree) {
             continue;
         }
         image[node] = add_node(pruned, tree.label[node], tree.length[node], tree.sequence[node]);
+        if (!tree.support.empty()) pruned.support.push_back(tree.support[node]);
         for (const int child : kept) pruned.parent[child] = image[node];
     }
     pruned.length.back() = tree.length.back();

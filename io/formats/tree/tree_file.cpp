@@ -253,6 +253,8 @@ Tree read_bare_tree(const Source& source, std::optional<int> number,
     Tree tree = require_tree(source, number, notes);
     std::ranges::for_each(notes, note);
     if (tree.size() < 2) source.fail("the tree has no branch");
+    // Supports from comments mean nothing in a tree that is taken as true.
+    std::ranges::fill(tree.support, "");
     int tips = 0;
     int negative = 0;
     for (int node = 0; node < tree.root(); ++node) {

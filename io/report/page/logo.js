@@ -9,9 +9,12 @@ const residueColour = (letter) => RESIDUE_COLOURS.find(([group]) => group.includ
 // The grammar is in io/report/logos.hpp.
 const LOGO_COLUMN = /([-.A-Z])(\d\d)?((?:[a-z]\d\d)*)(\?)?(?:~(\d\d))?(?:!([a-z]\d\d))?/g;
 
+const lacksStart = (node) => DATA.tree.added_methionine[node] && DATA.logos[node].match(/[A-Z]/)[0] !== "M";
+
 function readLogo(node) {
   const residue = (code) => ({ letter: code[0].toUpperCase(), percent: Number(code.slice(1)) });
-  let position = 0;
+  // An added methionine may have no column.
+  let position = lacksStart(node) ? 1 : 0;
   return [...DATA.logos[node].matchAll(LOGO_COLUMN)].map(
     ([, first, share, rest, doubt, presence, truth], index) => ({
       column: index + 1,
@@ -130,11 +133,15 @@ function nodeSentence(node) {
     residues,
     average_probability: probability,
     expected_mistakes: mistakes,
+    doubtful_indels: indels,
+    added_methionine: added,
   } = DATA.tree;
   if (!isTip(node)) {
     return (
       `${label[node]} is an ancestor of ${number(residues[node])} residues. Its most probable sequence has an average ` +
       `probability of ${percent(probability[node])}, so expect about ${number(mistakes[node], 1)} mistakes (${shownLabel()}).` +
+      (indels[node] ? ` Insertions or deletions in doubt: ${indels[node]}.` : "") +
+      (added[node] ? " Its first methionine was added." : "") +
       (supportOf(node)
         ? ` Its expected LnP is ${number(DATA.tree.expected_lnp[node], 1)}, and its branch has support ${supportOf(node)}.`
         : "")
@@ -185,7 +192,11 @@ function nodeView(node, numbering) {
     siteTable(node, sites),
     isTip(node)
       ? null
-      : html("pre", { id: "smp" }, sites.map((site) => site.residues[0]?.letter ?? "").join("")),
+      : html(
+          "pre",
+          { id: "smp" },
+          (lacksStart(node) ? "M" : "") + sites.map((site) => site.residues[0]?.letter ?? "").join(""),
+        ),
   ];
 }
 
@@ -204,7 +215,7 @@ function openNode(node) {
 }
 
 function openSequence(name) {
-  if (DATA.tree) openNode(DATA.tree.label.indexOf(name));
+  openNode(DATA.tree.label.indexOf(name));
 }
 
 function logoSection() {

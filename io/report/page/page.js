@@ -86,9 +86,9 @@ function showPage() {
   } else {
     for (const section of ["models", "calibration", "paper"]) setPart(`#${section} .body`, waiting());
   }
-  setPart("#tree .body", DATA.tree ? treeSection() : waiting());
-  setPart("#logo .body", DATA.tree ? logoSection() : waiting());
-  if (DATA.tree) showNode();
+  setPart("#tree .body", treeSection());
+  setPart("#logo .body", logoSection());
+  showNode();
 }
 
 showPage();

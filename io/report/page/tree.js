@@ -53,10 +53,8 @@ function treeKey(picture, unit, deepest, [low, high], perResidue) {
   );
 }
 
-// The support of the branch above an ancestor, which its name carries after a slash.
-function supportOf(node) {
-  return isTip(node) ? undefined : DATA.tree.label[node].match(/^Node\d+_*\/([\d.][\d./eE+-]*)$/)?.[1];
-}
+// The support of the branch above an ancestor, or nothing.
+const supportOf = (node) => DATA.tree.support[node];
 
 function treeFigure(named, onlyAncestors, perResidue) {
   const { parent, label, scaled, expected_lnp: expected } = DATA.tree;
@@ -113,7 +111,6 @@ function treeSection() {
   );
   names.checked = DATA.names.length <= 60;
   draw();
-  const unrooted = DATA.tree.parent.filter((above) => above === rootNode()).length > 2;
   return [
     html(
       "p",
@@ -121,14 +118,15 @@ function treeSection() {
       `Each node is coloured by its expected LnP under ${shownLabel()}. Dark regions are poorly known, and more ` +
         "sequences there would help most. Point at a node for its name, and click for its sequence.",
     ),
-    unrooted
-      ? html(
+    ...DATA.tree.notes.map((note) => html("p", {}, note)),
+    DATA.tree.rooted
+      ? null
+      : html(
           "p",
           { class: "note" },
           "The leftmost node has three branches or more, as in an unrooted tree, so it may not be " +
-            "the family's ancestor. esr asr roots a tree with --outgroup or --midpoint.",
-        )
-      : null,
+            "the family's ancestor. Give esr report a root with --outgroup, --midpoint or --mad.",
+        ),
     html(
       "div",
       { class: "controls" },

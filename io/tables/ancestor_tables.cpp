@@ -1,0 +1,173 @@
+#include "io/tables/ancestor_tables.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "engine/core/node_names.hpp"
+#include "engine/core/tree_edit.hpp"
+#include "io/tables/verdict_text.hpp"
+
+namespace esr::inline tables {
+namespace {
+
+constexpr std::size_t kMostListed = 10;
+
+std::string listed(const Texts& items) {
+    const std::size_t shown = std::min(items.size(), kMostListed);
+    return fmt::format("{}{}", fmt::join(std::span(items).first(shown), ", "),
+                       shown < items.size() ? fmt::format(" and {} more", items.size() - shown) : "");
+}
+
+std::string in_columns(const std::set<int>& columns) {
+    Texts numbers;
+    for (const int column : columns) numbers.push_back(std::to_string(column + 1));
+    return fmt::format("column{} {}", numbers.size() == 1 ? "" : "s", listed(numbers));
+}
+
+std::string counted(std::size_t count, const char* thing) {
+    return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
+}
+
+}  // namespace
+
+std::string describe_root(const Tree& tree, Rooting rooting, bool fixed_branches) {
+    const std::string& root = tree.label.back();
+    if (rooting == Rooting::midpoint)
+        return fmt::format("The root, {}, is halfway between the two most distant sequences.", root);
+    if (rooting == Rooting::outgroup)
+        return fmt::format("The root, {}, is halfway along the branch to the outgroup.", root);
+    if (rooting == Rooting::mad)
+        return fmt::format("The root, {}, is placed by minimal ancestor deviation.", root);
+    if (!is_rooted(tree) && rooting == Rooting::top)
+        return fmt::format("The root, {}, is the input's top node.", root);
+    if (!is_rooted(tree)) {
+        return fmt::format(
+            "The tree's top node, {}, has three children or more. If the tree is unrooted, that node is not "
+            "the family's ancestor: root it with --outgroup, --midpoint or --mad.",
+            root);
+    }
+    if (fixed_branches)
+        return fmt::format("The root, {}, is the input's. Its branches keep their lengths.", root);
+    return fmt::format(
+        "The root, {}, is the input's. The data cannot place it along its edge, "
+        "so the edge is split in the input's proportions, or equally if either branch had no length.",
+        root);
+}
+
+Texts sequence_sentences(const Alignment& alignment, const Ancestors& ancestors) {
+    Texts text;
+    Texts fragments;
+    for (const Fragment& fragment : ancestors.fragments) {
+        const std::string& name = alignment.names[fragment.row];
+        if (fragments.empty() || fragments.back() != name) fragments.push_back(name);
+    }
+    if (!fragments.empty()) {
+        text.push_back(
+            fmt::format("Taken as fragments, with their missing ends unknown ({} of {} sequences): {}.",
+                        fragments.size(), alignment.sequences(), listed(fragments)));
+    }
+    std::map<char, std::set<int>> others;
+    for (const int node : internal_nodes(ancestors.tree)) {
+        for (const OtherLetter& other : ancestors.others[node]) {
+            if (other.probability >= 0.5F && ancestors.view(node).has_residue(other.column))
+                others[other.letter].insert(other.column);
+        }
+    }
+    for (const auto& [letter, columns] : others) {
+        text.push_back(letter == 'X' ? fmt::format("No sequence has a known residue in {}, so ancestors have "
+                                                   "X there: decide it before you order.",
+                                                   in_columns(columns))
+                                     : fmt::format("Ancestors have {} ({}) in {}.",
+                                                   letter == 'U' ? "selenocysteine" : "pyrrolysine", letter,
+                                                   in_columns(columns)));
+    }
+    if (!ancestors.stops.empty()) {
+        text.push_back(
+            fmt::format("Ancestors end at the stop (*) in {}, though sequences go on past it. If it is read "
+                        "through, write its residue in the alignment, such as U.",
+                        in_columns({ancestors.stops.begin(), ancestors.stops.end()})));
+    }
+    return text;
+}
+
+Texts ancestral_sentences(const AncestralResults& results) {
+    const Alignment& alignment = results.problem.alignment;
+    Texts text{
+        fmt::format("Model {}, log-likelihood {:.4f}.", results.fit.model().name, results.fit.log_likelihood),
+        describe_root(results.ancestors.tree, results.rooting, results.root_is_fixed),
+        gap_sentence(results.ancestors.presence.validation)};
+    std::ranges::move(sequence_sentences(alignment, results.ancestors), std::back_inserter(text));
+    text.push_back(fmt::format("Doubtful sites{} are numbered by {}.",
+                               results.changes.empty() ? "" : " and changes",
+                               alignment.names[results.reference]));
+    if (const std::optional<JointReconstruction>& joint = results.joint) {
+        const std::size_t columns = joint->log_probability.size();
+        text.push_back(joint->unproven.empty()
+                           ? fmt::format("The joint reconstruction is exact in all {} columns.", columns)
+                           : fmt::format("The joint search gave up in {} of {} columns, which keep the best "
+                                         "history found: see the .joint.tsv file.",
+                                         joint->unproven.size(), columns));
+    }
+    if (results.parsimony)
+        text.push_back(fmt::format("Parsimony needs {} changes.", results.parsimony->changes));
+    return text;
+}
+
+Table node_table(const AncestralResults& results, double threshold) {
+    const Tree& tree = results.ancestors.tree;
+    const std::vector<int> tips = tip_counts(tree);
+    std::vector<int> nodes = results.chosen;
+    if (nodes.empty()) {
+        nodes = results.named;
+        if (std::ranges::count(nodes, tree.root()) == 0) nodes.insert(nodes.begin(), tree.root());
+    }
+    return table_of(nodes, [&](Table& table, int node) {
+        const NodeView view = results.ancestors.view(node);
+        const ScoredSequence best = most_probable(view);
+        int residues = 0, gaps = 0;
+        for (int column = 0; column < view.columns(); ++column) {
+            residues += residue_in_doubt(view, column, threshold) ? 1 : 0;
+            gaps += presence_in_doubt(view, column, threshold) ? 1 : 0;
+        }
+        table.text("node", "node", tree.label[node]).number("tips", "tips", tips[node], 0);
+        table.number("length", "length", best.length, 0).number("lnp", "SMP LnP", best.log_probability, 2);
+        table.number("average_probability", "avg. prob.", best.average_probability());
+        table.number("expected_mistakes", "exp. mistakes", best.expected_mistakes, 1);
+        table.number("doubtful_residues", "doubtful residues", residues, 0);
+        table.number("doubtful_gaps", "doubtful gaps", gaps, 0);
+        table.number("doubtful_indels", "doubtful indels", doubtful_indels(view, threshold).size(), 0);
+        if (is_support(tree.support[node])) table.text("support", "support", tree.support[node]);
+    });
+}
+
+Sections change_sections(const AncestralResults& results) {
+    const std::vector<std::string> numbers =
+        reference_numbering(results.problem.alignment.rows[results.reference]);
+    const std::vector<std::string>& names = results.ancestors.tree.label;
+    Sections sections;
+    for (const NodePair pair : results.pairs) {
+        std::vector<Change> changes;
+        std::ranges::copy_if(results.changes, std::back_inserter(changes),
+                             [&](const Change& one) { return one.nodes == pair; });
+        const auto count = [&](ChangeKind kind) { return std::ranges::count(changes, kind, &Change::kind); };
+        const std::string sentence =
+            fmt::format("From {} to {}: {}, {} and {}.", names[pair.from], names[pair.to],
+                        counted(count(ChangeKind::substitution), "substitution"),
+                        counted(count(ChangeKind::insertion), "insertion"),
+                        counted(count(ChangeKind::deletion), "deletion"));
+        sections.push_back(
+            {"changes", "", {sentence}, table_of(changes, [&](Table& table, const Change& change) {
+                 table.text("change", "change", change_name(change, numbers))
+                     .number("column", "column", change.first_column + 1, 0);
+                 table.number("probability", "probability", change.probability, 3)
+                     .number("p_any_change", "of any change", change.any_change, 3);
+             })});
+    }
+    return sections;
+}
+
+}  // namespace esr::inline tables
