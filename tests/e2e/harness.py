@@ -34,8 +34,8 @@ def run(words, status=0, timeout=300, **options):
     return done
 
 
-def esr(*args, ranks=None, **options):
-    return run(command(*args, ranks=ranks), **options)
+def esr(*args, ranks=None, program=ESR, **options):
+    return run(command(*args, ranks=ranks, program=program), **options)
 
 
 def start(words, **options):
