@@ -33,7 +33,7 @@ RootChoice root_for_store(const Context& context, const StoreWriter* store, cons
     const auto reader = store != nullptr ? store->reader() : nullptr;
     const Run stored = reader ? read_run(*reader) : Run();
     const bool is_ours = stored.alignment.names == inputs.alignment.names;
-    const RootChoice root = options.choice(context, inputs.alignment, is_ours ? stored.root : RootChoice());
+    RootChoice root = options.choice(context, inputs.alignment, is_ours ? stored.root : RootChoice());
     options.check(root, inputs.tree);
     return root;
 }

@@ -9,6 +9,7 @@
 #include "io/report/report.hpp"
 #include "io/tables/ancestor_tables.hpp"
 #include "io/tables/summary_tables.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline report {
 namespace {
@@ -142,9 +143,9 @@ Json tree_json(const Alignment& alignment, const ReportOptions& options) {
 /// Ancestors first, from the root, as they matter most where there is no room for all.
 void add_logos(Json& data, const Alignment& alignment, const Ancestors& ancestors,
                const SchemeResults& results) {
-    std::vector<LogoSource> sources;
     std::vector<int> nodes = internal_nodes(ancestors.tree);
-    for (const int node : nodes) sources.push_back({ancestors.view(node)});
+    std::vector<LogoSource> sources =
+        vector_of(nodes, [&](int node) { return LogoSource{ancestors.view(node)}; });
     std::vector<std::vector<float>> presence(results.done.empty() ? 0 : alignment.sequences());
     const std::vector<int> tips = tips_by_sequence(ancestors.tree);
     for (int row = 0; row < std::ssize(presence); ++row) {
