@@ -13,6 +13,8 @@ void run_simulate(CommandLine& line) {
     add_process(line, process,
                 "The model with its values, such as LG+G4{0.5}; with a store, which of its fits");
     line.add("--length", &options.columns, "N", "Columns (default: the store's, or 300)");
+    line.add("--profiles", &options.profiles, "FILE",
+             "Give each column its own frequencies: from a table with a row for each, or from an alignment");
     line.add("--no-gaps", &options.no_gaps, "", "Leave out the gaps of the store's family");
     line.add("--replicates", &options.replicates, "N", "How many families (default: 1, or 10 with --refit)");
     line.add("--seed", &options.seed, "N", "Replicate k depends only on this and on k");

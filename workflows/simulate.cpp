@@ -9,9 +9,12 @@
 #include "engine/core/error.hpp"
 #include "engine/core/tree_edit.hpp"
 #include "io/formats/alignment/fasta.hpp"
+#include "io/formats/alignment/format.hpp"
+#include "io/formats/model/profile_file.hpp"
 #include "io/formats/tree/newick.hpp"
 #include "io/tables/study_tables.hpp"
 #include "io/tables/verdict_text.hpp"
+#include "models/vectors.hpp"
 #include "workflows/output/files.hpp"
 #include "workflows/resources.hpp"
 #include "workflows/study_store.hpp"
@@ -40,6 +43,49 @@ History family_gaps(const Context& context, const Alignment& alignment, const Tr
     return gaps;
 }
 
+Output spared(const Inputs& process, const SimulateOptions& options) {
+    return options.output.sparing(process.sources)
+        .sparing({{options.profiles}})
+        .sparing(options.nodes.outgroup, InputKind::file);
+}
+
+/// Of an alignment, the columns where most sequences have a residue, or all if there are just `width`.
+std::vector<StateVector> read_profiles(const Context& context, const std::string& path, const Model& model,
+                                       int width) {
+    if (model.classes.size() > 1)
+        throw InputError(
+            "--profiles takes the place of a mixture: give a model with one matrix, such as LG+G4{0.8}");
+    const std::string text = read_text(path);
+    const Source source{text, path};
+    if (detect_format(text) == Format::unknown)
+        return vector_of(parse_profile_rows(source, false).profiles, &Profile::frequencies);
+    const AlignmentFile file = parse_alignment(source, {});
+    std::ranges::for_each(file.notes, context.note);
+    const Alignment& alignment = file.alignment;
+    const std::vector<StateVector> all = column_profiles(alignment, model.classes.front().frequencies);
+    const std::vector<int> kept = indices_where(alignment.columns(), [&](int column) {
+        const auto has_residue = [&](int row) { return alignment.state(row, column) >= 0; };
+        return alignment.columns() == width ||
+               2 * std::ranges::count_if(counting(alignment.sequences()), has_residue) >=
+                   alignment.sequences();
+    });
+    if (kept.empty()) source.fail("no column has a residue in half of the sequences");
+    if (kept.size() < all.size())
+        context.note(fmt::format("{}: leaving out {} of its {} columns, which are mostly gaps", path,
+                                 all.size() - kept.size(), all.size()));
+    return vector_of(kept, [&](int column) { return all[column]; });
+}
+
+/// In their order if there is one for each column. Otherwise each column draws one, for all replicates.
+std::vector<StateVector> for_each_column(const Context& context, std::vector<StateVector> profiles,
+                                         int columns, std::uint64_t seed) {
+    const auto count = static_cast<int>(profiles.size());
+    if (count == 0 || count == columns) return profiles;
+    context.note(fmt::format("each of the {} columns draws one of the {} profiles", columns, count));
+    Random random = random_stream(seed, kMostReplicates);
+    return vector_of(counting(columns), [&](int) { return profiles[draw_index(random, count)]; });
+}
+
 Simulation plan(const Context& context, const Inputs& process, const SimulateOptions& options,
                 const RootChoice& root, int replicates) {
     process.require_one_model();
@@ -53,11 +99,17 @@ Simulation plan(const Context& context, const Inputs& process, const SimulateOpt
     if (options.columns && mimic && !options.no_gaps)
         throw InputError("the family's gaps fix its length: --length needs --no-gaps");
     options.nodes.check(root, tree);
-    const int columns = options.columns.value_or(mimic ? process.alignment.columns() : kDefaultColumns);
+    std::vector<StateVector> profiles;
+    if (!options.profiles.empty())
+        profiles =
+            read_profiles(context, options.profiles, process.models.front(), process.alignment.columns());
+    const int unless_mimicked = profiles.empty() ? kDefaultColumns : static_cast<int>(profiles.size());
+    const int columns = options.columns.value_or(mimic ? process.alignment.columns() : unless_mimicked);
     Simulation simulation{
         rooted_process_tree(context, process, root), process.models.front(), columns, {}, options.seed};
     if (static_cast<double>(columns) * simulation.tree.size() > kMostResidues)
         throw InputError("the nodes times the columns may be at most 2,000,000,000");
+    simulation.profiles = for_each_column(context, std::move(profiles), columns, options.seed);
     if (mimic && !options.no_gaps) simulation.gaps = family_gaps(context, process.alignment, simulation.tree);
     return simulation;
 }
@@ -80,9 +132,7 @@ Simulation simulate(const Context& context, const Inputs& process, const Simulat
     for (int replicate = 0; replicate < replicates; ++replicate)
         set.paths.insert(set.paths.end(), {stem(replicate) + ".fasta", stem(replicate) + ".ancestors.fasta"});
     set.paths.push_back(prefix + ".treefile");
-    OutputFiles files(
-        context, options.output.sparing(process.sources).sparing(options.nodes.outgroup, InputKind::file),
-        std::move(set));
+    OutputFiles files(context, spared(process, options), std::move(set));
     for (int replicate = 0; replicate < replicates; ++replicate) {
         const std::string tips = stem(replicate) + ".fasta";
         const std::string inner = stem(replicate) + ".ancestors.fasta";
@@ -122,7 +172,7 @@ RecoveryResults test_models(const Context& context, const Inputs& process, const
         plan_memory(context.executor, {{example, truth.tree, study.models.back(), study.fixed_branches}},
                     200.0 * truth.tree.size() * replicates * options.refits.size());
     }
-    const Output output = options.output.sparing(process.sources).sparing(options.refits, InputKind::model);
+    const Output output = spared(process, options).sparing(options.refits, InputKind::model);
     StudyStore store(context, output, "simulate");
     if (!process.fit) store.keep_reading(truth.model, process.model_options);
     for (Model& model : study.models) store.keep_reading(model, options.refit_options);
@@ -133,6 +183,7 @@ RecoveryResults test_models(const Context& context, const Inputs& process, const
     store.begin(gist, [&](Fingerprint& add) {
         add(truth.tree, truth.model, truth.columns, truth.gaps, truth.seed, study.models,
             study.fixed_branches);
+        if (!truth.profiles.empty()) add(truth.profiles);
     });
     results.by_model = run_recovery(context.executor, study, replicates,
                                     store.records(recovery_format(truth.tree.size()), "fits"));

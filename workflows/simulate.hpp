@@ -11,7 +11,8 @@ struct SimulateOptions {
     NodeOptions nodes;
     std::optional<int> columns;     ///< By default the alignment's, or 300.
     std::optional<int> replicates;  ///< By default 1, or 10 for refits.
-    bool no_gaps = false;           ///< Leave out the gaps of the alignment.
+    std::string profiles;  ///< A table of frequencies, or an alignment, that gives each column its own.
+    bool no_gaps = false;  ///< Leave out the gaps of the alignment.
     std::uint64_t seed = 1;
 
     /// For `test_models` alone.

@@ -40,6 +40,26 @@ History evolve(const Tree& tree, const Mixture& mixture, int columns, Random& ra
     return history;
 }
 
+History evolve(const Tree& tree, Model model, const std::vector<StateVector>& profiles, Random& random) {
+    History history(tree.size());
+    for (const StateVector& profile : profiles) {
+        model.classes.front().frequencies = profile;
+        const History column = evolve(tree, expand(model), 1, random);
+        for (int node = 0; node < tree.size(); ++node) history[node] += column[node];
+    }
+    return history;
+}
+
+std::vector<StateVector> column_profiles(const Alignment& alignment, const StateVector& background) {
+    return vector_of(counting(alignment.columns()), [&](int column) {
+        StateVector counts = background;
+        for (int row = 0; row < alignment.sequences(); ++row) {
+            if (const int state = alignment.state(row, column); state >= 0) ++counts[state];
+        }
+        return normalised(counts);
+    });
+}
+
 History with_gaps(History history, const History& pattern) {
     for (std::size_t node = 0; node < pattern.size(); ++node) {
         for (std::size_t column = 0; column < pattern[node].size(); ++column) {

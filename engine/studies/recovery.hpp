@@ -17,6 +17,7 @@ struct Simulation {
     int columns = 0;
     History gaps;  ///< See `with_gaps`.
     std::uint64_t seed = 1;
+    std::vector<StateVector> profiles;  ///< Each column's frequencies, or none for the model's.
 };
 
 /// It depends on nothing but the simulation and the replicate.

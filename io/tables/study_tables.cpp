@@ -169,9 +169,10 @@ Findings findings_of(const RecoveryResults& results) {
     figures.number("columns", "", truth.columns, 0);
     figures.number("unconverged_fits", "", unconverged, 0);
     Texts setting{
-        fmt::format("{} replicates of {} columns under {}{}, with seed {}.", by_model.front().size(),
-                    truth.columns, truth.model.name, truth.gaps.empty() ? "" : " and the family's gaps",
-                    truth.seed),
+        fmt::format("{} replicates of {} columns under {}{}{}, with seed {}.", by_model.front().size(),
+                    truth.columns, truth.model.name,
+                    truth.profiles.empty() ? "" : ", a profile for each column",
+                    truth.gaps.empty() ? "" : " and the family's gaps", truth.seed),
         "Each model was refitted on the true topology. Figures are means over replicates, ± a 95% interval.",
         describe_root(tree, rooting, true)};
     if (unconverged > 0) setting.push_back(fmt::format("Warning: {} fits did not converge.", unconverged));

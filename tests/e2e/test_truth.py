@@ -45,6 +45,36 @@ def test_a_replicate_depends_on_its_seed_and_number_alone(esr, family, tmp_path)
     assert first != read_fasta(tmp_path / "two.2.fasta") != read_fasta(tmp_path / "other.fasta") != first
 
 
+def test_each_column_evolves_under_its_own_profile(esr, tmp_path):
+    tips = 400
+    (tmp_path / "star").write_text("(" + ",".join(f"t{tip}:30" for tip in range(tips)) + ");")
+    args = ["simulate", "-t", tmp_path / "star", "-m", "Poisson", "-o", tmp_path / "sim"]
+
+    def frequencies(*options):
+        esr(*args, *options)
+        columns = zip(*read_fasta(tmp_path / "sim.fasta").values())
+        return np.array([[column.count(letter) / tips for letter in LETTERS] for column in columns])
+
+    # As IQ-TREE's .sitefreq has them, after the column's number.
+    profiles = np.random.default_rng(1).dirichlet([0.3] * 20, 6)
+    (tmp_path / "table").write_text("".join(f"{at + 1} {' '.join(f'{value:.6f}' for value in row)}\n"
+                                            for at, row in enumerate(profiles)))
+    assert frequencies("--profiles", tmp_path / "table") == pytest.approx(profiles, abs=0.08)
+    drawn = frequencies("--profiles", tmp_path / "table", "--length", 40)
+    assert len(drawn) == 40 and all(np.abs(profiles - row).max(axis=1).min() < 0.09 for row in drawn)
+
+    write_fasta(tmp_path / "real", {f"s{row}": "W" + "DE"[row % 2] + "-K"[row < 9] for row in range(39)})
+    expected = np.full((2, 20), 1 / 20)
+    expected[0, LETTERS.index("W")] += 39
+    expected[1, [LETTERS.index("D"), LETTERS.index("E")]] += [20, 19]
+    assert frequencies("--profiles", tmp_path / "real") == pytest.approx(expected / 40, abs=0.08)
+
+    study = [*args[:5], "--refit", "Poisson", "--fixed-branches", "--replicates", 1, "-o", tmp_path / "s.h5"]
+    assert "a profile for each column" in esr(*study, "--profiles", tmp_path / "table").stdout
+    assert "another run" in esr(*study, "--length", 6, status=2).stderr
+    assert "mixture" in esr(*args[:4], "LG+C10", *args[5:], "--profiles", tmp_path / "table", status=2).stderr
+
+
 def test_free_values_stay_at_their_start_and_are_named(esr, family):
     free, given = (esr("accuracy", "-t", family / "tree", "-m", model, "--sites", 100, "--json")
                    for model in ("LG+FO+G4", "LG+G4{1}"))

@@ -85,7 +85,7 @@ Definitions parse_definitions(const Source& source) {
     return definitions;
 }
 
-ProfileRows parse_profile_rows(const Source& source) {
+ProfileRows parse_profile_rows(const Source& source, bool mixture) {
     std::string order(kLetters);
     std::vector<Row> rows;
     std::optional<int> declared;
@@ -121,10 +121,11 @@ ProfileRows parse_profile_rows(const Source& source) {
     ProfileRows result{.weighted = rows.front().values.size() > kStates};
     const bool weight_first = result.weighted && misfit(rows, 1) <= misfit(rows, 0);
     // A weight and 19 frequencies must not pass for 20 frequencies.
-    if (!result.weighted && misfit(rows, 0) > 0.02)
+    const bool has_weights = result.weighted && mixture;
+    if (!has_weights && misfit(rows, weight_first ? 1 : 0) > 0.02)
         source.fail("the frequencies of a profile do not sum to 1");
-    const std::vector<double> weights = result.weighted ? read_weights(source, rows, weight_first)
-                                                        : std::vector<double>(rows.size(), 1.0 / rows.size());
+    const std::vector<double> weights = has_weights ? read_weights(source, rows, weight_first)
+                                                    : std::vector<double>(rows.size(), 1.0 / rows.size());
     for (std::size_t i = 0; i < rows.size(); ++i) {
         StateVector values{};
         for (int k = 0; k < kStates; ++k) {

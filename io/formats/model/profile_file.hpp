@@ -28,7 +28,8 @@ struct ProfileRows {
 };
 
 /// One profile a line: an optional name, then 20 frequencies, with an optional weight before or after them.
-/// A heading of the 20 letters gives their order.
-ProfileRows parse_profile_rows(const Source& source);
+/// A heading of the 20 letters gives their order. Without `mixture`, a 21st number may be anything, such as
+/// the site's, and all weights are equal.
+ProfileRows parse_profile_rows(const Source& source, bool mixture = true);
 
 }  // namespace esr::inline formats::inline model
