@@ -15,7 +15,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
 import harness
-from trees import LETTERS, read_fasta, write_fasta
+from trees import LETTERS, read_fasta, read_newick, write_fasta
 
 SCRIPT = "</script><script>window.ran=1</script><!--"
 MARKUP = '<img/src=x/onerror=window.ran=1>&amp;"{style}é'
@@ -105,6 +105,26 @@ def test_the_verdict_comes_first_and_every_figure_is_drawn(esr, page, store):
         assert not re.search("NaN|undefined|null|Infinity", drawn[scheme])
     assert drawn["site"] != drawn["sequence"]
     assert texts(page, "main > section:last-child #command")[0].startswith("esr cv -s")
+
+
+def test_the_pages_ancestors_are_those_of_asr(esr, browser, tmp_path):
+    family = harness.make_family(tmp_path, sequences=8, columns=60)
+    rows = read_fasta(family.alignment)
+    first, second = next(node.tips for node in read_newick(family.tree.read_text()) if len(node.tips) == 2)
+    rows = {name: "MUX" + row + "*" for name, row in rows.items()}
+    rows.update({name: "K" + rows[name][1:40] + "-" * 24 for name in (first, second)})
+    write_fasta(family.alignment, rows)
+    esr("cv", *family.args, "-m", "LG", "--scheme", "sequence", "-o", tmp_path / "run.h5")
+    options = ["--midpoint", "--mrca", f"Pair={first},{second}"]
+    open_report(esr, browser, tmp_path / "run.h5", *options)
+    esr("asr", tmp_path / "run.h5", *options, "--node", "Root", "-o", tmp_path / "anc")
+    written = read_fasta(tmp_path / "anc.smp.fasta")
+    assert written["Root"].startswith("MUX") and written["Pair"].startswith("MKUX")
+    for name, sequence in written.items():
+        choose(browser, "node", name)
+        assert texts(browser, "#smp") == [sequence]
+    assert "in doubt: 1. Its first methionine was added." in texts(browser, "#about")[0]
+    assert "Taken as fragments" in texts(browser, "#tree")[0] and browser.get_log("browser") == []
 
 
 def test_names_stay_text(page, store):
