@@ -154,16 +154,23 @@ RootChoice NodeOptions::choice(const Context& context, const Alignment& alignmen
             "not both");
     if (const auto which = std::ranges::find(asked, true) - asked.begin(); which < std::ssize(asked)) {
         const SequenceFinder finder = find_all(alignment, outgroup);
-        stored = {kRootings.at(which), noted_rows(context, alignment, finder),
-                  !outgroup.empty() && finder.only_names && finder.rows.size() <= kMostBrackets,
-                  stored.clades};
+        const RootChoice given{kRootings.at(which), noted_rows(context, alignment, finder),
+                               !outgroup.empty() && finder.only_names && finder.rows.size() <= kMostBrackets,
+                               stored.clades};
+        if (!stored.clades.empty() && given != stored) {
+            context.note(
+                fmt::format("warning: this root is not the store's, so a stored name such as {} may now be "
+                            "another node: each is the common ancestor of its tips",
+                            quote(stored.clades.front().name)));
+        }
+        stored = given;
     }
-    std::set<std::string> given;
+    std::set<std::string> seen;
     for (const std::string& clade : clades) {
         const auto [name, tips] = split_clade(alignment, clade);
         const std::vector<int> rows = noted_rows(context, alignment, find_clade(alignment, tips));
         if (name.empty()) continue;
-        if (!given.insert(name).second)
+        if (!seen.insert(name).second)
             throw InputError(fmt::format("--mrca gives the name {} twice", quote(name)));
         const auto same = std::ranges::find(stored.clades, name, &NamedClade::name);
         (same != stored.clades.end() ? *same : stored.clades.emplace_back()) = {name, rows};

@@ -12,10 +12,12 @@ namespace {
 
 void end_at_stops(Ancestors& ancestors, const Alignment& alignment) {
     for (const int column : stop_columns(alignment, ancestors.observed)) {
+        const std::vector<double> stop =
+            trait_probabilities(letter_trait(alignment, column, '*'), ancestors.tree);
         bool ends_some = false;
         for (const int node : internal_nodes(ancestors.tree)) {
             std::vector<float>& presence = ancestors.presence.probability[node];
-            if (presence[column] < 0.5F) continue;
+            if (presence[column] < 0.5F || stop[node] < 0.5) continue;
             std::fill(presence.begin() + column, presence.end(), 0.0F);
             ends_some = true;
         }

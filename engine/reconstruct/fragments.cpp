@@ -18,7 +18,7 @@ constexpr int kStrayResidues = 5;
 
 /// An insertion or deletion. So up to six close relatives may all be fragments, and seven share a real end.
 constexpr double kIndelCost = 6.5;
-/// Where this share of the sequences start with methionine, the rest have been cut.
+/// Where this share of the longer sequences start with methionine, the rest have been cut.
 constexpr double kMostlyWhole = 0.75;
 /// A tip cut short where its lack of a methionine shows that already.
 constexpr double kCostWithoutStart = 0.25;
@@ -31,6 +31,8 @@ constexpr int kLeastMissingWithoutStart = 2;
 constexpr double kOddsOfLoss = 0.28;
 /// For each further sequence that could be whole, and ends about where the longest does.
 constexpr double kOddsPerWitness = 1.6;
+/// About there is within so many residues, and a tenth of what is missing.
+constexpr int kRaggedResidues = 3;
 /// Short deletions are far commoner than long ones, so two witnesses count for more under this length.
 constexpr double kLongDeletion = 30;
 constexpr double kMostOddsOfLoss = 3.5;
@@ -96,9 +98,9 @@ std::vector<Costs> least_costs(const Tree& tree, std::vector<Costs> costs, doubl
 
 /// Both ends of every row, with what each lacks.
 std::vector<Fragment> measure_ends(const Alignment& alignment, const Occupancies& tips, const Tree& tree,
-                                   const FragmentChoice& choice) {
+                                   const FragmentChoice& choice, bool has_start) {
     constexpr double kRuledOut = std::numeric_limits<double>::infinity();
-    const bool has_start = methionine_share(alignment) >= kMostlyWhole;
+
     const std::array alike{ends_alike(tips, Terminus::amino), ends_alike(tips, Terminus::carboxy)};
     std::vector<Fragment> ends;
     std::vector<std::pair<int, int>> spans;
@@ -134,8 +136,8 @@ std::vector<Fragment> measure_ends(const Alignment& alignment, const Occupancies
             open.push_back(&end);
         }
         if (open.empty()) continue;
-        // A few long sequences must not make fragments of all the others.
-        costs = least_costs(tree, std::move(costs), std::min(kIndelCost, holders));
+        // A few long sequences must not make fragments of more than as many others.
+        costs = least_costs(tree, std::move(costs), std::min(kIndelCost, holders + 0.5));
         for (Fragment* end : open)
             end->missing += costs[nodes[end->row]][1] < costs[nodes[end->row]][0] ? 1 : 0;
     }
@@ -145,7 +147,7 @@ std::vector<Fragment> measure_ends(const Alignment& alignment, const Occupancies
 double chance_of_fragments(const std::vector<const Fragment*>& group) {
     const int least = std::ranges::min(group, {}, &Fragment::missing)->missing;
     const auto witnesses = std::ranges::count_if(group, [&](const Fragment* one) {
-        return !one->lacks_start && one->missing <= least + least / 4 + kStrayResidues;
+        return !one->lacks_start && one->missing <= least + least / 10 + kRaggedResidues;
     });
     if (witnesses < 2) return 1 / (1 + kOddsOfLoss);
     const double odds = kOddsOfLoss * std::pow(kOddsPerWitness, witnesses - 1) *
@@ -191,11 +193,18 @@ double methionine_share(const Alignment& alignment, std::span<const Fragment> fr
 
 std::vector<Fragment> find_fragments(const Alignment& alignment, const Occupancies& tips, const Tree& tree,
                                      const FragmentChoice& choice) {
-    std::vector<Fragment> ends = measure_ends(alignment, tips, tree, choice);
-    std::erase_if(ends, [](const Fragment& end) {
-        return end.missing < (end.declared ? 1 : end.lacks_start ? kLeastMissingWithoutStart : kLeastMissing);
-    });
-    return ends;
+    const auto search = [&](bool has_start) {
+        std::vector<Fragment> ends = measure_ends(alignment, tips, tree, choice, has_start);
+        std::erase_if(ends, [](const Fragment& end) {
+            return end.missing < (end.declared      ? 1
+                                  : end.lacks_start ? kLeastMissingWithoutStart
+                                                    : kLeastMissing);
+        });
+        return ends;
+    };
+    // Only those that look whole can show how the family's proteins start.
+    const std::vector<Fragment> by_length = search(false);
+    return methionine_share(alignment, by_length) >= kMostlyWhole ? search(true) : by_length;
 }
 
 Occupancies without_missing_ends(Occupancies tips, std::span<const Fragment> fragments) {

@@ -31,7 +31,7 @@ struct FragmentChoice {
 };
 
 /// The share of the sequences that start with methionine, apart from these fragments; 0 for 3Di states.
-double methionine_share(const Alignment& alignment, std::span<const Fragment> fragments = {});
+double methionine_share(const Alignment& alignment, std::span<const Fragment> fragments);
 
 /// In the order of the rows. The result depends on the unrooted topology, but not on lengths.
 std::vector<Fragment> find_fragments(const Alignment& alignment, const Occupancies& tips, const Tree& tree,

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "models/vectors.hpp"
+
 namespace esr::inline reconstruct {
 namespace {
 
@@ -74,17 +76,11 @@ Occupancies occupancies_before_stops(const Alignment& alignment) {
 }
 
 std::vector<int> stop_columns(const Alignment& alignment, const Occupancies& tips) {
-    std::vector<int> columns;
-    for (int column = 0; column < alignment.columns(); ++column) {
-        const std::string letters = column_letters(alignment, column);
-        if (letters.find_first_not_of("-?*X!") != std::string::npos) continue;
-        for (int row = 0; row < alignment.sequences(); ++row) {
-            if (letters[row] != '*' || tips[row][column] != Occupancy::residue) continue;
-            columns.push_back(column);
-            break;
-        }
-    }
-    return columns;
+    return indices_where(alignment.columns(), [&](int column) {
+        return std::ranges::any_of(counting(alignment.sequences()), [&](int row) {
+            return alignment.rows[row][column] == '*' && tips[row][column] == Occupancy::residue;
+        });
+    });
 }
 
 }  // namespace esr::inline reconstruct

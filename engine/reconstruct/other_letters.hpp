@@ -31,7 +31,7 @@ Occupancies letter_trait(const Alignment& alignment, int column, char letter);
 /// As `occupancies`, but the `*` that closes a sequence is no residue.
 Occupancies occupancies_before_stops(const Alignment& alignment);
 
-/// The columns in which some sequences go on past a `*`, and none has a known residue.
+/// The columns in which some sequences go on past a `*`.
 std::vector<int> stop_columns(const Alignment& alignment, const Occupancies& tips);
 
 }  // namespace esr::inline reconstruct

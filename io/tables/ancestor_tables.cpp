@@ -86,10 +86,10 @@ Texts sequence_sentences(const Alignment& alignment, const Ancestors& ancestors)
                                                    in_columns(columns)));
     }
     if (!ancestors.stops.empty()) {
-        text.push_back(
-            fmt::format("Ancestors end at the stop (*) in {}, though sequences go on past it. If it is read "
-                        "through, write its residue in the alignment, such as U.",
-                        in_columns({ancestors.stops.begin(), ancestors.stops.end()})));
+        text.push_back(fmt::format(
+            "Some ancestors end at the stop (*) in {}, though sequences go on past it. If it is read "
+            "through, write its residue in the alignment, such as U.",
+            in_columns({ancestors.stops.begin(), ancestors.stops.end()})));
     }
     return text;
 }

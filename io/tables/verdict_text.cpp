@@ -295,7 +295,7 @@ std::string not_held_out(Scheme scheme, const Run& run) {
 
 std::string gap_sentence(const GapValidation& validation) {
     if (validation.gaps == 0)
-        return "No column mixes residues with gaps, so every ancestor has the full length.";
+        return "No column mixes residues with gaps, missing ends aside, so there is no indel to infer.";
     const double cells = validation.residues + validation.gaps;
     std::string text;
     if (validation.unconverged_fits > 0) {

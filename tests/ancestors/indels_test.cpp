@@ -118,6 +118,25 @@ TEST(Fragments, ACladesOwnEndSurvivesOrIsInDoubt) {
                 family.length("n0-1") == kColumns);
 }
 
+TEST(Fragments, MayBeHalfOfASmallFamily) {
+    const auto eight = [](Family family) {
+        family.tree = keep_sequences(family.tree, counting(8));
+        family.alignment.names.resize(8);
+        family.alignment.rows.resize(8);
+        family.run();
+        return family;
+    };
+    const Family ragged = eight(Family()
+                                    .put({0, 0}, {150, 199})
+                                    .put({1, 1}, {160, 199})
+                                    .put({2, 2}, {170, 199})
+                                    .put({3, 3}, {180, 199}));
+    EXPECT_EQ(vector_of(ragged.ancestors.fragments, &Fragment::missing), (std::vector{50, 40, 30, 20}));
+    EXPECT_EQ(ragged.length("n0-1"), kColumns);
+    EXPECT_EQ(doubtful_indels(eight(Family().put({0, 3}, {170, 199})).view("n0-3")).size(), 1U);
+    EXPECT_EQ(eight(Family('M').put({0, 3}, {0, 29})).length("n0-3"), kColumns);
+}
+
 TEST(Fragments, ScatteredTailsMakeNoFragmentsOfTheSequencesBetween) {
     Family family;
     for (int row = 0; row < kTips; row += 4) family.put({row + 1, row + 3}, {180, 199});
@@ -188,6 +207,9 @@ TEST(OtherLetters, AreNeverWrittenAsOneOfTheTwenty) {
 
     family.put({0, 31}, {150, 150}, '*').run();
     EXPECT_TRUE(family.length("n0-31") == 150 && family.ancestors.stops == std::vector{150});
+    // One sequence that has a residue there changes that for no other, and nor does one that has a stop.
+    family.put({31, 31}, {150, 150}, 'W').put({0, 0}, {100, 100}, '*').run();
+    EXPECT_TRUE(family.length("n0-1") == 150 && family.ancestors.stops == std::vector{150});
 }
 
 TEST(Start, IsOneMethionineHoweverTheAlignerScattersIt) {

@@ -116,7 +116,7 @@ def test_the_store_keeps_them_for_every_command(run, tmp_path):
 
     # Those that only read the store overrule it for themselves.
     before = harness.store_bits(tmp_path / "run.h5")
-    run("asr", "run.h5", "--outgroup", "A,B", "-o", "out")
+    assert "'Anc' may now be another node" in run("asr", "run.h5", "--outgroup", "A,B", "-o", "out").stderr
     assert clades((tmp_path / "out.treefile").read_text())["Anc"] == "ABCDEFGH"
     run("report", "run.h5", "--mad", "--mrca", "Other=G,H", "-o", "page.html")
     page = page_tree(tmp_path / "page.html")
