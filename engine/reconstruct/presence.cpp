@@ -28,8 +28,9 @@ public:
     /// Leaves the likelihood evaluated at the result.
     Point fit(const std::vector<int>& columns, const Vector& start) {
         // The root is never short of the equilibrium: what looks like an excess of insertions is mostly poor
-        // alignment and gene prediction among the tips, and says nothing of the deep branches.
-        Bounds bounds{{-7, -7, -3, -14, 0}, {7, 14, 4, 0, 2}};
+        // alignment and gene prediction among the tips, and says nothing of the deep branches. Trimming an
+        // alignment mimics an excess of deletions, so the upper bound keeps an even chance in doubt.
+        Bounds bounds{{-7, -7, -3, -14, 0}, {7, 14, 4, 0, std::log(3)}};
         bounds.lower.resize(start.size());
         bounds.upper.resize(start.size());
         Vector information;
