@@ -32,14 +32,17 @@ public:
         if (const std::optional<int> row = names_.find(name)) return row;
         const NameMatch match = match_names(alignment_.names, {name});
         if (match.pairs() == 0 || !match.ambiguity.empty()) return std::nullopt;
-        return static_cast<int>(std::ranges::find(match.tip, 0) - match.tip.begin());
+        const auto row = static_cast<int>(std::ranges::find(match.tip, 0) - match.tip.begin());
+        // A loose match passes over punctuation, and so could take a list or a pattern for one name.
+        const auto is_lost = [&](char mark) {
+            return contains(name, {&mark, 1}) && !contains(alignment_.names[row], {&mark, 1});
+        };
+        return std::ranges::any_of(std::string_view(",*?"), is_lost) ? std::nullopt : std::optional(row);
     }
 
     /// A name may itself hold a comma.
     [[nodiscard]] std::vector<std::string> items(const std::string& value) const {
-        return names_.find(value) || (find(value) && split_lists({value}).size() > 1 && !is_list(value))
-                   ? std::vector{value}
-                   : split_lists({value});
+        return find(value) ? std::vector{value} : split_lists({value});
     }
 
     void add(const std::string& item, bool may_be_file = true) {
@@ -72,11 +75,6 @@ private:
         return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
     }
 
-    [[nodiscard]] bool is_list(const std::string& value) const {
-        return std::ranges::all_of(split_lists({value}),
-                                   [&](const std::string& name) { return find(name).has_value(); });
-    }
-
     /// Names on lines of their own or with commas between them, or else the headers of a FASTA file.
     void add_file(const std::string& path) {
         const std::string text = read_text(path);
@@ -88,7 +86,11 @@ private:
             if (line.empty() || (is_fasta ? line.front() != '>' : line.front() == '#')) continue;
             try {
                 const std::string value(trim(line.substr(is_fasta ? 1 : 0)));
-                for (const std::string& item : is_fasta ? std::vector{value} : items(value)) add(item, false);
+                if (is_fasta) {
+                    add(find(value) ? value : std::string(first_word(value)), false);
+                } else {
+                    for (const std::string& item : items(value)) add(item, false);
+                }
             } catch (const InputError& error) {
                 source.fail_at(line, std::string(error.what()));
             }

@@ -60,7 +60,7 @@ def test_the_top_node_can_be_accepted(run):
 def test_an_outgroup_in_any_form(run, tmp_path, outgroup):
     (tmp_path / "list.txt").write_bytes(b"\xef\xbb\xbf# the outgroup\r\nF \r\n\r\nG, H\r\n")
     (tmp_path / "g*h.txt").write_text("G\nH")
-    write_fasta(tmp_path / "list.fasta", {"F first": "AC", "G": "AC", "H": "AC"})
+    write_fasta(tmp_path / "list.fasta", {"F first, of three": "AC", "G": "AC", "H": "AC"})
     done = run("asr", *FAMILY, "--outgroup", outgroup, "--mrca", "Anc=A,E", "-o", "out")
     assert ("also holds 'G'" in done.stderr) == (outgroup == "F,H")
     nodes = read_newick((tmp_path / "out.treefile").read_text())
@@ -78,6 +78,15 @@ def test_a_whole_list_that_is_no_clade_names_the_tips_that_break_it(run, tmp_pat
     assert "line 3" in run("asr", *FAMILY, "--outgroup", "list.txt", "-o", "out", status=2).stderr
     (tmp_path / "list.txt").write_text("F\nG\n")
     assert "'H'" in run("asr", *FAMILY, "--outgroup", "list.txt", "-o", "out", status=2).stderr
+
+
+def test_a_list_or_a_pattern_is_never_taken_for_one_name(run, tmp_path):
+    assert "'Z'" in run("asr", *FAMILY, "--outgroup", "F, Z", "-o", "out", status=2).stderr
+    run("asr", *FAMILY, "--node", "A, B", "-o", "out")
+    assert list(read_fasta(tmp_path / "out.smp.fasta")) == ["A", "B"]
+    for name in ("in.fasta", "in.nwk"):
+        (tmp_path / name).write_text(re.sub(r"(?<=[>,(])H", "G2", (tmp_path / name).read_text()))
+    assert re.search(r"Anc +2 ", run("asr", *FAMILY, "--midpoint", "--mrca", "Anc=G*", "-o", "out").stdout)
 
 
 def test_names_may_be_spelt_as_in_the_tree(run, tmp_path):
