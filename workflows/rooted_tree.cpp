@@ -71,6 +71,7 @@ Tree name_clades(const Note& note, Tree tree, const RootChoice& root) {
         }
     }
     for (const auto& [node, name] : given) tree.label[node] = name;
+    if (std::ranges::none_of(tree.label, [](const std::string& label) { return label.empty(); })) return tree;
     // A name of its own clade's, since a number could be one that a named node had.
     const Tree hashed = share_names(tree, {});
     for (int node = 0; node < tree.size(); ++node) {

@@ -127,6 +127,7 @@ std::vector<Change> find_changes(Executor& executor, const Alignment& alignment,
                                  const Model& model, std::span<const NodePair> pairs) {
     std::vector<Change> changes;
     for (const NodePair nodes : pairs) add_differences(changes, alignment, ancestors, nodes);
+    if (changes.empty()) return changes;
 
     std::vector<Change*> substitutions, indels;
     std::vector<StatePair> residues, gaps;

@@ -9,8 +9,8 @@
 namespace esr::inline reconstruct {
 namespace {
 
-/// The chance that an insertion or deletion goes on into the next block of columns. On simulated families,
-/// anything from 0.2 to 0.4 makes about a fifth fewer wrong calls than 0.
+/// The chance that an insertion or deletion goes on into the next block of columns. It was chosen on
+/// simulated families; docs/validation.md has the results on others.
 constexpr double kExtension = 0.25;
 
 /// Neighbouring columns in which the tips have the same gaps.
@@ -105,6 +105,7 @@ void extend_gaps(std::vector<std::vector<float>>& probability, const Occupancies
     const BlockPosterior posterior(tips, tree, model);
     std::vector<OpenIndels> from_left{OpenIndels(tree.root())};
     for (const Block& block : blocks) from_left.push_back(posterior.carry(block, from_left.back()));
+    const std::vector<int> ancestors = internal_nodes(tree);
     OpenIndels from_right(tree.root());
     for (auto index = std::ssize(blocks) - 1; index >= 0; --index) {
         const Block& block = blocks[index];
@@ -117,7 +118,7 @@ void extend_gaps(std::vector<std::vector<float>>& probability, const Occupancies
                 for (int node = 0; node < tree.size(); ++node)
                     present[node] += share * one.probability(node, 1);
             });
-            for (const int node : internal_nodes(tree)) {
+            for (const int node : ancestors) {
                 for (const int column : block) probability[node][column] = static_cast<float>(present[node]);
             }
         }

@@ -76,8 +76,9 @@ Occupancies occupancies_before_stops(const Alignment& alignment) {
 }
 
 std::vector<int> stop_columns(const Alignment& alignment, const Occupancies& tips) {
+    const std::vector<int> rows = counting(alignment.sequences());
     return indices_where(alignment.columns(), [&](int column) {
-        return std::ranges::any_of(counting(alignment.sequences()), [&](int row) {
+        return std::ranges::any_of(rows, [&](int row) {
             return alignment.rows[row][column] == '*' && tips[row][column] == Occupancy::residue;
         });
     });

@@ -4,6 +4,8 @@
 #include <array>
 #include <string_view>
 
+#include "models/vectors.hpp"
+
 namespace esr::inline store {
 namespace {
 
@@ -17,11 +19,7 @@ void append_marks(std::vector<std::uint8_t>& marks, const std::vector<int>& rows
 }
 
 std::vector<int> marked_rows(std::span<const std::uint8_t> marks) {
-    std::vector<int> rows;
-    for (int row = 0; row < std::ssize(marks); ++row) {
-        if (marks[row] != 0) rows.push_back(row);
-    }
-    return rows;
+    return indices_where(static_cast<int>(marks.size()), [&](int row) { return marks[row] != 0; });
 }
 
 }  // namespace
