@@ -22,8 +22,8 @@ struct Flags {
 };
 
 constexpr Flags kSynonyms[] = {
-    {"-te", "-t"},       {"--aln --msa", "-s"},           {"-nt", "-T"},      {"-pre --prefix", "-o"},
-    {"-seed", "--seed"}, {"-st --seqtype", "--alphabet"}, {"-redo", "--redo"}};
+    {"-te", "-t"},       {"--aln --msa", "-s"},           {"-nt", "-T"},       {"-pre --prefix", "-o"},
+    {"-seed", "--seed"}, {"-st --seqtype", "--alphabet"}, {"-redo", "--redo"}, {"-bb --ufboot", "-B"}};
 
 constexpr std::string_view kModelChoices = "MF MFP TEST TESTNEW TESTONLY TESTNEWONLY";
 
@@ -34,14 +34,19 @@ constexpr const char* kOutgroupAdvice =
 
 // Each of ours follows "FLAG is IQ-TREE's: ".
 constexpr Flags kAdvice[] = {
-    {"-B -bb --ufboot -bnni --bnni -nm --nmax -bcor --bcor -nstep --nstep -J --ufjack -j --jack",
-     "esr has no ultrafast bootstrap or jackknife; esr tree -b 100 runs the standard bootstrap"},
-    {"-b --boot -bo --bonly -bc --bcon -con --con-tree -wbt -wbtl --wbt --wbtl --boot-trees --tbe",
+    {"-B -bb --ufboot", "esr tree -B 1000 runs the fast bootstrap"},
+    {"-bnni --bnni -nm --nmax -bcor --bcor -nstep --nstep -beps --beps",
+     "leave it out; the fast bootstrap, esr tree -B N, has no settings, and -b N searches each replicate in "
+     "full"},
+    {"-J --ufjack -j --jack", "esr has no jackknife; esr tree -B 1000 runs the fast bootstrap"},
+    {"-wbt -wbtl --wbt --wbtl --boot-trees",
+     "leave it out; esr tree -B N and -b N always write PREFIX.boottrees, with lengths"},
+    {"-b --boot -bo --bonly -bc --bcon -con --con-tree --tbe",
      "esr tree -b N runs the standard bootstrap, and writes PREFIX.contree and PREFIX.boottrees"},
     {"-abayes --abayes",
      "leave it out; esr tree always gives aBayes supports, also for a tree given with -t"},
     {"-alrt --alrt -lbp --lbp",
-     "esr has no such test; esr tree always gives aBayes supports, and bootstrap supports with -b N"},
+     "esr has no such test; esr tree always gives aBayes supports, and bootstrap supports with -B N or -b N"},
     {"-asr --asr --ancestral",
      "leave it out; the command esr asr reconstructs the ancestors, into PREFIX.state"},
     {"-asr-min --asr-min",
@@ -136,8 +141,10 @@ const Option* resolve(const std::string& command, const Options& options, const 
     if (const Option* own = find_option(options, flag)) return own;
     if (const Flags* synonym = find_flag(kSynonyms, flag)) {
         if (const Option* meant = find_option(options, synonym->ours)) return meant;
-        throw InputError(fmt::format("{} is IQ-TREE's for {}, which esr {} does not take: leave it out", flag,
-                                     synonym->ours, command));
+        if (find_flag(kAdvice, flag) == nullptr) {
+            throw InputError(fmt::format("{} is IQ-TREE's for {}, which esr {} does not take: leave it out",
+                                         flag, synonym->ours, command));
+        }
     }
     if (const Flags* advice = find_flag(kAdvice, flag))
         throw InputError(fmt::format("{} is IQ-TREE's: {}", flag, advice->ours));

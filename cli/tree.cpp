@@ -19,7 +19,9 @@ void run_tree(CommandLine& line) {
     add_search(line, options.search);
     add_root(line, options.nodes);
     line.add("-b,--bootstrap", &options.replicates, "N",
-             "Bootstrap replicates; also writes PREFIX.contree and PREFIX.boottrees");
+             "Replicates of the standard bootstrap; also writes PREFIX.contree and PREFIX.boottrees");
+    line.add("-B,--fast-bootstrap", &options.fast_replicates, "N",
+             "Or of the fast bootstrap, such as 1000, for less than the cost of a second search");
     line.add_json(json);
     line.add_run_options();
     line.add_redo(options.output);

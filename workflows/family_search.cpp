@@ -7,6 +7,7 @@
 
 #include "engine/core/error.hpp"
 #include "engine/likelihood/site_patterns.hpp"
+#include "engine/search/fast_bootstrap.hpp"
 #include "io/store/checkpoint.hpp"
 #include "io/store/fit_layout.hpp"
 #include "workflows/resources.hpp"
@@ -184,6 +185,47 @@ std::vector<Tree> FamilySearch::bootstrap(const Problem& problem, std::size_t re
         fmt::format("--seed {}, {}", settings_.seed, model_fingerprint(problem.model())), replicates);
     TaskRecord record = stored_record(context_, store_, format, layout, {"bootstrapping", replicates});
     return bootstrap_trees(context_.executor, problem.alignment, problem.partition, settings_.seed, record);
+}
+
+std::vector<Tree> FamilySearch::fast_bootstrap(const Problem& problem, const Fit& fitted,
+                                               std::size_t replicates) {
+    require_memory(problem);
+    const Alignment& alignment = problem.alignment;
+    const std::string label = stored_label(store_, problem.model());
+    const RowFormat format = fast_bootstrap_format(alignment.sequences());
+    const TaskLayout layout = format.layout(
+        "fast_bootstrap/" + label,
+        fmt::format("--seed {}, {}", settings_.seed, model_fingerprint(problem.model())), replicates);
+    TaskRecord record =
+        stored_record(context_, store_, format, layout, {"choosing the replicates' trees", replicates});
+    // The study's settings have been checked by now, and they are the checkpoint's too.
+    const std::string name = label + " fast bootstrap";
+    const auto collect = [&](Checkpoint* checkpoint) {
+        Progress progress(context_, "collecting candidates for the fast bootstrap");
+        const auto save = [&](const Bytes& state, int rounds) {
+            if (checkpoint != nullptr) checkpoint->offer(state);
+            progress.status(fmt::format("{} rounds done", rounds));
+        };
+        // Fixed lengths may be in any unit, and the model has then made up for that.
+        const Fit start = problem.fixed_branches
+                              ? fit_roughly(context_.executor, {alignment, problem.tree, problem.partition})
+                              : fitted;
+        const CandidatePool pool =
+            collect_candidates(context_.executor, alignment, start, settings_.seed,
+                               {checkpoint != nullptr ? checkpoint->state() : Bytes(), save});
+        choose_replicate_trees(context_.executor, alignment, pool, settings_.seed, record);
+    };
+    if (!std::ranges::all_of(record.results, &std::optional<ScoredTree>::has_value)) {
+        if (store_ == nullptr) {
+            collect(nullptr);
+        } else {
+            with_checkpoint(context_, *store_, name, "the fast bootstrap",
+                            [&](Checkpoint& checkpoint) { collect(&checkpoint); });
+        }
+    }
+    const std::string path = fmt::format("{}/{}", kCheckpointGroup, name);
+    if (store_ != nullptr && store_->reader()->has(path)) store_->restructure({{path}});
+    return vector_of(record.results, [](const auto& result) { return result.value().tree; });
 }
 
 ScratchSearch::ScratchSearch(const Context& context, const Output& output)

@@ -27,6 +27,8 @@ public:
     [[nodiscard]] const std::vector<ScreenedModel>& screened() const { return screened_; }
 
     std::vector<Tree> bootstrap(const Problem& problem, std::size_t replicates);
+    /// `fitted` is the problem's fit.
+    std::vector<Tree> fast_bootstrap(const Problem& problem, const Fit& fitted, std::size_t replicates);
 
 private:
     Tree find_tree(const Problem& problem);

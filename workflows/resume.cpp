@@ -91,7 +91,7 @@ bool store_holds(const StoreReader& store, const std::vector<RunModel>& known, c
                model_fingerprint(other.start) == sum;
     };
     if (std::ranges::any_of(known, is_model)) return true;
-    for (const char* kind : {"search", "bootstrap"}) {
+    for (const char* kind : {"search", "bootstrap", "fast_bootstrap"}) {
         const std::string settings =
             study_group(fmt::format("{}/{}/settings", kind, label_for("", {}, model)));
         if (store.has(settings) && store.text(settings).ends_with(sum)) return true;

@@ -11,6 +11,7 @@
 #include "io/formats/tree/newick.hpp"
 #include "io/formats/tree/tips.hpp"
 #include "io/formats/tree/tree_file.hpp"
+#include "io/tables/tree_tables.hpp"
 #include "workflows/family_search.hpp"
 #include "workflows/fit.hpp"
 #include "workflows/output/files.hpp"
@@ -127,6 +128,27 @@ void apply_root(const Context& context, StoreWriter* store, const Problem& probl
     store_all_ancestors(context, *store);
 }
 
+void check_bootstrap(const SearchOptions& options, const Alignment& alignment) {
+    for (const auto& [flag, count] : {std::pair("-b", options.replicates), {"-B", options.fast_replicates}}) {
+        require_range(flag, count, 0, kMostReplicates);
+        if (count == 0 || alignment.sequences() >= kFewestToSearch) continue;
+        throw InputError(fmt::format(
+            "{} needs four sequences or more: a smaller tree has no inner branch to support", flag));
+    }
+    if (options.replicates > 0 && options.fast_replicates > 0) {
+        throw InputError(
+            "-b is the standard bootstrap and -B the fast one, and they write the same files: give one of "
+            "them");
+    }
+}
+
+/// Newick has no place for the kinds of its labels, and a store may hold both bootstraps.
+void record_support_labels(StoreWriter& store, const std::string& labels) {
+    constexpr const char* kName = "treefile_supports";
+    if (store.reader()->has_attribute("/", kName) && store.reader()->attribute("/", kName) == labels) return;
+    store.restructure({{}, {}, {{"/", kName, labels}}});
+}
+
 }  // namespace
 
 SearchResults search(const Context& context, Inputs inputs, const SearchOptions& options) {
@@ -137,15 +159,14 @@ SearchResults search(const Context& context, Inputs inputs, const SearchOptions&
     const Output output =
         options.output.sparing(inputs.sources).sparing(options.nodes.outgroup, InputKind::file);
     check_search(options.search);
-    require_range("-b", options.replicates, 0, kMostReplicates);
-    if (options.replicates > 0 && alignment.sequences() < kFewestToSearch)
-        throw InputError("-b needs four sequences or more: a smaller tree has no inner branch to support");
+    check_bootstrap(options, alignment);
     OutputSet set{"tree"};
     if (!prefix.empty()) {
         set.paths = {prefix + ".treefile"};
         set.siblings = {prefix + ".contree", prefix + ".boottrees"};
         set.recognise = recogniser(prefix + ".h5");
-        if (options.replicates > 0) std::ranges::copy(set.siblings, std::back_inserter(set.paths));
+        if (options.replicates > 0 || options.fast_replicates > 0)
+            std::ranges::copy(set.siblings, std::back_inserter(set.paths));
     }
     OutputFiles files(context, output, set);
     const std::unique_ptr<StoreWriter> store =
@@ -164,6 +185,11 @@ SearchResults search(const Context& context, Inputs inputs, const SearchOptions&
     if (options.replicates > 0)
         results.bootstrap =
             summarise_bootstrap(alignment, family.bootstrap(problem, options.replicates), best);
+    if (options.fast_replicates > 0) {
+        results.bootstrap = summarise_bootstrap(
+            alignment, family.fast_bootstrap(problem, results.fit, options.fast_replicates), best);
+        results.bootstrap->kind = BootstrapKind::fast;
+    }
     apply_root(context, store.get(), problem, root, best);
     if (prefix.empty()) return results;
     if (results.bootstrap) {
@@ -173,8 +199,14 @@ SearchResults search(const Context& context, Inputs inputs, const SearchOptions&
     }
     files.open(prefix + ".treefile") << format_newick(best) << '\n';
     files.commit();
-    context.note(fmt::format("wrote {}.treefile, whose inner labels are {}", prefix,
-                             results.bootstrap ? "aBayes/bootstrap % supports" : "aBayes supports"));
+    const std::string labels = support_labels(results);
+    record_support_labels(*store, labels);
+    context.note(fmt::format("wrote {}.treefile, whose inner labels are {} supports", prefix, labels));
+    if (results.bootstrap) {
+        context.note(
+            fmt::format("wrote {0}.boottrees, and {0}.contree, whose inner labels are {1} % supports", prefix,
+                        bootstrap_name(results.bootstrap->kind)));
+    }
     return results;
 }
 

@@ -11,8 +11,9 @@ struct SearchOptions {
     /// PREFIX.h5.
     Output output;
     SearchSettings search;
-    int replicates = 0;  ///< Of the bootstrap.
-    NodeOptions nodes;   ///< The root and the named clades of the tree, which the store keeps.
+    int replicates = 0;       ///< Of the standard bootstrap.
+    NodeOptions nodes;        ///< The root and the named clades of the tree, which the store keeps.
+    int fast_replicates = 0;  ///< Of the fast bootstrap, which cannot go with the standard one.
 };
 
 /// The maximum-likelihood tree under the one model, with supports. A tree that is given is only fitted.

@@ -248,6 +248,12 @@ double IncrementalLikelihood::log_likelihood(int end) {
     return sum_logs();
 }
 
+std::vector<double> IncrementalLikelihood::pattern_log_likelihoods(int end) {
+    open_branch(end);
+    slopes_at(topology_.length[end]);
+    return vector_of(counting(pattern_slopes_.size()), [&](int pattern) { return pattern_log(pattern); });
+}
+
 double IncrementalLikelihood::optimise(int end) {
     open_branch(end);
     const double start = topology_.length[end];

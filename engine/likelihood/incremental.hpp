@@ -34,6 +34,8 @@ public:
 
     /// Any branch gives the same value; one near the last change gives it soonest.
     double log_likelihood(int end);
+    /// The same for each pattern, whatever its count.
+    std::vector<double> pattern_log_likelihoods(int end);
     /// Gives a branch its best length, and returns the log-likelihood.
     double optimise(int end);
 

@@ -14,8 +14,11 @@ namespace {
 
 constexpr double kBytesPerRow = sizeof(kernel::Row) + 8;
 
+/// For one column under one component.
+double bytes_per_term(double sequences) { return kBytesPerRow * (4 * sequences + 30); }
+
 double bytes_per_component(const Alignment& alignment) {
-    return kBytesPerRow * alignment.columns() * (4.0 * alignment.sequences() + 30);
+    return bytes_per_term(alignment.sequences()) * alignment.columns();
 }
 
 /// How many components a column may keep. It depends on the alignment alone, as results must.
@@ -95,7 +98,7 @@ SitePatterns likely_patterns(const Alignment& alignment, const Partition& partit
                              Fidelity fidelity) {
     SitePatterns data = exact_patterns(alignment, partition);
     const int count = static_cast<int>(data.mixture.components.size());
-    const int most = most_components(alignment);
+    const int most = fidelity.fits_memory ? most_components(alignment) : count;
 
     evaluate_patterns(data, tree, [&](const Likelihood& likelihood, std::size_t pattern) {
         const Vector posteriors = likelihood.posteriors();
@@ -120,6 +123,25 @@ SitePatterns by_column(const SitePatterns& data) {
     return columns;
 }
 
+std::vector<SitePatterns> in_parts(const SitePatterns& data, double bytes) {
+    std::vector<SitePatterns> parts;
+    double room = 0;
+    for (std::size_t p = 0; p < data.patterns.size(); ++p) {
+        const Column& pattern = data.patterns[p];
+        const std::size_t terms = pattern.components.terms.size();
+        const double needed =
+            bytes_per_term(pattern.size()) * (terms > 0 ? terms : data.mixture.components.size());
+        if (needed > room) {
+            parts.push_back({data.mixture});
+            room = bytes;
+        }
+        room -= needed;
+        parts.back().patterns.push_back(pattern);
+        parts.back().counts.push_back(data.counts[p]);
+    }
+    return parts;
+}
+
 SitePatterns random_half(const SitePatterns& data, Random& random) {
     std::map<int, double> drawn;
     for (const int pattern : data.pattern_of)
@@ -134,6 +156,14 @@ double exact_log_likelihood(const SitePatterns& data, const Tree& tree) {
         for (const double value : likelihood.column_log_likelihoods()) sum += data.counts[pattern++] * value;
     });
     return sum;
+}
+
+std::vector<double> exact_pattern_log_likelihoods(const SitePatterns& data, const Tree& tree) {
+    std::vector<double> values;
+    evaluate_patterns(data, tree, [&](const Likelihood& likelihood, std::size_t /*pattern*/) {
+        for (const double value : likelihood.column_log_likelihoods()) values.push_back(value);
+    });
+    return values;
 }
 
 double search_bytes(const Alignment& alignment, const Partition& partition) {

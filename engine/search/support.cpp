@@ -57,18 +57,23 @@ Splits abayes_support(const Alignment& alignment, const Fit& fitted) {
     return support;
 }
 
+std::vector<int> drawn_columns(int columns, const Partition& partition, std::uint64_t seed,
+                               std::uint64_t replicate) {
+    Random random = random_stream(seed, kResamplingStreams + replicate);
+    std::map<int, std::vector<int>> blocks;
+    for (int j = 0; j < columns; ++j) blocks[partition.block_of(j)].push_back(j);
+    return vector_of(counting(columns), [&](int j) {
+        const std::vector<int>& block = blocks[partition.block_of(j)];
+        return block[draw_index(random, static_cast<int>(block.size()))];
+    });
+}
+
 Alignment resample_columns(const Alignment& alignment, const Partition& partition, std::uint64_t seed,
                            std::uint64_t replicate) {
-    Random random = random_stream(seed, kResamplingStreams + replicate);
+    const std::vector<int> drawn = drawn_columns(alignment.columns(), partition, seed, replicate);
     Alignment sample = alignment;
-    std::map<int, std::vector<int>> blocks;
-    for (int j = 0; j < alignment.columns(); ++j) blocks[partition.block_of(j)].push_back(j);
-    for (int j = 0; j < alignment.columns(); ++j) {
-        const std::vector<int>& block = blocks[partition.block_of(j)];
-        const int drawn = block[draw_index(random, static_cast<int>(block.size()))];
-        for (int row = 0; row < alignment.sequences(); ++row)
-            sample.rows[row][j] = alignment.rows[row][drawn];
-    }
+    for (int row = 0; row < alignment.sequences(); ++row)
+        for (int j = 0; j < alignment.columns(); ++j) sample.rows[row][j] = alignment.rows[row][drawn[j]];
     return sample;
 }
 

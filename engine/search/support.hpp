@@ -8,6 +8,8 @@ namespace esr::inline search {
 Splits abayes_support(const Alignment& alignment, const Fit& fitted);
 
 /// Each column is drawn, with replacement, from its own block.
+std::vector<int> drawn_columns(int columns, const Partition& partition, std::uint64_t seed,
+                               std::uint64_t replicate);
 Alignment resample_columns(const Alignment& alignment, const Partition& partition, std::uint64_t seed,
                            std::uint64_t replicate);
 
@@ -21,11 +23,14 @@ Tree with_names(Tree tree, const Alignment& alignment);
 /// Adds to each inner branch's label, after a slash if it has one: a probability, or a percentage.
 void add_support(Tree& tree, const Splits& support, bool percent);
 
+enum class BootstrapKind : std::uint8_t { standard, fast };
+
 struct Bootstrap {
     std::vector<Tree> trees;   ///< With names.
     Tree consensus;            ///< The majority's, with supports.
     double mean_distance = 0;  ///< Robinson-Foulds, from the best tree.
     int consensus_distance = 0;
+    BootstrapKind kind = BootstrapKind::standard;
 };
 
 /// Also adds the supports to the best tree.

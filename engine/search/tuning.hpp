@@ -60,4 +60,30 @@ inline constexpr int kQuietRoundsOfOneRate = 4, kQuietRounds = 3;
 /// Each bootstrap replicate fuses this many climbs. It needs a good tree, not the best.
 inline constexpr int kStartsPerReplicate = 3;
 
+// The fast bootstrap. Check a change with tests/benchmarks/fast_bootstrap.py.
+
+/// Climbs from parsimony trees, which find the rivals that no few moves lead to.
+inline constexpr int kPoolClimbs = 4;
+/// The first round keeps the SPR moves that lose less.
+inline constexpr double kPoolRivalLoss = 20;
+/// Each later round goes one NNI move further from the most promising candidates, at this many branches for
+/// each node of the tree. These two set the cost.
+inline constexpr int kPoolRounds = 7, kBranchesPerNode = 4;
+/// The tasks of a round. Each computes the whole tree's likelihood before it starts.
+inline constexpr std::size_t kPoolTasks = 6;
+/// A candidate's lengths get passes until one gains less than the tolerance.
+inline constexpr int kMostLengthPasses = 3;
+inline constexpr double kLengthTolerance = 0.1;
+/// Gains are computed for as many patterns at a time as fit in this much memory.
+inline constexpr double kScoringBytes = 3e7;
+/// Resampled alignments that show which candidates to keep, and which to go on from.
+inline constexpr std::size_t kPilots = 200;
+/// A candidate is dropped if it falls short by this much in every pilot, or even when its gain is so many
+/// standard deviations above the mean.
+inline constexpr double kNearMiss = 2, kMostDeviations = 3;
+/// A candidate's promise is the sum over the pilots of exp(-shortfall / scale). One with less is a dead end.
+inline constexpr double kPromiseScale = 0.5, kLeastPromise = 0.2;
+/// Gains that differ by less are within the error of the lengths, and count as tied.
+inline constexpr double kTie = 0.02;
+
 }  // namespace esr::inline search

@@ -16,6 +16,13 @@ RowFormat<ScoredTree> tree_format(int sequences) {
         }};
 }
 
+RowFormat<ScoredTree> fast_bootstrap_format(int sequences) {
+    return {
+        "A replicate of the fast bootstrap: the RELL estimate of its log-likelihood; then, for the nodes in "
+        "postorder, their parents, their sequences and their lengths",
+        tree_format(sequences).members};
+}
+
 RowFormat<std::vector<double>> support_format(int nodes) {
     return {"The aBayes support of the branch above each node of the search's tree",
             [nodes](RowCursor& row, std::vector<double>& supports) {

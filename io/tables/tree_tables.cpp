@@ -18,15 +18,33 @@ Section screen_section(const std::vector<ScreenedModel>& models) {
     return {"screen", "", {choice}, table};
 }
 
+std::string bootstrap_name(BootstrapKind kind) {
+    return kind == BootstrapKind::fast ? "fast bootstrap" : "standard bootstrap";
+}
+
+std::string support_labels(const SearchResults& results) {
+    return results.bootstrap ? fmt::format("aBayes/{} %", bootstrap_name(results.bootstrap->kind)) : "aBayes";
+}
+
 Sections search_sections(const SearchResults& results) {
     Sections sections;
     if (!results.screened.empty()) sections.push_back(screen_section(results.screened));
     if (const std::optional<Bootstrap>& bootstrap = results.bootstrap) {
         Table& table = sections.emplace_back(Section{"bootstrap"}).table.row();
+        table.text("kind", "kind", bootstrap_name(bootstrap->kind));
         table.number("replicates", "replicates", bootstrap->trees.size(), 0);
         table.number("mean_distance", "mean RF distance to the tree", bootstrap->mean_distance, 1);
         table.number("consensus_distance", "consensus's RF distance", bootstrap->consensus_distance, 0);
     }
+    Table& supports = sections.emplace_back(Section{"supports"}).table;
+    const auto describe = [&](const std::string& kind, double most, double strong) {
+        supports.row().text("kind", "support in the tree's labels", kind);
+        supports.number("most", "out of", most, 0).number("strong", "strong from", strong, 2);
+    };
+    // The customary thresholds, which docs/trees.md explains.
+    describe("aBayes", 1, 0.95);
+    if (const std::optional<Bootstrap>& bootstrap = results.bootstrap)
+        describe(bootstrap_name(bootstrap->kind), 100, bootstrap->kind == BootstrapKind::fast ? 95 : 70);
     return sections;
 }
 

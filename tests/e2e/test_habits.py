@@ -38,7 +38,9 @@ def test_modelfinder_is_auto_and_a_prefix_names_the_store(esr, here):
 
 
 @pytest.mark.parametrize("words, advice", [
-    ("tree -bb 1000", "-b 100"), ("tree -B 1000", "-b 100"), ("tree -alrt 1000", "aBayes"),
+    ("fit -bb 1000", "esr tree -B"), ("asr -B 1000", "esr tree -B"), ("tree -alrt 1000", "aBayes"),
+    ("tree -B 1000 -bnni", "leave it out"), ("tree -B 1000 -wbtl", "always write"),
+    ("tree -B 1000 -bb 1000", "same option"),
     ("fit -b 100", "esr tree -b"), ("fit -asr", "esr asr"), ("fit -blfix", "--fixed-branches"),
     ("fit -mset LG,WAG", "one -m for each"), ("fit -spp parts.nex", "partitions"),
     ("fit -safe", "leave it out"),

@@ -47,6 +47,7 @@ def test_every_command_finds_the_same_tree_and_it_beats_the_true_one(esr, family
     found = result("tree", *given, "-o", tmp_path / "a")
     assert (tmp_path / "a.treefile").read_text() == found["tree"] + "\n"
     assert found["log_likelihood"] > result("fit", *family.args, *MODEL)["log_likelihood"] - 1e-3
+    assert [row["kind"] for row in found.pop("supports")["rows"]] == ["aBayes"]
     assert result("fit", *given) == found
     again = result("fit", *given, "-t", tmp_path / "a.treefile")
     assert again["log_likelihood"] == pytest.approx(found["log_likelihood"], abs=1e-3)
@@ -90,6 +91,63 @@ def test_bootstraps_survive_a_kill_and_do_not_depend_on_ranks(esr, family, tmp_p
     consensus = splits((tmp_path / "cut.contree").read_text())
     assert {side: float(node.name) for side, node in consensus.items()} == {
         side: percent(side) for tree in replicates for side in tree if percent(side) > 50}
+
+
+def test_fast_bootstraps_survive_a_kill_and_do_not_depend_on_ranks_or_their_number(esr, family, tmp_path):
+    given = ["tree", "-s", family.alignment, *MODEL, "--starts", 2]
+    study = "fast_bootstrap/LG+G4"
+    esr(*given, "-bb", 3000, "-o", tmp_path / "whole", ranks=3)
+    esr(*given, "--ufboot", 10, "-T", 2, "-o", tmp_path / "cut")
+    job = harness.start(harness.command(*given, "-B", 3000, "-T", 1, "-o", tmp_path / "cut"))
+    harness.wait_for(lambda: tasks_done(tmp_path / "cut.h5", study) > 10, pause=0.005)
+    job.send_signal(signal.SIGKILL)
+    job.communicate()
+    assert tasks_done(tmp_path / "cut.h5", study) < 3000
+    esr(*given, "-B", 3000, "-o", tmp_path / "cut")
+    for ending in (".treefile", ".contree", ".boottrees"):
+        assert (tmp_path / f"cut{ending}").read_text() == (tmp_path / f"whole{ending}").read_text()
+    assert "--seed 1" in esr(*given, "-B", 10, "--seed", 2, "-o", tmp_path / "cut", status=2).stderr
+
+
+def test_every_support_is_labelled_with_its_kind(esr, family, tmp_path):
+    given = ["tree", "-s", family.alignment, *MODEL, "--starts", 2, "--midpoint", "-o", tmp_path / "a"]
+    trees = set()
+    for options, kinds in ((["-B", 50], ["aBayes", "fast bootstrap"]), ([], ["aBayes"]),
+                           (["-b", 2], ["aBayes", "standard bootstrap"])):
+        done, found = esr(*given, *options), result(*given, *options)
+        labels = "/".join(kinds) + (" %" if options else "")
+        assert f"inner labels are {labels} supports" in done.stderr
+        assert all(kind in done.stdout for kind in kinds)
+        assert [row["kind"] for row in found["supports"]["rows"]] == kinds
+        with h5py.File(tmp_path / "a.h5", "r") as file:
+            assert file.attrs["treefile_supports"] in (labels, labels.encode())
+        nodes = splits(found["tree"])
+        trees.add(frozenset((side, node.length, node.name.split("/")[0]) for side, node in nodes.items()))
+        if options:
+            replicates = [splits(line) for line in (tmp_path / "a.boottrees").read_text().splitlines()]
+            assert len(replicates) == options[1] and found["bootstrap"]["rows"][0]["kind"] == kinds[1]
+            for side, node in nodes.items():
+                share = sum(side in tree for tree in replicates) / len(replicates)
+                assert float(node.name.split("/")[1]) == pytest.approx(100 * share)
+    assert len(trees) == 1
+
+
+@pytest.mark.parametrize("options", [[], ["--fixed-branches"]])
+def test_the_fast_bootstrap_does_not_favour_a_given_tree(esr, family, tmp_path, options):
+    swap = {"seq01": "seq12", "seq12": "seq01"}
+    wrong = re.sub("seq01|seq12", lambda name: swap[name[0]], family.tree.read_text())
+    (tmp_path / "wrong").write_text(re.sub(r":([0-9.]+)", r":\1e1", wrong))
+    given = ["tree", "-s", family.alignment, *MODEL, "-B", 200]
+    found = splits(result(*given, "-t", tmp_path / "wrong", *options, "-o", tmp_path / "a")["tree"])
+    false = set(found) - set(splits(family.tree.read_text()))
+    assert set(found) == set(splits(wrong)) and len(false) > 2
+    assert all(float(found[side].name.split("/")[1]) < 5 for side in false)
+    esr(*given, *family.args[2:], "-o", tmp_path / "b")
+    ours, theirs = (splits((tmp_path / f"{name}.contree").read_text()) for name in "ab")
+    for side, node in theirs.items():
+        if float(node.name) > 70:
+            assert float(ours[side].name) == pytest.approx(float(node.name), abs=10)
+            assert ours[side].length == pytest.approx(node.length, rel=0.1)
 
 
 @pytest.mark.skipif(not shutil.which("iqtree2"), reason="iqtree2 is absent")
@@ -263,6 +321,8 @@ def test_distances_count_splits_whatever_the_root(esr, tmp_path):
 @pytest.mark.parametrize("options, cause", [
     (["tree", "--starts", 0], "--starts"),
     (["tree", "-b", -1], "-b must"),
+    (["tree", "-B", -1], "-B must"),
+    (["tree", "-b", 10, "-B", 1000], "give one of them"),
     (["tree", "--fixed-branches"], "need a tree"),
     (["tree", "-m", "auto", "--alphabet", "3di"], "amino-acid models"),
     (["cv", "--topology-refits", "-t", "any"], "-t fixes the topology"),
