@@ -2,7 +2,7 @@
 
 // A bootstrap that searches once for all replicates, in the manner of UFBoot (Minh et al. 2013; Hoang et al.
 // 2018). A replicate only changes how often each site pattern counts, so with a tree's lengths and the model
-// held, its log-likelihood is a weighted sum of the patterns' (RELL; Kishino et al. 1990).
+// held, its log-likelihood is a weighted sum of the patterns' (RELL).
 //
 // UFBoot gives each replicate the best of the whole trees that its search saw. But a tree with k doubtful
 // places has some 3^k rivals, which no list can hold. So the candidates here are rearrangements of one region
