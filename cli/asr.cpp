@@ -1,3 +1,7 @@
+
+
+#include <fmt/core.h>
+
 #include <iostream>
 
 #include "cli/commands.hpp"
@@ -11,23 +15,24 @@
 namespace esr::cli {
 namespace {
 
-Inputs read_family_or_store(const Context& context, const InputOptions& input, const std::string& store) {
+Inputs read_family_or_store(const Context& context, const InputOptions& input, const std::string& store,
+                            bool has_variations) {
     const InputFiles& files = input.files;
     const FamilyOptions& family = files.family;
     if (store.empty() && family.alignment_path.empty())
         throw InputError("give an alignment with -s, or a store; see esr asr --help");
     const bool has_family_options = !family.alignment_path.empty() || !family.tree_path.empty() ||
-                                    family.tree_number || family.common_names || files.fixed_branches ||
-                                    files.model_options.hold_imported ||
+                                    family.tree_number || (family.common_names && !has_variations) ||
+                                    files.fixed_branches || files.model_options.hold_imported ||
                                     !files.model_options.definitions_path.empty();
     if (!store.empty() && has_family_options) {
         throw InputError(
             "a store has its own alignment, tree and fit: "
             "give either the store, or -s and -t with their options");
     }
-    if (files.models.size() > 1) throw InputError(kTakesOneModel);
-    return store.empty() ? input.read(context, OwnTree::optional)
-                         : read_fitted(context, store, files.models.empty() ? "" : files.models.front());
+    if (store.empty()) return input.read(context, OwnTree::optional);
+    if (files.models.empty()) return read_fitted(context, store, "");
+    return read_fitted(context, store, files.models.front(), files.models);
 }
 
 }  // namespace
@@ -38,6 +43,11 @@ void run_asr(CommandLine& line) {
     line.add("store", &store, "RUN.h5", "Take the family and the fit from this store, in place of -s and -t");
     InputOptions input(line);
     for (Option& option : line.options) option.required = false;
+    describe_models(
+        line,
+        fmt::format(
+            "The model; more -m show which sites change under others (default: the better of {} and {})",
+            kDefaultModel, kDefaultMixture));
     line.add("-o,--output", &options.output.path, "PREFIX",
              "Write PREFIX.state, PREFIX.treefile, PREFIX.smp.fasta and more", true);
     add_nodes(line, options.nodes, "Write sequences for these ancestors or tips (default: every ancestor)");
@@ -46,6 +56,14 @@ void run_asr(CommandLine& line) {
     line.add("--changes", &options.changes, "FROM,TO",
              "List the changes between these two nodes; may be repeated");
     line.add("--branch-changes", &options.branch_changes, "", "List the changes on every branch");
+    VariationOptions& variations = options.variations;
+    line.add("--trees", &variations.tree_files, "FILE",
+             "Show what changes on these bootstrap or posterior trees; may be repeated");
+    line.add("--burn-in", &variations.burn_in, "PERCENT",
+             "Drop so many of each file's first trees (default: 25 for MrBayes and BEAST, else 0)");
+    line.add("--max-trees", &variations.most_trees, "N", "Reconstruct on at most so many of them");
+    line.add("--alignments", &variations.alignment_files, "FILE",
+             "Show what changes in this other alignment of the sequences; may be repeated");
     line.add("--fragments", &options.fragments, "NAME,...",
              "Also take these sequences' missing ends as unknown");
     line.add("--complete", &options.complete, "NAME,...",
@@ -65,15 +83,21 @@ void run_asr(CommandLine& line) {
     const Context& context = line.parse();
 
     check_prefix(options.output.path);
-    const Inputs inputs = read_family_or_store(context, input, store);
+    const Inputs inputs = read_family_or_store(
+        context, input, store, !variations.tree_files.empty() || !variations.alignment_files.empty());
+    variations.reading = input.family();
     refuse_outgroup_as_output(context, options.output.path, inputs.alignment);
     const AncestralResults results = workflows::reconstruct(context, inputs, options);
     for (const std::string& sentence : ancestral_sentences(results)) std::cout << printable(sentence) << '\n';
-    std::cout << '\n' << format_table(node_table(results, options.threshold));
+    std::cout << '\n' << format_table(node_table(results, options.threshold)) << '\n';
+    for (const std::string& sentence : node_sentences(results)) std::cout << printable(sentence) << '\n';
     for (const Section& section : change_sections(results)) {
         std::cout << '\n' << printable(section.text.front()) << '\n';
         if (section.table.rows > 0) std::cout << format_table(section.table);
     }
+    const Section robustness = robustness_section(results, options.threshold);
+    if (robustness.table.rows > 0) std::cout << '\n' << format_table(robustness.table);
+    for (const std::string& sentence : robustness.text) std::cout << '\n' << printable(sentence) << '\n';
 }
 
 }  // namespace esr::cli

@@ -1,4 +1,7 @@
 
+
+#include <fmt/core.h>
+
 #include "cli/commands.hpp"
 #include "cli/iqtree_flags.hpp"
 #include "workflows/cross_validate.hpp"
@@ -10,6 +13,11 @@ void run_cv(CommandLine& line) {
     std::vector<std::string> schemes;
     bool paper_models = false;
     InputOptions input(line);
+    describe_models(
+        line,
+        fmt::format(
+            "A model, or an .iqtree or .bestModel file to start from; may be repeated (default: {} and {})",
+            kDefaultModel, kDefaultMixture));
     line.add("-o,--output", &options.output.path, "RUN.h5",
              "The store; an existing one is resumed or extended", true);
     line.add("--scheme", &schemes, "S,...",

@@ -77,6 +77,10 @@ void SummaryOptions::print(const CrossValidation& result) const {
     std::cout << (json ? summary_json : summary_text)(result.summary, result.verdict, !totals);
 }
 
+void describe_models(CommandLine& line, std::string help) {
+    std::ranges::find(line.options, "-m,--model", &Option::names)->help = std::move(help);
+}
+
 void add_search(CommandLine& line, SearchSettings& settings, bool with_seed) {
     if (with_seed) line.add("--seed", &settings.seed, "N", "For the tree search");
     line.add("--starts", &settings.starts, "N",

@@ -31,6 +31,9 @@ struct SummaryOptions {
     void print(const CrossValidation& result) const;
 };
 
+/// Replaces the help of -m, for a command that takes several.
+void describe_models(CommandLine& line, std::string help);
+
 /// --starts, and --seed unless the command has its own.
 void add_search(CommandLine& line, SearchSettings& settings, bool with_seed = true);
 /// The rooting options and --mrca. `add_nodes` adds --node too.

@@ -1,5 +1,7 @@
 #include "workflows/cross_validate.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "engine/core/error.hpp"
@@ -49,6 +51,20 @@ void complete_calibration(const Context& context, StoreWriter& store, const Summ
     }
 }
 
+/// A store that has only the default model was begun without the mixture, and its command goes on with just
+/// that.
+bool takes_mixture(const Context& context, const StoreReader* store, const Inputs& inputs) {
+    if (!inputs.leaves_model_open()) return false;
+    const std::vector<RunModel> models = store != nullptr ? read_run(*store).models : std::vector<RunModel>();
+    const auto holds = [&](const char* label) {
+        return std::ranges::count(models, label, &RunModel::label) > 0;
+    };
+    if (holds(kDefaultMixture) || !holds(kDefaultModel)) return true;
+    context.note(fmt::format("{} was begun without {}, and goes on so; -m {} adds it", store->path(),
+                             kDefaultMixture, kDefaultMixture));
+    return false;
+}
+
 void store_summary(StoreWriter& store, const Summary& summary, const Verdict& verdict) {
     Restructuring change{summary_groups(summary.run)};
     const auto intact = [&](const std::string& group) { return store.reader()->has_record(group); };
@@ -85,11 +101,16 @@ CrossValidation cross_validate(const Context& context, Inputs inputs, const CvOp
                               .sparing(options.nodes.outgroup, InputKind::file);
     const std::unique_ptr<StoreWriter> store = output.open_store(context, settings.store);
     settings.root = root_for_store(context, store.get(), inputs, options.nodes);
+    const bool with_mixture = takes_mixture(context, store->reader().get(), inputs);
+    if (with_mixture) inputs.models.push_back(parse_model(kDefaultMixture));
     keep_first_readings(context, store->reader().get(), inputs.model_options, inputs.models);
+    // A search under the mixture would take ten times as long. But a fold can move a tree only from its own
+    // best one.
+    const bool shares_tree = with_mixture && !options.topology_refits;
     if (settings.inputs.searched || std::ranges::count(inputs.models, kAutoModel, &Model::name) > 0)
         claim_store(context, *store, settings.inputs);
-    std::vector<Problem> problems =
-        FamilySearch(context, store.get(), options.search).complete(std::move(inputs), kAutoModels);
+    std::vector<Problem> problems = FamilySearch(context, store.get(), options.search)
+                                        .complete(std::move(inputs), kAutoModels, shares_tree);
     for (const Problem& problem : problems) options.nodes.check(settings.root, problem.tree);
     const MemoryPlan memory =
         plan_memory(context.executor, problems,

@@ -11,6 +11,7 @@
 #include "io/report/report.hpp"
 #include "io/store/task_records.hpp"
 #include "io/tables/export_formats.hpp"
+#include "workflows/fit.hpp"
 #include "workflows/output/files.hpp"
 #include "workflows/summarise.hpp"
 
@@ -112,6 +113,7 @@ void write_report(const Context& context, const std::string& store, const PageOp
     options.nodes.check(shown.root, fitted.tree);
     const Tree tree = rooted_tree(context, fitted.tree, shown.root, first_model(run, shown.model));
     shown.ancestors = reconstruct_ancestors(context.executor, run.alignment, tree, fitted.model());
+    shown.posterior = judge_ancestors(context, {run.alignment, tree, fitted.model(), run.fixed_branches});
     files.open(output.path) << report_html(reader, result.summary, result.verdict, shown);
     files.commit();
     if (result.summary.partial) context.note("the report is partial: not every cell of the store is done");

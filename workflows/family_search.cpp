@@ -115,12 +115,21 @@ std::vector<ScreenedModel> FamilySearch::screen(Problem problem) {
         require_memory(problem);
         problem.tree = quick_tree(context_.executor, problem.alignment, problem.partition);
     }
-    const std::string names = fmt::to_string(fmt::join(screen_candidates(), " "));
-    const TaskLayout layout = screen_format().layout(
-        "screen", fmt::format("candidates {:08x}", checksum(names.data(), names.size())),
-        screen_candidates().size());
-    TaskRecord record = stored_record(context_, store_, screen_format(), layout, {"screening models"});
-    return screen_models(context_.executor, problem, parse_model, record);
+    const auto record_of = [&](StoreWriter* store, const char* study,
+                               const std::vector<std::string>& candidates) {
+        const std::string names = fmt::to_string(fmt::join(candidates, " "));
+        const TaskLayout layout = screen_format().layout(
+            study, fmt::format("candidates {:08x}", checksum(names.data(), names.size())), candidates.size());
+        return stored_record(context_, store, screen_format(), layout, {"screening models"});
+    };
+    // A store whose screen was begun without mixtures must go on to the same choice.
+    const auto reader = store_ != nullptr ? store_->reader() : nullptr;
+    const bool with_mixtures =
+        !reader || !has_study(*reader, "screen") || has_study(*reader, "mixture_screen");
+    TaskRecord mixtures = record_of(with_mixtures ? store_ : nullptr, "mixture_screen", mixture_candidates());
+    TaskRecord record = record_of(store_, "screen", screen_candidates());
+    return screen_models(context_.executor, problem, parse_model, record,
+                         with_mixtures ? &mixtures : nullptr);
 }
 
 Tree FamilySearch::find_tree(const Problem& problem) {
@@ -154,7 +163,7 @@ Tree FamilySearch::find_tree(const Problem& problem) {
     return tree;
 }
 
-std::vector<Problem> FamilySearch::complete(Inputs inputs, std::size_t count) {
+std::vector<Problem> FamilySearch::complete(Inputs inputs, std::size_t count, bool one_tree) {
     std::vector<Model>& models = inputs.models;
     const auto automatic = std::ranges::find(models, kAutoModel, &Model::name);
     if (automatic != models.end()) {
@@ -171,6 +180,13 @@ std::vector<Problem> FamilySearch::complete(Inputs inputs, std::size_t count) {
     for (std::size_t model = 0; model < models.size(); ++model) problems[model] = inputs.problem(model);
     if (inputs.tree.size() > 0) return problems;
     note_unplaceable(context_, inputs.alignment);
+    if (one_tree) {
+        const Tree tree = find_tree(problems.front());
+        for (Problem& problem : problems)
+            problem.tree =
+                tree_to_keep(context_, store_, stored_label(store_, problem.model()), tree).value_or(tree);
+        return problems;
+    }
     // A search keeps only as many cores busy as it has starts, and between rounds only one.
     side_by_side(problems.size(), std::min(static_cast<int>(problems.size()), context_.executor.workers()),
                  [&](std::size_t index) { problems[index].tree = find_tree(problems[index]); });

@@ -18,8 +18,9 @@ public:
     FamilySearch(const Context& context, StoreWriter* store, SearchSettings settings);
 
     /// Replaces the model `auto` by the best `count`, as in `best_models`; with 1, by BIC's choice alone.
-    /// Without a tree, it gives each problem its own, with aBayes supports as labels.
-    std::vector<Problem> complete(Inputs inputs, std::size_t count = 1);
+    /// Without a tree, it gives each problem its own, with aBayes supports as labels; or with `one_tree`
+    /// the first one's.
+    std::vector<Problem> complete(Inputs inputs, std::size_t count = 1, bool one_tree = false);
 
     /// On the problem's tree, or a quick one.
     std::vector<ScreenedModel> screen(Problem problem);

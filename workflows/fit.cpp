@@ -25,6 +25,12 @@ Fit fit_with_progress(const Context& context, const Problem& problem) {
     return fitted;
 }
 
+ProfilePosterior judge_ancestors(const Context& context, const Problem& rooted) {
+    Progress progress(context, "estimating the likely mistakes");
+    progress.status("sampling");
+    return profile_posterior(context.executor, rooted);
+}
+
 Fit fit(const Context& context, const Inputs& inputs, const FitOptions& options) {
     const StopScope scope(context.stop);
     inputs.require_one_model();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/reconstruct/profile_chain.hpp"
 #include "engine/search/search.hpp"
 #include "workflows/inputs.hpp"
 
@@ -16,6 +17,10 @@ Fit fit(const Context& context, const Inputs& inputs, const FitOptions& options 
 /// `fit_model`, with its iterations reported under the heading `doing`.
 Fit reported_fit(const Context& context, const std::string& doing, const Problem& problem,
                  const FitCheckpoint& checkpoint = {});
+
+/// What the likely mistakes of a fit's ancestors are judged by. The problem has the fit's values and its
+/// rooted tree.
+ProfilePosterior judge_ancestors(const Context& context, const Problem& rooted);
 
 /// One fit, with its progress and a warning if it does not converge.
 Fit fit_with_progress(const Context& context, const Problem& problem);

@@ -124,6 +124,7 @@ Inputs read_inputs(const Context& context, const InputFiles& files) {
     if (files.fixed_branches) require_lengths(read.tree);
 
     Inputs inputs{read.alignment, read.tree, {}, files.fixed_branches, files.model_options};
+    inputs.by_default = models.empty();
     inputs.sources = {{options.alignment_path}, {options.tree_path}, {files.model_options.definitions_path}};
     for (const std::string& text : models) inputs.sources.push_back({text, InputKind::model});
     for (ModelInput& input : parsed) {

@@ -9,9 +9,11 @@
 namespace esr::workflows {
 
 inline constexpr const char* kDefaultModel = "LG+FO+G12";
+/// Where no model is named, `cross_validate` and `reconstruct` set this beside the default.
+inline constexpr const char* kDefaultMixture = "LG+C60+G4";
 /// Stands for the models that a screen will choose.
 inline constexpr const char* kAutoModel = "auto";
-inline constexpr const char* kTakesOneModel = "this command takes one -m; esr cv compares several";
+inline constexpr const char* kTakesOneModel = "this command takes one -m; esr cv and esr asr compare several";
 
 /// Throws `InputError` unless `least <= value <= most`.
 void require_range(const std::string& option, double value, double least, double most);
@@ -35,6 +37,14 @@ struct Inputs {
     std::optional<Fit> fit;
     RootChoice root;                        ///< A store's.
     std::optional<FirstModel> first_model;  ///< Where the fit is of one of a store's later models.
+    bool searched = false;                  ///< The tree is from a store's search.
+    std::vector<Fit> other_fits;  ///< Beside `fit`: the same store's, for `reconstruct` to compare it with.
+    bool by_default =
+        false;  ///< No model was named, so a single `kDefaultModel` may get `kDefaultMixture` beside it.
+
+    [[nodiscard]] bool leaves_model_open() const {
+        return by_default && models.size() == 1 && models[0].name == kDefaultModel;
+    }
 
     /// For a workflow of one model. Throws `InputError` unless there is just that.
     void require_one_model() const;

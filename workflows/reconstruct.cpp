@@ -12,6 +12,7 @@
 #include "io/formats/state_file.hpp"
 #include "io/formats/tree/newick.hpp"
 #include "io/formats/tsv.hpp"
+#include "io/formats/variation_files.hpp"
 #include "io/tables/ancestor_tables.hpp"
 #include "workflows/family_search.hpp"
 #include "workflows/fit.hpp"
@@ -22,6 +23,8 @@ namespace esr::workflows {
 namespace {
 
 constexpr int kMostSamples = 100'000;
+constexpr const char* kStateLegend =
+    "State is the most probable residue; p_X is the probability of X, given that a residue is present";
 
 void check_options(const ReconstructOptions& options) {
     const Sampling& sampling = options.sampling;
@@ -95,7 +98,8 @@ std::string fasta_path(const std::string& prefix, const std::string& method, boo
 }
 
 /// Each method has a pair of FASTA files, if it is asked for.
-std::vector<std::string> result_paths(const ReconstructOptions& options, bool every_method) {
+std::vector<std::string> result_paths(const ReconstructOptions& options, const Variations& variations,
+                                      bool every_method) {
     const std::string& prefix = options.output.path;
     std::vector<std::string> all;
     if (prefix.empty()) return all;
@@ -113,6 +117,9 @@ std::vector<std::string> result_paths(const ReconstructOptions& options, bool ev
     if (options.joint || every_method) all.push_back(prefix + ".joint.tsv");
     if (options.branch_changes || !options.changes.empty() || every_method)
         all.push_back(prefix + ".changes.tsv");
+    if (!variations.empty() || every_method)
+        all.insert(all.end(), {prefix + ".robustness.tsv", prefix + ".sensitive.tsv"});
+    if (!variations.trees.empty() || every_method) all.push_back(prefix + ".averaged.state");
     return all;
 }
 
@@ -125,9 +132,8 @@ void write_distributions(OutputFiles& files, const std::string& prefix, const An
                          [&](int node) { return tree.is_tip(node); });
     const Texts findings = ancestral_sentences(results);
     std::ostream& state = files.open(prefix + ".state");
-    write_state_header(state, {"Marginal ancestral reconstruction. " + findings[0], findings[1],
-                               "State is the most probable residue; p_X is the probability of X, given "
-                               "that a residue is present"});
+    write_state_header(state,
+                       {"Marginal ancestral reconstruction. " + findings[0], findings[1], kStateLegend});
     for (const int node : nodes) {
         throw_if_stopped();
         write_state_rows(state, tree.label[node], ancestors.residues[node], {}, ancestors.others[node]);
@@ -135,6 +141,38 @@ void write_distributions(OutputFiles& files, const std::string& prefix, const An
     write_presence(files.open(prefix + ".presence.tsv"), ancestors, nodes);
     files.open(prefix + ".treefile") << format_newick(tree) << '\n';
     write_annotated_tree(files.open(prefix + ".nex"), ancestors);
+}
+
+void write_variations(OutputFiles& files, const ReconstructOptions& options,
+                      const AncestralResults& results) {
+    const std::string& prefix = options.output.path;
+    const Ancestors& ancestors = results.ancestors;
+    const Robustness& robustness = results.robustness;
+    write_robustness(files.open(prefix + ".robustness.tsv"), ancestors, robustness, options.threshold);
+    write_sensitive_sites(files.open(prefix + ".sensitive.tsv"), ancestors, robustness,
+                          results.problem.alignment.rows[results.reference]);
+    if (robustness.trees == 0) return;
+    std::ostream& state = files.open(prefix + ".averaged.state");
+    write_state_header(state,
+                       {fmt::format("Marginal ancestral reconstruction under {}, averaged over {} trees",
+                                    results.fit.model().name, robustness.trees_reconstructed),
+                        "On each tree, a node is the common ancestor of its sequences", kStateLegend});
+    for (const NodeRobustness& node : robustness.nodes)
+        write_state_rows(state, ancestors.tree.label[node.node], node.averaged, {},
+                         ancestors.others[node.node]);
+}
+
+/// Fits the problem's model. Where none was named it fits the mixture too, and makes the better one the
+/// problem's.
+void fit_best(const Context& context, AncestralResults& results, const std::optional<Problem>& mixture) {
+    results.fit = fit_with_progress(context, results.problem);
+    if (!mixture) return;
+    Fit other = fit_with_progress(context, *mixture);
+    if (aic(other) < aic(results.fit)) {
+        std::swap(other, results.fit);
+        results.problem = *mixture;
+    }
+    results.rejected = std::move(other);
 }
 
 void write_candidates(OutputFiles& files, const ReconstructOptions& options,
@@ -151,20 +189,25 @@ void write_candidates(OutputFiles& files, const ReconstructOptions& options,
         write_changes(files.open(prefix + ".changes.tsv"), ancestors.tree, results.changes, reference);
     TsvWriter table(files.open(prefix + ".sequences.tsv"),
                     "node method name length lnp expected_mistakes average_probability doubtful_indels "
-                    "added_methionine support",
+                    "added_methionine support likely_mistakes likely_low likely_high overconfident",
                     5);
+    std::optional<std::pair<int, MistakeJudge>> judge;
     const auto write = [&](const std::string& method, int node, const ScoredSequence& one,
                            const std::string& suffix = "") {
         throw_if_stopped();
         const std::string& name = ancestors.tree.label[node];
         const std::size_t indels = doubtful_indels(ancestors.view(node), options.threshold).size();
         const std::string& support = ancestors.tree.support[node];
+        if (!judge || judge->first != node)
+            judge.emplace(node, MistakeJudge(ancestors, results.posterior, node));
+        const LikelyMistakes likely = judge->second(one);
         for (const bool aligned : {false, true})
-            write_candidate(files.open(fasta_path(prefix, method, aligned)), name + suffix, one, indels,
-                            aligned);
+            write_candidate(files.open(fasta_path(prefix, method, aligned)), name + suffix, one, likely,
+                            indels, aligned);
         table.row(name, method, name + suffix, one.length, one.log_probability, one.expected_mistakes,
                   one.average_probability(), indels, one.added_methionine,
-                  is_support(support) ? support : "NA");
+                  is_support(support) ? support : "NA", likely.mean, likely.low, likely.high,
+                  is_overconfident(one, likely));
     };
     for (const int node : nodes) {
         const NodeView view = ancestors.view(node);
@@ -196,14 +239,17 @@ AncestralResults reconstruct(const Context& context, const Inputs& inputs,
     const Alignment& alignment = inputs.alignment;
     const NodeOptions& nodes = options.nodes;
     const std::string& prefix = options.output.path;
-    inputs.require_one_model();
+    if (inputs.models.empty()) throw InputError("ancestors need a model");
     const Output output = options.output.sparing(inputs.sources)
                               .sparing(nodes.outgroup, InputKind::file)
                               .sparing(options.fragments, InputKind::file)
-                              .sparing(options.complete, InputKind::file);
+                              .sparing(options.complete, InputKind::file)
+                              .sparing(options.variations.tree_files, InputKind::file)
+                              .sparing(options.variations.alignment_files, InputKind::file);
     check_options(options);
-    const std::vector<std::string> paths = result_paths(options, false);
-    OutputFiles files(context, output, {"asr", paths, result_paths(options, true)});
+    const Variations variations = read_variations(context, inputs, options.variations);
+    const std::vector<std::string> paths = result_paths(options, variations, false);
+    OutputFiles files(context, output, {"asr", paths, result_paths(options, variations, true)});
     // A mistyped name should not wait for the end of a search.
     const RootChoice root = nodes.choice(context, alignment, inputs.root);
     nodes.check(root, inputs.tree);
@@ -211,18 +257,33 @@ AncestralResults reconstruct(const Context& context, const Inputs& inputs,
     AncestralResults results{.rooting = root.rooting,
                              .reference = reference_row(context, alignment, options.reference)};
     ScratchSearch search(context, output);
-    const Problem& problem = results.problem = search.complete(inputs, options.search);
+    Inputs first = inputs;
+    first.models.resize(1);
+    const Problem& problem = results.problem = search.complete(std::move(first), options.search);
+    results.searched = inputs.searched || inputs.tree.size() == 0;
+    std::optional<Problem> mixture;
+    if (inputs.leaves_model_open())
+        mixture = {alignment, problem.tree, parse_model(kDefaultMixture), problem.fixed_branches};
     if (!inputs.fit) {
         // Nor for the end of a fit.
         AncestralResults trial{problem};
         choose_nodes(trial, outline(problem.tree, root), root, options);
     }
+    std::vector<Problem> problems{mixture.value_or(problem)};
+    for (const Model& other : variations.models)
+        problems.push_back({alignment, problem.tree, other, problem.fixed_branches});
+    // The ancestors, the chains' counts and their sum; and for a variation, its ancestors and the trees'
+    // tallies.
     double bytes =
-        alignment.columns() * (problem.tree.size() * (sizeof(Distribution) + 16.0) + options.samples);
-    if (options.joint) bytes += joint_memory(problem.tree, problem.model(), context.executor.workers());
-    plan_memory(context.executor, {problem}, bytes);
-
-    results.fit = inputs.fit ? *inputs.fit : fit_with_progress(context, problem);
+        alignment.columns() * (problem.tree.size() * (variations.empty() ? 340.0 : 700.0) + options.samples);
+    if (options.joint)
+        bytes += joint_memory(problem.tree, problems.front().model(), context.executor.workers());
+    plan_memory(context.executor, problems, bytes);
+    if (inputs.fit) {
+        results.fit = *inputs.fit;
+    } else {
+        fit_best(context, results, mixture);
+    }
     const Model& model = results.fit.model();
     const Tree tree = rooted_tree(context, results.fit.tree, root, inputs.first_model);
     results.root_is_fixed =
@@ -231,6 +292,11 @@ AncestralResults reconstruct(const Context& context, const Inputs& inputs,
                            std::span(results.fit.tree.length).first(results.fit.tree.root()));
     choose_nodes(results, tree, root, options);
     results.ancestors = reconstruct_ancestors(context.executor, alignment, tree, model, fragments);
+    results.posterior = judge_ancestors(context, {alignment, tree, model, problem.fixed_branches});
+    if (!variations.empty()) {
+        results.robustness = test_robustness(context, results, variations, root, fragments);
+        results.ancestors.dissent = dissent_of(results.robustness, tree.size());
+    }
     results.changes =
         find_changes(context.executor, alignment, results.ancestors, model,
                      options.branch_changes ? with_branches(results.pairs, tree) : results.pairs);
@@ -239,6 +305,7 @@ AncestralResults reconstruct(const Context& context, const Inputs& inputs,
     if (prefix.empty()) return results;
     write_distributions(files, prefix, results);
     write_candidates(files, options, results);
+    if (!variations.empty()) write_variations(files, options, results);
     files.commit();
     search.finish();
     context.note(

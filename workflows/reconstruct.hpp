@@ -3,6 +3,7 @@
 #include "engine/studies/results.hpp"
 #include "workflows/inputs.hpp"
 #include "workflows/node_options.hpp"
+#include "workflows/variations.hpp"
 
 namespace esr::workflows {
 
@@ -21,9 +22,12 @@ struct ReconstructOptions {
     SearchSettings search;  ///< Its seed also draws the samples, and settles ties in parsimony.
     bool joint = false;
     bool parsimony = false;
+    VariationOptions variations;
 };
 
-/// The ancestors under the one model. It is fitted unless the inputs have a fit.
+/// The ancestors under the first model, which is fitted unless the inputs have a fit. Any further models test
+/// their robustness. Where no model was named, it is the default or the default mixture, whichever has the
+/// lower AIC.
 AncestralResults reconstruct(const Context& context, const Inputs& inputs,
                              const ReconstructOptions& options = {});
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <set>
 #include <variant>
 
 #include "engine/core/error.hpp"
@@ -42,6 +43,11 @@ CrossValidation summarise(const StoreReader& store) {
     Verdict verdict = decide(summary, results_in(store));
     if (verdict.scheme) {
         const int first = verdict.ranking.models.front().model;
+        for (RankedModel& tied : std::span(verdict.ranking.models).subspan(1)) {
+            if (!tied.worse)
+                compare_ancestors(tied, read_ancestral_residues(store, run.models[first].label),
+                                  read_ancestral_residues(store, run.models[tied.model].label));
+        }
         const SchemeSummary& scheme = *summary.models[first].find(*verdict.scheme);
         const TaskLayout layout = calibration_layout(run.models[first], scheme);
         if (has_study(store, layout.name) &&
@@ -83,14 +89,22 @@ std::size_t choose_model(const Context& context, const CrossValidation& result, 
     return model;
 }
 
-Inputs read_fitted(const Context& context, const std::string& store, const std::string& label) {
+Inputs read_fitted(const Context& context, const std::string& store, const std::string& label,
+                   const std::vector<std::string>& others) {
     const CrossValidation result = summarise(StoreReader(store));
     const Run& run = result.summary.run;
     const std::size_t model = choose_model(context, result, label);
     const Fit& fitted = run.models[model].fit.value();
     const std::vector<InputName> sources{{store, InputKind::store}, {label, InputKind::model}};
-    return {run.alignment, fitted.tree, {fitted.model()}, run.fixed_branches,     {},
-            sources,       fitted,      run.root,         first_model(run, model)};
+    Inputs inputs{run.alignment, fitted.tree, {fitted.model()}, run.fixed_branches,      {},
+                  sources,       fitted,      run.root,         first_model(run, model), run.searched};
+    std::set<std::size_t> seen{model};
+    for (const std::string& name : others) {
+        const std::size_t other = choose_model(context, result, name);
+        if (seen.insert(other).second) inputs.other_fits.push_back(run.models[other].fit.value());
+        inputs.sources.push_back({name, InputKind::model});
+    }
+    return inputs;
 }
 
 }  // namespace esr::workflows

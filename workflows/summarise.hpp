@@ -27,8 +27,9 @@ std::size_t choose_model(const Context& context, const CrossValidation& result, 
 /// Throws `InputError` unless the run has a model with this label or name.
 std::size_t find_model(const Run& run, const std::string& label);
 
-/// A store's family, with the fit of the model that `choose_model` takes.
-Inputs read_fitted(const Context& context, const std::string& store, const std::string& label);
+/// A store's family, with the fit of the model that `choose_model` takes, and those of any others.
+Inputs read_fitted(const Context& context, const std::string& store, const std::string& label,
+                   const std::vector<std::string>& others = {});
 
 /// Where the store keeps the bootstrap that tests one model's calibration over one scheme's cells.
 TaskLayout calibration_layout(const RunModel& model, const SchemeSummary& scheme);

@@ -46,7 +46,7 @@ double simulated_excess(Executor& executor, const Alignment& alignment, const Fi
         for (std::size_t column = 0; column < row.size(); ++column)
             if (state_set(row[column]) != kAnyState) row[column] = history[tip][column];
     }
-    return excess_without_refits(executor, problem.alignment, fit_roughly(executor, problem), scored);
+    return excess_without_refits(executor, problem.alignment, fit_quickly(executor, problem), scored);
 }
 
 CalibrationTest test_calibration(double observed, std::span<const double> simulated, double deviation_bound) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numeric>
 
+#include "engine/analysis/descriptive.hpp"
 #include "engine/analysis/mistakes.hpp"
 #include "models/vectors.hpp"
 
@@ -128,6 +130,20 @@ Ranking rank_models(const Alignment& alignment, std::span<const CellScores> mode
         compare(entry, models[entry.model], models[first.model], cells, entropies);
     }
     return ranking;
+}
+
+void compare_ancestors(RankedModel& tied, const AncestralResidues& first, const AncestralResidues& own) {
+    std::vector<double> counts;
+    for (const auto& [name, row] : own) {
+        const auto other = first.find(name);
+        if (other == first.end()) continue;
+        const auto differ = [](char a, char b) { return a != b && a != '-' && b != '-' ? 1 : 0; };
+        counts.push_back(
+            std::inner_product(row.begin(), row.end(), other->second.begin(), 0, std::plus(), differ));
+    }
+    if (counts.empty()) return;
+    tied.mean_ancestor_difference = mean_of(counts);
+    tied.most_ancestor_difference = std::ranges::max(counts);
 }
 
 }  // namespace esr::inline analysis

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -48,6 +49,9 @@ struct RankedModel {
     /// The mistakes that only one of the two makes, and the median entropy of their columns (figure 6d).
     int own_mistakes = 0, first_models_own_mistakes = 0;
     double own_entropy = kUndefined, first_models_own_entropy = kUndefined;
+    /// For a tied model: the residues in which an ancestor differs from the first model's, on average and at
+    /// most.
+    double mean_ancestor_difference = kUndefined, most_ancestor_difference = kUndefined;
 };
 
 struct Ranking {
@@ -57,5 +61,11 @@ struct Ranking {
 };
 
 Ranking rank_models(const Alignment& alignment, std::span<const CellScores> models);
+
+/// Each ancestor's most probable residues, with `-` for a gap, by its name.
+using AncestralResidues = std::map<std::string, std::string>;
+
+/// Over the ancestors that both have, and the columns where both have a residue.
+void compare_ancestors(RankedModel& tied, const AncestralResidues& first, const AncestralResidues& own);
 
 }  // namespace esr::inline analysis

@@ -41,7 +41,7 @@ public:
           space_(surface.space),
           values_(space_.values()),
           window_(window),
-          most_columns_(most_search_columns(surface.tree, space_.setting().partition)),
+          most_columns_(most_search_columns(surface.tree, space_.setting().partition, surface.columns)),
           opened_(space_.opened()),
           open_setting_(space_.at(opened_)),
           shares_(space_.size() * surface.columns.size()) {
@@ -415,8 +415,9 @@ std::vector<Alternative> other_explanations(const CountSurface& surface, std::ve
     return search.found();
 }
 
-int most_search_columns(const Tree& tree, const Partition& partition) {
-    return static_cast<int>(std::min(1 + 2e8 / column_bytes(tree, partition), 200.0));
+int most_search_columns(const Tree& tree, const Partition& partition, std::span<const Column> columns) {
+    const double bytes = column_bytes(tree, partition, vector_of(columns, &Column::components));
+    return static_cast<int>(std::min(1 + 2e8 / bytes, 200.0));
 }
 
 }  // namespace esr::inline fit

@@ -49,6 +49,6 @@ std::vector<Alternative> other_explanations(const CountSurface& surface, std::ve
                                             double window, std::span<const Vector> starts = {});
 
 /// How many columns that search computes at once, given the memory that one takes.
-int most_search_columns(const Tree& tree, const Partition& partition);
+int most_search_columns(const Tree& tree, const Partition& partition, std::span<const Column> columns = {});
 
 }  // namespace esr::inline fit

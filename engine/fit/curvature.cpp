@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "engine/fit/representatives.hpp"
 #include "engine/fit/space.hpp"
 #include "engine/fit/tiles.hpp"
 #include "engine/likelihood/schedule.hpp"
@@ -264,6 +265,8 @@ Curvature measure_curvature(Executor& executor, const Problem& problem, const Fi
             });
 
     curvature.optimum = points.front();
+    if (has_many_profiles(problem.partition))
+        curvature.representatives = representative_components(executor, problem, optimum.x, kForFolds);
     SparseLowRank& matrix = curvature.information;
     matrix.factors = distant_factors(space, plan, sums);
     add_branch_entries(space.branches(), plan.pairs, sums.information,

@@ -17,6 +17,7 @@ struct Curvature {
     std::vector<float> scores;
     /// Whether a component matters to a column: [column * components + component].
     std::vector<char> relevant;
+    ComponentLists representatives;  ///< Where the model has many profiles.
 };
 
 /// The branches' entries are exact, and the model's are differences of exact gradients. Up to

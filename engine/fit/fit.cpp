@@ -5,7 +5,9 @@
 
 #include "engine/core/error.hpp"
 #include "engine/fit/peaks.hpp"
+#include "engine/fit/representatives.hpp"
 #include "engine/fit/tiles.hpp"
+#include "engine/fit/tuning.hpp"
 #include "engine/tasks/task_kind.hpp"
 #include "models/categories.hpp"
 #include "models/library.hpp"
@@ -19,9 +21,10 @@ Vector entries(const Vector& values, const std::vector<int>& places) {
 }
 
 /// A task is a tile, and the values of its block's parameters. Its result is the gradient by those.
-Task<std::pair<std::size_t, Vector>, Point> prepare_tiles(const Problem& problem) {
+Task<std::pair<std::size_t, Vector>, Point> prepare_tiles(const Problem& problem,
+                                                          const ComponentLists& lists) {
     return [space = ParameterSpace(problem),
-            tiles = make_tiles(problem)](const std::pair<std::size_t, Vector>& task) {
+            tiles = make_tiles(problem, Tiling::narrow, lists)](const std::pair<std::size_t, Vector>& task) {
         const Schedule& schedule = tiles[task.first].schedule;
         const int block = schedule.components.front().block;
         const std::vector<int> own = space.parameters_of(block);
@@ -40,10 +43,11 @@ double final_gain(const Problem& problem) {
     return std::clamp(1e-9 * size * size * size, kRidgeGain, 1e-9);
 }
 
-/// The problem's likelihood, with each evaluation dealt to the workers. Only a search needs its columns.
-Surface dealt_surface(Executor& executor, const Problem& problem, const ParameterSpace& space) {
-    const auto evaluate = [job = kTiles.open(executor, problem),
-                           blocks = tile_blocks(problem, Tiling::narrow), &space](Point& point) {
+/// The problem's likelihood, with each evaluation dealt to the workers.
+Objective dealt_objective(Executor& executor, const Problem& problem, const ParameterSpace& space,
+                          const ComponentLists& lists = {}) {
+    return [job = kTiles.open(executor, problem, lists), blocks = tile_blocks(problem, Tiling::narrow, lists),
+            &space](Point& point) {
         std::vector<Point> parts(blocks.size());
         job.run(
             parts.size(),
@@ -60,7 +64,37 @@ Surface dealt_surface(Executor& executor, const Problem& problem, const Paramete
         }
         space.add_penalty(point);
     };
-    return {problem.tree, space, {}, evaluate, space.bounds()};
+}
+
+/// Only a search needs its columns.
+Surface dealt_surface(Executor& executor, const Problem& problem, const ParameterSpace& space) {
+    Surface surface{problem.tree, space, {}, dealt_objective(executor, problem, space), space.bounds()};
+    if (!has_many_profiles(problem.partition)) return surface;
+    surface.approximate = [&, last = Approximation()](const Vector& x) mutable -> const Approximation& {
+        if (last.objective && separation(space, x, last.x) < kStaleMove * space.size()) return last;
+        const ComponentLists lists = representative_components(executor, problem, x, kForFit);
+        last = {x, columns_of(problem.alignment, problem.partition, lists),
+                dealt_objective(executor, problem, space, lists)};
+        return last;
+    };
+    return surface;
+}
+
+/// Most of the way up, without any evaluation of the whole mixture's gradient.
+Search rough_start(Executor& executor, const Problem& problem, const ParameterSpace& space) {
+    Search search{{space.start()}};
+    for (int round = 0; round < 3; ++round) {
+        const Objective objective =
+            dealt_objective(executor, problem, space,
+                            representative_components(executor, problem, search.point.x, kForStart));
+        search = {{search.point.x}};
+        objective(search.point);
+        const double before = search.point.value;
+        if (std::isfinite(before))
+            maximise(search, objective, space.bounds(), space.rough_metric(), {0.02, 50});
+        if (!(search.point.value - before > space.size())) break;
+    }
+    return search;
 }
 
 /// Without a `depth` to search to, the nearest peak.
@@ -76,6 +110,7 @@ Landscape fit_until(double least_gain, std::optional<Depth> depth, Executor& exe
     if (depth) surface.columns = columns_of(problem.alignment, problem.partition);
     Search search{.point = {space.start()}, .evaluations = 1};
     if (checkpoint.resume.empty()) {
+        if (surface.approximate) search.point.x = rough_start(executor, problem, space).point.x;
         surface.objective(search.point);
     } else {
         search = from_bytes<Search>(checkpoint.resume);
@@ -91,16 +126,16 @@ Landscape fit_until(double least_gain, std::optional<Depth> depth, Executor& exe
     // What lies above a peak depends on that peak alone, so the climb's state is all that a restart needs.
     std::vector<Point> left;
     for (;;) {
-        const Outcome outcome = maximise(search, surface.objective, space.bounds(), space.rough_metric(),
-                                         {.gain = least_gain}, save);
+        const Outcome outcome =
+            climb(surface, search, space.bounds(), space.rough_metric(), {.gain = least_gain}, save);
         Surroundings found = depth ? surroundings(surface, search.point, *depth, left) : Surroundings();
         if (!found.higher || search.iterations >= Limits().iterations) {
             const auto is_level = [](const Alternative& other) {
                 return other.on_ridge && other.depth < 0.05;
             };
             if (std::ranges::any_of(found.alternatives, is_level)) {
-                maximise(search, surface.objective, space.bounds(), space.rough_metric(),
-                         {.gain = kRidgeGain, .iterations = search.iterations + 100});
+                climb(surface, search, space.bounds(), space.rough_metric(),
+                      {.gain = kRidgeGain, .iterations = search.iterations + 100});
             }
             return {to_fit(problem, space, search, outcome), std::move(found.alternatives)};
         }
@@ -135,15 +170,24 @@ Problem without_estimates(Problem problem) {
 }  // namespace
 
 Fit fit_model(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint) {
-    return fit_until(final_gain(problem), Depth::higher, executor, problem, checkpoint).highest;
+    // By approximations, each step leaves a hundredth of the last one's gain, and costs as much as 25 others.
+    const double slack = has_many_profiles(problem.partition) ? 1e4 : 1;
+    return fit_until(slack * final_gain(problem), Depth::higher, executor, problem, checkpoint).highest;
 }
 
 Fit fit_roughly(Executor& executor, const Problem& problem) {
     return fit_until(1e-3, std::nullopt, executor, problem, {}).highest;
 }
 
+Fit fit_quickly(Executor& executor, const Problem& problem) {
+    if (!has_many_profiles(problem.partition)) return fit_roughly(executor, problem);
+    const ParameterSpace space(problem);
+    return to_fit(problem, space, rough_start(executor, problem, space), {});
+}
+
 Landscape survey(Executor& executor, const Problem& problem) {
-    return fit_until(final_gain(problem), Depth::contenders, executor, problem, {});
+    const double slack = has_many_profiles(problem.partition) ? 100 : 1;
+    return fit_until(slack * final_gain(problem), Depth::contenders, executor, problem, {});
 }
 
 double aic(const Fit& fitted) { return 2 * (fitted.free_parameters - fitted.log_likelihood); }

@@ -51,6 +51,10 @@ Fit fit_model(Executor& executor, const Problem& problem, const FitCheckpoint& c
 /// Stops within about 0.01 of the nearest peak: enough to rank trees by, but not to report.
 Fit fit_roughly(Executor& executor, const Problem& problem);
 
+/// As `fit_roughly`, but under many profiles it may end 1 below the peak, and gives the log-likelihood only
+/// roughly. That is enough for predictions.
+Fit fit_quickly(Executor& executor, const Problem& problem);
+
 double aic(const Fit& fitted);
 double bic(const Fit& fitted, int columns);
 

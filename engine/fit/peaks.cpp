@@ -89,16 +89,8 @@ std::vector<Alternative> count_alternatives(const Surface& surface, const Point&
     const Branches& edges = surface.space.branches();
     const CountSpace space(surface.space, edges, top.x);
     return other_explanations(
-        {surface.tree, space, Junctions(surface.tree, edges), top.gradient, surface.columns},
+        {surface.tree, space, Junctions(surface.tree, edges), top.gradient, surface.columns_near(top.x)},
         counting(space.size()), window);
-}
-
-/// About the log-likelihood between two points, were it a parabola with nothing to compensate.
-double separation(const ParameterSpace& space, const Vector& a, const Vector& b) {
-    double sum = 0;
-    for (int i = 0; i < space.size(); ++i)
-        sum += std::pow(a[i] - b[i], 2) * space.rough_curvature(i, (a[i] + b[i]) / 2);
-    return sum / 2;
 }
 
 /// The peak uphill of `start`. A climb that has come most of the way back to a `known` one is given that.
@@ -109,12 +101,17 @@ Point climb_roughly(const Surface& surface, const Vector& start, const Point& kn
     const auto is_back = [&](const Point& point) {
         return point.value < known.value && separation(surface.space, point.x, known.x) < close;
     };
-    maximise(search, surface.objective, surface.bounds, surface.space.rough_metric(), {1e-6, 1000, is_back});
+    climb(surface, search, surface.bounds, surface.space.rough_metric(), {1e-6, 1000, is_back});
     return is_back(search.point) ? known : search.point;
 }
 
 /// A close call takes a climb, unless it lies along a ridge, where nothing else has reason to move.
 Point visit(const Surface& surface, const Point& from, const Alternative& alternative) {
+    if (surface.approximate) {
+        Point rough = visit({surface.tree, surface.space, {}, tilted(surface, from), surface.bounds}, from,
+                            alternative);
+        if (rough.value < from.value - kApproximationError) return rough;
+    }
     Point point{changed(from.x, alternative)};
     surface.objective(point);
     if (alternative.on_ridge || point.value > from.value || point.value < from.value - kClimbWindow)
@@ -180,7 +177,7 @@ Vector settled(const Surface& surface, const HeldStart& start) {
     for (const int i : start.held) bounds.lower[i] = bounds.upper[i] = start.x[i];
     Search search{{within(bounds, start.x)}};
     surface.objective(search.point);
-    maximise(search, surface.objective, bounds, surface.space.rough_metric(), {0.1, 30});
+    climb(surface, search, bounds, surface.space.rough_metric(), {0.1, 30});
     return search.point.x;
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/fit/count_peaks.hpp"
-#include "engine/fit/space.hpp"
+#include "engine/fit/surface.hpp"
 
 namespace esr::inline fit {
 
@@ -24,15 +24,6 @@ std::vector<HeldStart> other_paths(const Tree& tree, const ParameterSpace& space
 
 /// The gain at which a climb along a ridge ends: there, 1e-9 can still be a long way.
 inline constexpr double kRidgeGain = 1e-13;
-
-/// Some data's whole likelihood, with the means to climb it.
-struct Surface {
-    const Tree& tree;
-    const ParameterSpace& space;
-    std::vector<Column> columns;
-    Objective objective;
-    Bounds bounds;
-};
 
 /// Where the other parameters climb to, roughly, while some are held.
 Vector settled(const Surface& surface, const HeldStart& start);

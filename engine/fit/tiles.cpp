@@ -18,33 +18,38 @@ int commonest_state(const Column& column) {
 
 }  // namespace
 
-double column_bytes(const Tree& tree, const Partition& partition) {
-    return 3.0 * sizeof(kernel::Row) * tree.size() * static_cast<double>(components(partition).size());
+double column_bytes(const Tree& tree, const Partition& partition, const ComponentLists& lists) {
+    const auto all = static_cast<double>(components(partition).size());
+    double count = lists.empty() ? all : 0;
+    for (const ColumnComponents& list : lists)
+        count += (list.terms.empty() ? all : static_cast<double>(list.terms.size())) /
+                 static_cast<double>(lists.size());
+    return 3.0 * sizeof(kernel::Row) * tree.size() * count;
 }
 
-int tile_width(const Problem& problem, Tiling tiling) {
+int tile_width(const Problem& problem, Tiling tiling, const ComponentLists& lists) {
     // Shared patterns leave a fifth or so of this in use.
     constexpr double kMostBytes = 1e9;
-    return static_cast<int>(std::clamp(kMostBytes / column_bytes(problem.tree, problem.partition), 1.0,
+    return static_cast<int>(std::clamp(kMostBytes / column_bytes(problem.tree, problem.partition, lists), 1.0,
                                        1.0 * static_cast<int>(tiling)));
 }
 
-std::vector<int> tile_blocks(const Problem& problem, Tiling tiling) {
+std::vector<int> tile_blocks(const Problem& problem, Tiling tiling, const ComponentLists& lists) {
     std::vector<int> widths(problem.partition.blocks.size());
     for (int j = 0; j < problem.alignment.columns(); ++j) ++widths[problem.partition.block_of(j)];
     std::vector<int> blocks;
     for (int block = 0; block < std::ssize(widths); ++block) {
-        const int count = (widths[block] - 1) / tile_width(problem, tiling) + 1;
+        const int count = (widths[block] - 1) / tile_width(problem, tiling, lists) + 1;
         // An even number divides between two cores.
         blocks.insert(blocks.end(), std::min(count == 1 ? 1 : count + count % 2, widths[block]), block);
     }
     return blocks;
 }
 
-std::vector<Tile> make_tiles(const Problem& problem, Tiling tiling) {
-    std::vector<Column> columns = columns_of(problem.alignment, problem.partition);
+std::vector<Tile> make_tiles(const Problem& problem, Tiling tiling, const ComponentLists& lists) {
+    std::vector<Column> columns = columns_of(problem.alignment, problem.partition, lists);
     const std::vector<int> commonest = vector_of(columns, commonest_state);
-    const std::vector<int> blocks = tile_blocks(problem, tiling);
+    const std::vector<int> blocks = tile_blocks(problem, tiling, lists);
     std::vector<Tile> tiles;
     for (int block = 0; block < std::ssize(problem.partition.blocks); ++block) {
         std::vector<int> order;

@@ -7,6 +7,20 @@
 
 namespace esr::inline fit {
 
+// The few components that represent a profile mixture in each column.
+
+/// With fewer classes the whole mixture costs little more.
+inline constexpr std::size_t kManyProfiles = 16;
+/// The standard errors by which each length is taken to move; and the whole tree's scale, with each rate. The
+/// likelihood is far flatter along those than counts suggest.
+inline constexpr double kTypicalMove = 0.6, kTypicalStretch = 3;
+/// A fit chooses again once it has moved by this much log-likelihood for each parameter.
+inline constexpr double kStaleMove = 0.5;
+/// An approximation is trusted to show that a point is lower than a peak by more than this.
+inline constexpr double kApproximationError = 0.03;
+/// After so many steps by an approximation, it is taken to be a poor guide.
+inline constexpr int kMostApproximateSteps = 20;
+
 // Climbs from one peak to others. Depths and gains are in log-likelihood.
 
 /// How far below the top the table of rates may put a peak that wins once the lengths are free.

@@ -10,10 +10,12 @@ Column column_states(const Alignment& alignment, int column, int block) {
     return states;
 }
 
-std::vector<Column> columns_of(const Alignment& alignment, const Partition& partition) {
+std::vector<Column> columns_of(const Alignment& alignment, const Partition& partition,
+                               const ComponentLists& lists) {
     std::vector<Column> columns(alignment.columns());
     for (int j = 0; j < alignment.columns(); ++j)
         columns[j] = column_states(alignment, j, partition.block_of(j));
+    for (std::size_t j = 0; j < lists.size(); ++j) columns[j].components = lists[j];
     return columns;
 }
 

@@ -18,7 +18,7 @@ struct ColumnComponents {
         double factor;
     };
     int block = 0;
-    std::vector<Term> terms;  ///< Empty stands for all of the block's.
+    std::vector<Term> terms;  ///< By ascending index. Empty stands for all of the block's.
 
     /// 0 for a component that is left out.
     [[nodiscard]] double factor(const Component& component) const {
@@ -36,7 +36,11 @@ struct Column : std::vector<StateSet> {
 
 Column column_states(const Alignment& alignment, int column, int block = 0);
 
-/// Each in its block.
-std::vector<Column> columns_of(const Alignment& alignment, const Partition& partition);
+/// By column. Empty leaves every column all the components of its block.
+using ComponentLists = std::vector<ColumnComponents>;
+
+/// Each in its block, and with its list if there are lists.
+std::vector<Column> columns_of(const Alignment& alignment, const Partition& partition,
+                               const ComponentLists& lists = {});
 
 }  // namespace esr::inline likelihood

@@ -37,9 +37,10 @@ HWY_INLINE void fill_tip(const Buffers& buffers, const Step& step, int pattern, 
 void step_up(const Buffers& buffers, int node) {
     const Step& step = buffers.schedule->steps[node];
     const int components = buffers.components;
+    if (step.patterns == 0) return;
     const bool root = &step == &buffers.schedule->steps.back();
     Row* decay = buffers.decay + node * components;
-    for (int c = 0; c < components && !root && step.patterns > 0; ++c)
+    for (int c = 0; c < components && !root; ++c)
         store(decay_over(*buffers.system, buffers.rates[c] * buffers.lengths[node]), decay[c]);
     if (builds_matrix(buffers, step)) return step_up_by_matrix(buffers, node);
     const int block = block_rows(components) / components;
@@ -84,6 +85,7 @@ public:
     void step(int node) {
         const Schedule& schedule = *buffers_.schedule;
         const Step& step = schedule.steps[node];
+        if (step.patterns == 0) return;
         const int components = buffers_.components;
         for (int k = 0; k < step.degree; ++k) {
             const Step& child = schedule.steps[schedule.children[step.first_child + k]];
@@ -149,6 +151,9 @@ private:
                 terms = mul_add(add(load(rotated[r]), load(decayed[r])), load(coordinates[r]), terms);
             }
             by_length = mul_add(terms, all(buffers_.rates[c]), by_length);
+            if (sums_.by_component != nullptr)
+                sums_.by_component[c][node] =
+                    buffers_.rates[c] * sum(mul(terms, load(buffers_.system->values.data())));
             store(mul_add(terms, all(buffers_.lengths[node]), load(sums_.diagonal[c])), sums_.diagonal[c]);
         }
         sums_.by_length[node] += sum(mul(by_length, load(buffers_.system->values.data())));

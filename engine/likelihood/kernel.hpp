@@ -57,6 +57,8 @@ struct Sums {
     /// (lambda_k - lambda_l) in that factor's place, which are filled only if eigenvalues are close.
     Row* outer = nullptr;
     Row* tip_adjoints = nullptr;  ///< Indexed as the messages: the derivative by each tip's own states.
+    /// For one column: each component's part of `by_length` is put at [component][node].
+    std::vector<double>* by_component = nullptr;
 };
 
 /// Computes the messages of `nodes`, which are in postorder.

@@ -9,6 +9,8 @@
 #include <numbers>
 #include <numeric>
 
+#include "models/vectors.hpp"
+
 namespace esr::inline likelihood {
 namespace {
 
@@ -65,25 +67,77 @@ Likelihood& thread_likelihood() {
     return likelihood;
 }
 
-std::size_t Likelihood::row(int slot, int slots, int component) const {
-    const Group group = group_of_[component];
-    return static_cast<std::size_t>(group.before) * slots + static_cast<std::size_t>(slot) * group.size +
-           component - group.first;
+std::size_t Likelihood::row(int node, int pattern, int component) const {
+    const Group& group = group_of_[component];
+    const std::size_t slot = group.schedule->steps[node].slot + pattern;
+    return group.rows_before + slot * group.size + component - group.first;
 }
 
-kernel::Buffers Likelihood::buffers(Group group) {
-    const std::size_t first = row(0, schedule_->slots, group.first);
-    return {schedule_,
+kernel::Buffers Likelihood::buffers(const Group& group) {
+    return {group.schedule,
             mixture_->systems[mixture_->components[group.first].system].get(),
             group.size,
             &rates_[group.first],
             lengths_.data(),
-            &decay_[row(0, static_cast<int>(all_nodes_.size()), group.first)],
-            &coordinates_[first],
-            &messages_[first],
-            &exponents_[first],
-            &adjoints_[row(0, schedule_->adjoint_slots, group.first)],
+            &decay_[group.before * all_nodes_.size()],
+            &coordinates_[group.rows_before],
+            &messages_[group.rows_before],
+            &exponents_[group.rows_before],
+            &adjoints_[group.adjoints_before],
             scratch_.data()};
+}
+
+void Likelihood::list_terms(const Mixture& mixture) {
+    const std::vector<Component>& components = mixture.components;
+    terms_.clear();
+    first_term_.assign(1, 0);
+    for (int j = 0; j < std::ssize(schedule_->components); ++j) {
+        const ColumnComponents& column = schedule_->components[j];
+        for (int c = 0; column.terms.empty() && c < std::ssize(components); ++c)
+            if (components[c].block == column.block) terms_.push_back({j, c, 1});
+        for (const auto [index, factor] : column.terms) {
+            const auto found = std::ranges::lower_bound(components, index, {}, &Component::index);
+            if (found != components.end() && found->index == index)
+                terms_.push_back({j, static_cast<int>(found - components.begin()), factor});
+        }
+        first_term_.push_back(terms_.size());
+    }
+    terms_of_.resize(std::max(terms_of_.size(), components.size()));
+    for (std::vector<int>& terms : terms_of_) terms.clear();
+    for (int t = 0; t < std::ssize(terms_); ++t) terms_of_[terms_[t].component].push_back(t);
+}
+
+void Likelihood::form_groups(const Mixture& mixture) {
+    const std::vector<Component>& components = mixture.components;
+    const bool has_parts = !schedule_->parts.empty();
+    groups_.clear();
+    Group next;
+    for (int c = 0; c < std::ssize(components); ++c) {
+        if (terms_of_[c].empty()) continue;
+        next.first = c;
+        next.schedule = has_parts ? &schedule_->parts[schedule_->part_of[components[c].index]] : schedule_;
+        if (c == 0 || terms_of_[c - 1].empty() || components[c].system != components[c - 1].system ||
+            next.schedule != groups_.back().schedule || kernel::is_wide(*next.schedule))
+            groups_.push_back(next);
+        ++groups_.back().size;
+        ++next.before;
+        next.rows_before += next.schedule->slots;
+        next.adjoints_before += next.schedule->adjoint_slots;
+        for (std::size_t k = 0; k < terms_of_[c].size(); ++k) {
+            Term& term = terms_[terms_of_[c][k]];
+            term.pattern = next.schedule->root_patterns[has_parts ? k : term.column];
+        }
+    }
+    group_of_.assign(components.size(), {});
+    for (const Group& group : groups_) {
+        std::fill_n(&group_of_[group.first], group.size, group);
+        reserve_rows(scratch_, kernel::scratch_rows(group.size));
+    }
+    reserve_rows(decay_, next.before * all_nodes_.size());
+    reserve_rows(coordinates_, next.rows_before);
+    reserve_rows(messages_, next.rows_before);
+    reserve_rows(exponents_, next.rows_before);
+    reserve_rows(adjoints_, next.adjoints_before);
 }
 
 double Likelihood::evaluate(const Schedule& schedule, const Mixture& mixture,
@@ -91,36 +145,33 @@ double Likelihood::evaluate(const Schedule& schedule, const Mixture& mixture,
     schedule_ = &schedule;
     all_nodes_.resize(schedule.steps.size());
     std::iota(all_nodes_.begin(), all_nodes_.end(), 0);
-    const std::size_t count = mixture.components.size();
-    factors_.clear();
-    std::vector<char> used(count);
-    for (const ColumnComponents& column : schedule.components) {
-        for (std::size_t c = 0; c < count; ++c)
-            if (factors_.emplace_back(column.factor(mixture.components[c])) > 0) used[c] = 1;
-    }
-    groups_.clear();
-    rates_.resize(count);
-    const bool wide = kernel::is_wide(schedule);
-    std::size_t rows = 0;
-    for (int c = 0; c < static_cast<int>(count); ++c) {
-        if (used[c] == 0) continue;
-        if (c == 0 || wide || used[c - 1] == 0 ||
-            mixture.components[c].system != mixture.components[c - 1].system)
-            groups_.push_back({c, 0, static_cast<int>(rows)});
-        ++groups_.back().size;
-        ++rows;
-    }
-    group_of_.assign(count, {});
-    for (const Group group : groups_) {
-        std::fill_n(&group_of_[group.first], group.size, group);
-        reserve_rows(scratch_, kernel::scratch_rows(group.size));
-    }
-    reserve_rows(decay_, rows * schedule.steps.size());
-    reserve_rows(coordinates_, rows * schedule.slots);
-    reserve_rows(messages_, rows * schedule.slots);
-    reserve_rows(exponents_, rows * schedule.slots);
-    reserve_rows(adjoints_, rows * schedule.adjoint_slots);
+    rates_.resize(mixture.components.size());
+    list_terms(mixture);
+    form_groups(mixture);
     return update(all_nodes_, mixture, lengths);
+}
+
+/// The log-likelihood of the column that has these terms.
+double Likelihood::sum_terms(std::span<Term> terms) const {
+    const std::vector<Component>& components = mixture_->components;
+    const auto top = [&](const Term& term) { return row(all_nodes_.back(), term.pattern, term.component); };
+    int least = INT_MAX;
+    for (Term& term : terms) {
+        const Component& component = components[term.component];
+        term.scaled = dot(messages_[top(term)].at, mixture_->systems[component.system]->frequencies);
+        if (term.scaled * component.weight > 0) least = std::min(least, exponents_[top(term)]);
+    }
+    if (least == INT_MAX) least = 0;
+    double total = 0;
+    for (Term& term : terms) {
+        // An invariable class that one residue rules out still counts in that residue's prediction.
+        const int shift = std::min(least - exponents_[top(term)], 300);
+        term.inverse = shift == 0 ? term.factor : term.factor * std::ldexp(1.0, shift);
+        total += components[term.component].weight * term.scaled * term.inverse;
+    }
+    // Flushing what cannot matter spares the kernel subnormal numbers.
+    for (Term& term : terms) term.inverse = term.inverse < 1e-150 || total == 0 ? 0 : term.inverse / total;
+    return std::log(total) - least * std::numbers::ln2;
 }
 
 double Likelihood::update(std::span<const int> nodes, const Mixture& mixture,
@@ -128,80 +179,56 @@ double Likelihood::update(std::span<const int> nodes, const Mixture& mixture,
     mixture_ = &mixture;
     lengths_ = lengths;
     std::ranges::transform(mixture.components, rates_.begin(), &Component::rate);
-    for (const Group group : groups_) kernel::pass_up(buffers(group), nodes);
-    const std::vector<Component>& components = mixture_->components;
-    const int count = static_cast<int>(components.size());
+    for (const Group& group : groups_) kernel::pass_up(buffers(group), nodes);
     columns_.resize(schedule_->root_patterns.size());
-    scaled_.assign(factors_.size(), 0);
-    inverse_ = factors_;
-    for (std::size_t j = 0; j < columns_.size(); ++j) {
-        const int slot = schedule_->steps.back().slot + schedule_->root_patterns[j];
-        double* scaled = &scaled_[j * count];
-        double* inverse = &inverse_[j * count];
-        int least = INT_MAX;
-        for (int c = 0; c < count; ++c) {
-            if (inverse[c] == 0) continue;
-            const std::size_t at = row(slot, schedule_->slots, c);
-            scaled[c] = dot(messages_[at].at, mixture_->systems[components[c].system]->frequencies);
-            if (scaled[c] * components[c].weight > 0) least = std::min(least, exponents_[at]);
-        }
-        if (least == INT_MAX) least = 0;
-        double total = 0;
-        for (int c = 0; c < count; ++c) {
-            if (inverse[c] == 0) continue;
-            // An invariable class that one residue rules out still counts in that residue's prediction.
-            inverse[c] *= std::ldexp(1.0, std::min(least - exponents_[row(slot, schedule_->slots, c)], 300));
-            total += components[c].weight * scaled[c] * inverse[c];
-        }
-        columns_[j] = std::log(total) - least * std::numbers::ln2;
-        for (int c = 0; c < count; ++c) {
-            // Flushing what cannot matter spares the kernel subnormal numbers.
-            inverse[c] = inverse[c] < 1e-150 || total == 0 ? 0 : inverse[c] / total;
-        }
-    }
+    for (std::size_t j = 0; j < columns_.size(); ++j)
+        columns_[j] = sum_terms({terms_.data() + first_term_[j], terms_.data() + first_term_[j + 1]});
     return std::accumulate(columns_.begin(), columns_.end(), 0.0);
 }
 
 std::vector<double> Likelihood::weighted_inverses() const {
-    std::vector<double> factors = inverse_;
-    for (std::size_t i = 0; i < factors.size(); ++i)
-        factors[i] *= mixture_->components[i % rates_.size()].weight;
-    return factors;
+    return vector_of(
+        terms_, [&](const Term& term) { return term.inverse * mixture_->components[term.component].weight; });
 }
 
 std::vector<double> Likelihood::posteriors() const {
-    std::vector<double> shares = weighted_inverses();
-    for (std::size_t i = 0; i < shares.size(); ++i) shares[i] *= scaled_[i];
+    std::vector<double> shares(columns_.size() * rates_.size());
+    for (const Term& term : terms_)
+        shares[term.column * rates_.size() + term.component] =
+            term.inverse * mixture_->components[term.component].weight * term.scaled;
     return shares;
 }
 
-void Likelihood::seed(Group group, std::span<const double> factors) {
+void Likelihood::seed(const Group& group, std::span<const double> factors) {
     const kernel::Buffers view = buffers(group);
-    const Step& root = schedule_->steps.back();
+    const Step& root = group.schedule->steps.back();
     Row* adjoints = view.adjoints + root.adjoint_slot * group.size;
     std::fill_n(adjoints, root.patterns * group.size, Row{});
-    for (std::size_t j = 0; j < columns_.size(); ++j) {
-        for (int c = 0; c < group.size; ++c) {
-            const double factor = factors[j * rates_.size() + group.first + c];
-            StateVector& adjoint = adjoints[schedule_->root_patterns[j] * group.size + c].at;
-            for (int a = 0; a < kStates; ++a) adjoint[a] += factor * view.system->frequencies[a];
+    for (int c = 0; c < group.size; ++c) {
+        for (const int t : terms_of_[group.first + c]) {
+            StateVector& adjoint = adjoints[terms_[t].pattern * group.size + c].at;
+            for (int a = 0; a < kStates; ++a) adjoint[a] += factors[t] * view.system->frequencies[a];
         }
     }
 }
 
 void Likelihood::differentiate(Gradient& gradient, const Scope& scope) {
     std::vector<double> factors = weighted_inverses();
-    for (std::size_t i = 0; i < factors.size(); ++i) {
-        if (!scope.posteriors.empty()) factors[i] = scaled_[i] > 0 ? scope.posteriors[i] / scaled_[i] : 0;
-        if (!scope.columns.empty()) factors[i] *= scope.columns[i / rates_.size()];
+    for (std::size_t t = 0; t < terms_.size(); ++t) {
+        const Term& term = terms_[t];
+        if (!scope.posteriors.empty())
+            factors[t] = term.scaled > 0
+                             ? scope.posteriors[term.column * rates_.size() + term.component] / term.scaled
+                             : 0;
+        if (!scope.columns.empty()) factors[t] *= scope.columns[term.column];
     }
     MixtureGradient& by = gradient.mixture;
-    const Step& root = schedule_->steps.back();
-    for (const Group group : groups_) {
+    std::vector<Row> sums;
+    for (const Group& group : groups_) {
         const kernel::Buffers view = buffers(group);
         const std::size_t system = mixture_->components[group.first].system;
         const bool free = system < by.generators.size();
-        std::vector<Row> sums(group.size + (free ? 2 * kStates : 0));
+        sums.assign(group.size + (free ? 2 * kStates : 0), {});
         Row* outer = free ? &sums[group.size] : nullptr;
         seed(group, factors);
         kernel::pass_down(view, scope.nodes.empty() ? all_nodes_ : scope.nodes,
@@ -211,25 +238,42 @@ void Likelihood::differentiate(Gradient& gradient, const Scope& scope) {
             const Component& component = mixture_->components[group.first + c];
             if (component.rate > 0) by.rates[component.index] += dot(sums[c].at, view.system->values);
             for (int k = 0; k < kStates; ++k) diagonal[k] += component.rate * sums[c].at[k];
-            for (std::size_t j = 0; j < columns_.size(); ++j) {
-                const std::size_t i = j * rates_.size() + group.first + c;
+            for (const int t : terms_of_[group.first + c]) {
+                const Term& term = terms_[t];
                 if (scope.posteriors.empty()) {
                     by.weights[component.index] +=
-                        scaled_[i] * inverse_[i] * (scope.columns.empty() ? 1 : scope.columns[j]);
+                        term.scaled * term.inverse * (scope.columns.empty() ? 1 : scope.columns[term.column]);
                 }
-                const Row& top = view.messages[(root.slot + schedule_->root_patterns[j]) * group.size + c];
-                for (int a = 0; free && a < kStates; ++a)
-                    by.root_frequencies[system][a] += factors[i] * top.at[a];
+                if (!free) continue;
+                const Row& top = messages_[row(all_nodes_.back(), term.pattern, term.component)];
+                for (int a = 0; a < kStates; ++a) by.root_frequencies[system][a] += factors[t] * top.at[a];
             }
         }
         if (free) add_generator(*view.system, outer, diagonal, by.generators[system]);
     }
 }
 
+std::vector<std::vector<double>> Likelihood::length_scores() {
+    const std::vector<double> factors =
+        vector_of(terms_, [](const Term& term) { return term.scaled > 0 ? 1 / term.scaled : 0; });
+    std::vector<std::vector<double>> scores(rates_.size());
+    for (const Term& term : terms_) scores[term.component].resize(all_nodes_.size());
+    std::vector<double> by_length(all_nodes_.size());
+    std::vector<Row> diagonal(rates_.size());
+    for (const Group& group : groups_) {
+        seed(group, factors);
+        kernel::pass_down(buffers(group), all_nodes_,
+                          {.by_length = by_length.data(),
+                           .diagonal = diagonal.data(),
+                           .by_component = &scores[group.first]});
+    }
+    return scores;
+}
+
 std::vector<double> Likelihood::second_derivatives(const PairPlan& plan, std::span<double> pairs) {
     distribute();
     std::vector<double> by_length(all_nodes_.size() * rates_.size());
-    for (const Group group : groups_) {
+    for (const Group& group : groups_) {
         reserve_rows(tangents_, plan.tangents.size() * group.size);
         kernel::pass_pairs(
             buffers(group), plan,
@@ -241,24 +285,25 @@ std::vector<double> Likelihood::second_derivatives(const PairPlan& plan, std::sp
 void Likelihood::distribute(std::span<const int> path) {
     const std::vector<double> factors = weighted_inverses();
     reserve_rows(tip_adjoints_, rates_.size() * schedule_->slots);
-    for (const Group group : groups_) {
+    for (const Group& group : groups_) {
         seed(group, factors);
         kernel::pass_down(buffers(group), path.empty() ? all_nodes_ : path,
-                          {.tip_adjoints = &tip_adjoints_[row(0, schedule_->slots, group.first)]});
+                          {.tip_adjoints = &tip_adjoints_[group.rows_before]});
     }
 }
 
 void Likelihood::descend(int node) {
     if (schedule_->steps[node].degree == 0) return;
-    for (const Group group : groups_) kernel::pass_down(buffers(group), std::array{node}, {});
+    for (const Group& group : groups_) kernel::pass_down(buffers(group), std::array{node}, {});
 }
 
 StateVector Likelihood::parent_posterior(int node, int component, int pattern) const {
-    if (group_of_[component].size == 0) return {};
+    const Group& group = group_of_[component];
+    if (group.size == 0) return {};
     // A message times its adjoint is the whole likelihood, by the state of the parent.
-    const Step& step = schedule_->steps[node];
-    StateVector result = messages_[row(step.slot + pattern, schedule_->slots, component)].at;
-    const Row& adjoint = adjoints_[row(step.adjoint_slot + pattern, schedule_->adjoint_slots, component)];
+    StateVector result = messages_[row(node, pattern, component)].at;
+    const std::size_t slot = schedule_->steps[node].adjoint_slot + pattern;
+    const Row& adjoint = adjoints_[group.adjoints_before + slot * group.size + component - group.first];
     for (int a = 0; a < kStates; ++a) result[a] *= adjoint.at[a];
     return result;
 }
@@ -266,19 +311,21 @@ StateVector Likelihood::parent_posterior(int node, int component, int pattern) c
 const StateVector& Likelihood::tip_ratios(int tip, int pattern, int component) const {
     static constexpr StateVector kUnused{};
     if (group_of_[component].size == 0) return kUnused;
-    return tip_adjoints_[row(schedule_->steps[tip].slot + pattern, schedule_->slots, component)].at;
+    return tip_adjoints_[row(tip, pattern, component)].at;
 }
 
-StateVector Likelihood::distribution(int node, int pattern) const {
+StateVector Likelihood::odds(int node, int pattern) const {
     const bool tip = schedule_->steps[node].degree == 0;
     StateVector result{};
     for (int c = 0; c < static_cast<int>(rates_.size()); ++c) {
         const StateVector part = tip ? tip_ratios(node, pattern, c) : parent_posterior(node - 1, c, pattern);
         for (int a = 0; a < kStates; ++a) result[a] += std::max(part[a], 0.0);
     }
-    const double total = std::accumulate(result.begin(), result.end(), 0.0);
-    for (double& probability : result) probability /= total;
     return result;
+}
+
+StateVector Likelihood::distribution(int node, int pattern) const {
+    return normalised(odds(node, pattern), NAN);
 }
 
 }  // namespace esr::inline likelihood

@@ -24,8 +24,8 @@ struct Scope {
 /// The one mutable workspace. Everything after `evaluate` refers to its arguments, which must still live.
 class Likelihood {
 public:
-    /// One pass up. The mixture may hold any subset of a model's components, and those that no column uses
-    /// cost nothing.
+    /// One pass up. The mixture may hold any subset of a model's components. Those that no column uses cost
+    /// nothing, and in a schedule with parts each costs only the columns that list it.
     double evaluate(const Schedule& schedule, const Mixture& mixture, std::span<const double> lengths);
 
     /// Redoes the pass up at `nodes` alone, under new values for the same components, or after a change to
@@ -40,12 +40,17 @@ public:
     /// One pass down, added to `gradient`.
     void differentiate(Gradient& gradient, const Scope& scope = {});
 
+    /// For one column: the derivatives of each component's own log-likelihood, as [component][node]. One that
+    /// is left out has none.
+    std::vector<std::vector<double>> length_scores();
+
     /// For the separate schedule of one column. Adds each planned pair's second derivative of the likelihood,
     /// over the likelihood, and returns the first derivatives' parts: [node * components + component].
     std::vector<double> second_derivatives(const PairPlan& plan, std::span<double> pairs);
 
     /// One pass down, after which the calls below know the nodes given, or else all nodes. A list is a path
-    /// from a tip to the root. Columns must share no pattern at the nodes in question.
+    /// from a tip to the root. Columns must share no pattern at the nodes in question, and the schedule
+    /// must have no parts.
     void distribute(std::span<const int> path = {});
 
     /// Carries that pass on through a node whose parent it has reached. Needs a separate schedule.
@@ -60,16 +65,37 @@ public:
     /// A tip's distribution given the other tips, or an ancestor's given all.
     [[nodiscard]] StateVector distribution(int node, int pattern) const;
 
+    /// The same before it is scaled to sum to 1: the likelihood with the node in each state, over the
+    /// column's.
+    [[nodiscard]] StateVector odds(int node, int pattern) const;
+
 private:
-    /// Components of one eigensystem, which go through a pass together.
+    /// Components of one eigensystem and one set of columns, which go through a pass together.
     struct Group {
-        int first;
-        int size;    ///< 0 for a component that no column uses.
-        int before;  ///< The components of the groups before it.
+        const Schedule* schedule = nullptr;
+        int first = 0;
+        int size = 0;  ///< 0 for a component that no column uses.
+        /// The groups before it have so many components, and rows of messages and of adjoints.
+        std::size_t before = 0, rows_before = 0, adjoints_before = 0;
     };
-    [[nodiscard]] kernel::Buffers buffers(Group group);
-    [[nodiscard]] std::size_t row(int slot, int slots, int component) const;
-    void seed(Group group, std::span<const double> factors);
+
+    /// One column under one component.
+    struct Term {
+        int column;
+        int component;    ///< Its place in the mixture.
+        double factor;    ///< As in `ColumnComponents`.
+        int pattern = 0;  ///< At the root of its group's schedule.
+        /// The scaled likelihood, and what turns it into a ratio to the column's.
+        double scaled = 0, inverse = 0;
+    };
+
+    void list_terms(const Mixture& mixture);
+    void form_groups(const Mixture& mixture);
+    [[nodiscard]] kernel::Buffers buffers(const Group& group);
+    [[nodiscard]] std::size_t row(int node, int pattern, int component) const;
+    [[nodiscard]] double sum_terms(std::span<Term> terms) const;
+    /// `factors` are by term.
+    void seed(const Group& group, std::span<const double> factors);
     [[nodiscard]] std::vector<double> weighted_inverses() const;
 
     const Schedule* schedule_ = nullptr;
@@ -79,12 +105,12 @@ private:
     std::vector<Group> groups_;
     std::vector<Group> group_of_;
     std::vector<double> rates_;
-    std::vector<double> factors_;  ///< `ColumnComponents::factor`: [column * components + component].
+    std::vector<Term> terms_;                 ///< By column, and then by component.
+    std::vector<std::size_t> first_term_;     ///< By column, and one more.
+    std::vector<std::vector<int>> terms_of_;  ///< By component.
     std::vector<kernel::Row> decay_, coordinates_, messages_, adjoints_, tip_adjoints_, tangents_, scratch_;
     std::vector<int> exponents_;
     std::vector<double> columns_;
-    /// For each column and component: the scaled likelihood, and what turns it into a ratio to the column's.
-    std::vector<double> scaled_, inverse_;
 };
 
 /// Whether a component with this share of a column can matter. One of tiny weight is judged as if it had

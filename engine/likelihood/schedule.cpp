@@ -1,6 +1,8 @@
 #include "engine/likelihood/schedule.hpp"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "models/vectors.hpp"
 
@@ -70,6 +72,64 @@ private:
     std::vector<Entry> entries_;
 };
 
+/// With only the patterns of some columns. `places` is by the whole's slots, and all `kNone` before and
+/// after.
+Schedule restricted(const Schedule& whole, const std::vector<int>& columns, std::vector<int>& places) {
+    Schedule part{whole.steps, whole.children};
+    for (Step& step : part.steps) step.patterns = 0;
+    // The whole's numbers for the patterns that are kept: a run for each node.
+    std::vector<int> kept;
+    std::vector<std::size_t> first_kept(whole.steps.size());
+    const auto keep = [&](int node, int pattern) {
+        int& place = places[whole.steps[node].slot + pattern];
+        if (place == kNone) {
+            place = part.steps[node].patterns++;
+            kept.push_back(pattern);
+        }
+        return place;
+    };
+    const int root = static_cast<int>(whole.steps.size()) - 1;
+    for (const int j : columns) part.root_patterns.push_back(keep(root, whole.root_patterns[j]));
+    for (int node = root; node >= 0; --node) {
+        const Step& from = whole.steps[node];
+        Step& step = part.steps[node];
+        const int width = std::max(step.degree, 1);
+        step.first_source = static_cast<int>(part.sources.size());
+        part.sources.resize(part.sources.size() + static_cast<std::size_t>(step.patterns) * width);
+        for (int k = 0; k < width && step.patterns > 0; ++k) {
+            const int child = step.degree == 0 ? kNone : whole.children[step.first_child + k];
+            if (child != kNone) first_kept[child] = kept.size();
+            for (int p = 0; p < step.patterns; ++p) {
+                const int source = whole.sources[from.first_source + kept[first_kept[node] + p] * width + k];
+                part.sources[step.first_source + p * width + k] =
+                    child == kNone || source == Schedule::kBlank ? source : keep(child, source);
+            }
+        }
+        for (int p = 0; p < step.patterns; ++p) places[from.slot + kept[first_kept[node] + p]] = kNone;
+    }
+    for (Step& step : part.steps) step.slot = std::exchange(part.slots, part.slots + step.patterns);
+    stack_adjoints(part);
+    return part;
+}
+
+void add_parts(Schedule& schedule) {
+    std::vector<std::vector<int>> users;
+    for (int j = 0; j < std::ssize(schedule.components); ++j) {
+        if (schedule.components[j].terms.empty()) return;
+        for (const ColumnComponents::Term& term : schedule.components[j].terms) {
+            users.resize(std::max<std::size_t>(users.size(), term.component + 1));
+            users[term.component].push_back(j);
+        }
+    }
+    std::vector<int> places(schedule.slots, kNone);
+    std::map<std::vector<int>, int> known;
+    for (const std::vector<int>& columns : users) {
+        if (!columns.empty() && known.emplace(columns, schedule.parts.size()).second)
+            schedule.parts.push_back(restricted(schedule, columns, places));
+        schedule.part_of.push_back(columns.empty() ? kNone : known[columns]);
+    }
+}
+
 }  // namespace
 
 Schedule shared_schedule(const Tree& tree, std::span<const Column> columns) {
@@ -110,6 +170,7 @@ Schedule shared_schedule(const Tree& tree, std::span<const Column> columns) {
     }
     schedule.root_patterns.assign(pattern.end() - width, pattern.end());
     stack_adjoints(schedule);
+    if (width > 1) add_parts(schedule);
     return schedule;
 }
 

@@ -33,6 +33,11 @@ struct Schedule {
     std::vector<ColumnComponents> components;  ///< Of each column.
     int slots = 0;
     int adjoint_slots = 0;
+
+    /// Where every column lists its components, a component passes over only the columns that list it, which
+    /// are a part. Otherwise there are no parts.
+    std::vector<Schedule> parts;
+    std::vector<int> part_of;  ///< By a component's index; `kNone` for one that no column lists.
 };
 
 /// A bit beside `kAnyState` that keeps a tip from being blank, so that its residue can be predicted.

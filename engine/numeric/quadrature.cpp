@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "models/vectors.hpp"
+
 namespace esr::inline numeric {
 namespace {
 
@@ -32,7 +34,78 @@ bool next_choice(std::vector<int>& chosen, int size) {
     return false;
 }
 
+/// The least-squares fit of a sum of functions by some of them.
+struct Projection {
+    Vector weights;  ///< Of those chosen.
+    /// By function: the squared norm of what the chosen ones leave of it, and its product with the residual.
+    Vector norms, slopes;
+};
+
+/// By Gram and Schmidt. `target` is each function's product with the sum.
+Projection project(const std::vector<Vector>& products, const Vector& target,
+                   const std::vector<int>& chosen) {
+    Projection result{{}, {}, target};
+    for (std::size_t c = 0; c < target.size(); ++c) result.norms.push_back(products[c][c]);
+    std::vector<Vector> basis;
+    for (const int pivot : chosen) {
+        Vector next = products[pivot];
+        for (const Vector& earlier : basis) add_scaled(next, -earlier[pivot], earlier);
+        const double norm = std::sqrt(next[pivot]);
+        for (std::size_t c = 0; c < next.size(); ++c) {
+            next[c] /= norm;
+            result.norms[c] -= next[c] * next[c];
+        }
+        result.weights.push_back(result.slopes[pivot] / norm);
+        add_scaled(result.slopes, -result.weights.back(), next);
+        basis.push_back(std::move(next));
+    }
+    for (std::size_t k = chosen.size(); k-- > 0;) {
+        for (std::size_t later = k + 1; later < chosen.size(); ++later)
+            result.weights[k] -= basis[k][chosen[later]] * result.weights[later];
+        result.weights[k] /= basis[k][chosen[k]];
+    }
+    return result;
+}
+
+/// Moves the weights towards a fit, as far as none turns negative. False if one reached 0, and was dropped.
+bool move_towards(const Vector& fitted, std::vector<int>& chosen, Vector& weights) {
+    double fraction = 1;
+    int blocking = -1;
+    for (std::size_t k = 0; k < chosen.size(); ++k) {
+        const double now = weights[chosen[k]];
+        if (fitted[k] < 0 && now / (now - fitted[k]) < fraction) {
+            fraction = now / (now - fitted[k]);
+            blocking = chosen[k];
+        }
+    }
+    for (std::size_t k = 0; k < chosen.size(); ++k)
+        weights[chosen[k]] = chosen[k] == blocking ? 0 : std::lerp(weights[chosen[k]], fitted[k], fraction);
+    return std::erase(chosen, blocking) == 0;
+}
+
 }  // namespace
+
+// Lawson and Hanson's non-negative least squares, ended early, and adding the function that gains most.
+Vector sparse_weights(const std::vector<Vector>& products, double tolerance) {
+    const Vector target = vector_of(products, [](const Vector& row) { return sum_of(row); });
+    Vector weights(target.size());
+    std::vector<int> chosen;
+    for (std::size_t round = 0; round < 3 * target.size(); ++round) {
+        const Projection fit = project(products, target, chosen);
+        if (!move_towards(fit.weights, chosen, weights)) continue;
+        if (sum_of(target) - dot(weights, target) <= tolerance * tolerance) return weights;
+        const auto gain = [&](int c) {
+            const bool is_new = fit.slopes[c] > 0 && fit.norms[c] > 1e-10 * products[c][c];
+            return is_new ? fit.slopes[c] * fit.slopes[c] / fit.norms[c] : 0;
+        };
+        const int best = std::ranges::max(counting(target.size()), {}, gain);
+        if (!(gain(best) > 0)) break;
+        chosen.push_back(best);
+    }
+    // Rounding has stopped the search, and all the functions are always right.
+    weights.assign(target.size(), 1);
+    return weights;
+}
 
 Vector on_few_points(const Vector& points, const Vector& masses, int count) {
     if (std::ssize(points) <= count) return masses;

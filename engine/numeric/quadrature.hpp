@@ -9,4 +9,9 @@ namespace esr::inline numeric {
 /// moment after those. The other masses are 0. With too few distinct points, all are kept.
 Vector on_few_points(const Vector& points, const Vector& masses, int count);
 
+/// Kernel quadrature: weights, few of them above 0 and none below, that make a sum of functions out of some
+/// of them. `products` holds the inner product of each function with each. The weighted sum is within
+/// `tolerance` of the plain sum, in that norm.
+Vector sparse_weights(const std::vector<Vector>& products, double tolerance);
+
 }  // namespace esr::inline numeric

@@ -20,8 +20,12 @@ struct Ancestors {
     Occupancies observed;    ///< What the gap model saw of the tips.
     std::vector<int> stops;  ///< The columns of a stop at which some ancestors end, though sequences go on.
 
+    std::vector<std::vector<Dissent>> dissent;  ///< Empty until the ancestors' robustness is tested.
+
     [[nodiscard]] NodeView view(int node) const {
-        return {residues[node], presence.probability[node], events[node], others[node], starts[node]};
+        return {residues[node], presence.probability[node],
+                events[node],   others[node],
+                starts[node],   dissent.empty() ? std::span<const Dissent>() : dissent[node]};
     }
 };
 

@@ -3,30 +3,72 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "engine/likelihood/likelihood.hpp"
 #include "engine/tasks/task_kind.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline reconstruct {
 namespace {
 
 constexpr int kColumnsPerTask = 16;
 
-/// A task is a run of columns, and its result every node's distributions there, column by column.
-Task<int, std::vector<Distribution>> prepare_marginals(Alignment alignment, Tree tree, Partition partition) {
-    Mixture mixture = expand(partition);
-    return [alignment = std::move(alignment), tree = std::move(tree), partition = std::move(partition),
-            mixture = std::move(mixture)](int first) {
-        Likelihood& likelihood = thread_likelihood();
-        std::vector<Distribution> result;
-        for (int j = first; j < std::min(first + kColumnsPerTask, alignment.columns()); ++j) {
-            const Schedule schedule =
-                separate_schedule(tree, std::array{column_states(alignment, j, partition.block_of(j))});
-            likelihood.evaluate(schedule, mixture, tree.length);
-            likelihood.distribute();
-            for (int node = 0; node < tree.size(); ++node)
-                result.push_back(to_distribution(likelihood.distribution(node, 0)));
+/// So many columns of one class keep the multipliers busy, and a tree of ordinary size in the cache.
+constexpr int kColumnsPerPass = 4;
+
+/// One mixture for each run of components that share an eigensystem and a block.
+std::vector<Mixture> by_class(const Mixture& mixture) {
+    std::vector<Mixture> classes;
+    for (Component component : mixture.components) {
+        const auto& system = mixture.systems[std::exchange(component.system, 0)];
+        if (classes.empty() || classes.back().systems[0] != system ||
+            classes.back().components[0].block != component.block)
+            classes.push_back({{system}});
+        classes.back().components.push_back(component);
+    }
+    return classes;
+}
+
+/// Appends every node's distribution, column by column. The classes take turns in the same memory, and each
+/// adds its part relative to the likeliest so far.
+void add_distributions(const Tree& tree, std::span<const Column> columns, const std::vector<Mixture>& classes,
+                       std::vector<Distribution>& result) {
+    Likelihood& likelihood = thread_likelihood();
+    const Schedule schedule = separate_schedule(tree, columns);
+    std::vector sums(columns.size(), std::vector<StateVector>(tree.size()));
+    std::vector<double> highest(columns.size(), -HUGE_VAL);
+    for (const Mixture& one : classes) {
+        likelihood.evaluate(schedule, one, tree.length);
+        likelihood.distribute();
+        for (int j = 0; j < std::ssize(columns); ++j) {
+            const double own = likelihood.column_log_likelihoods()[j];
+            if (!std::isfinite(own)) continue;
+            const double fade = std::exp(std::min(highest[j] - own, 0.0));
+            highest[j] = std::max(highest[j], own);
+            const double weight = std::exp(own - highest[j]);
+            for (int node = 0; node < tree.size(); ++node) {
+                const StateVector part = likelihood.odds(node, j);
+                for (int a = 0; a < kStates; ++a)
+                    sums[j][node][a] = fade * sums[j][node][a] + weight * part[a];
+            }
         }
+    }
+    for (const std::vector<StateVector>& column : sums)
+        for (const StateVector& sum : column) result.push_back(to_distribution(normalised(sum)));
+}
+
+/// A task is a run of columns, and its result every node's distributions there, column by column.
+Task<int, std::vector<Distribution>> prepare_marginals(const Alignment& alignment, Tree tree,
+                                                       const Partition& partition,
+                                                       const ComponentLists& lists) {
+    // Columns with lists have few components in common.
+    return [width = lists.empty() ? kColumnsPerPass : 1, columns = columns_of(alignment, partition, lists),
+            tree = std::move(tree), classes = by_class(expand(partition))](int first) {
+        const int end = std::min(first + kColumnsPerTask, static_cast<int>(columns.size()));
+        std::vector<Distribution> result;
+        for (int j = first; j < end; j += width)
+            add_distributions(tree, std::span(columns).subspan(j, std::min(width, end - j)), classes, result);
         return result;
     };
 }
@@ -56,9 +98,10 @@ double expected_log_probability(const Distribution& distribution) {
 }
 
 std::vector<Reconstruction> marginal_reconstructions(Executor& executor, const Alignment& alignment,
-                                                     const Tree& tree, const Partition& partition) {
+                                                     const Tree& tree, const Partition& partition,
+                                                     const ComponentLists& lists) {
     std::vector<Reconstruction> nodes(tree.size(), Reconstruction(alignment.columns()));
-    kMarginals.open(executor, alignment, tree, partition)
+    kMarginals.open(executor, alignment, tree, partition, lists)
         .run((alignment.columns() + kColumnsPerTask - 1) / kColumnsPerTask,
              [](std::size_t task) { return static_cast<int>(task) * kColumnsPerTask; },
              [&](std::size_t task, const std::vector<Distribution>& result) {

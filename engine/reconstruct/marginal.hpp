@@ -5,6 +5,7 @@
 
 #include "engine/core/alignment.hpp"
 #include "engine/core/tree.hpp"
+#include "engine/likelihood/columns.hpp"
 #include "engine/tasks/executor.hpp"
 #include "models/partition.hpp"
 
@@ -27,8 +28,9 @@ double expected_log_probability(const Distribution& distribution);
 using Reconstruction = std::vector<Distribution>;
 
 /// One reconstruction for each node of the tree, at the given lengths and values. An ancestor's is
-/// conditional on all tips, and a tip's on all other tips.
+/// conditional on all tips, and a tip's on all other tips. Lists of components serve only the ancestors.
 std::vector<Reconstruction> marginal_reconstructions(Executor& executor, const Alignment& alignment,
-                                                     const Tree& tree, const Partition& partition);
+                                                     const Tree& tree, const Partition& partition,
+                                                     const ComponentLists& lists = {});
 
 }  // namespace esr::inline reconstruct

@@ -12,6 +12,11 @@ using Weights = std::array<double, kStates + 1>;
 
 bool is_doubtful(float presence, double threshold) { return std::min(presence, 1 - presence) > threshold; }
 
+const Dissent* dissent_at(const NodeView& node, int column) {
+    const auto found = std::ranges::lower_bound(node.dissent, column, {}, &Dissent::column);
+    return found != node.dissent.end() && found->column == column ? &*found : nullptr;
+}
+
 /// By column, whether a sequence has a residue. `keeps(event, its probability)` decides each event.
 template <class Keeps>
 std::vector<bool> occupied_columns(const NodeView& node, Keeps keeps) {
@@ -147,7 +152,10 @@ ScoredSequence alt_all(const NodeView& node, double threshold) {
     };
     return build(node, occupied_columns(node, keeps), [&](int column) {
         const auto [first, second] = node.best_calls(column);
-        return second.probability > threshold ? second : first;
+        if (second.probability > threshold) return second;
+        const Dissent* other = dissent_at(node, column);
+        return other == nullptr || other->letter == '-' ? first
+                                                        : node.calls(column)[kLetters.find(other->letter)];
     });
 }
 
@@ -196,7 +204,7 @@ std::vector<double> scaled_to_100(std::vector<double> values) {
 bool residue_in_doubt(const NodeView& node, int column, double threshold) {
     if (!node.has_residue(column)) return false;
     const Call best = node.best_calls(column)[0];
-    return best.letter == 'X' || best.probability < 1 - threshold;
+    return best.letter == 'X' || best.probability < 1 - threshold || dissent_at(node, column) != nullptr;
 }
 
 bool presence_in_doubt(const NodeView& node, int column, double threshold) {

@@ -25,6 +25,12 @@ struct Call {
     float probability = 0;
 };
 
+/// What another model, tree or alignment puts at a site: a residue, or `-`.
+struct Dissent {
+    int column = 0;
+    char letter = '-';
+};
+
 /// All that is known of one node. `residues` is conditional on a residue being there.
 struct NodeView {
     std::span<const Distribution> residues;
@@ -32,6 +38,7 @@ struct NodeView {
     std::span<const IndelEvent> events;
     std::span<const OtherLetter> others;
     Start start;
+    std::span<const Dissent> dissent;  ///< In the order of the columns.
 
     [[nodiscard]] int columns() const { return static_cast<int>(residues.size()); }
     [[nodiscard]] bool has_residue(int column) const { return presence[column] >= 0.5F; }
@@ -66,8 +73,8 @@ ScoredSequence score_sequence(const NodeView& node, std::string_view letters);
 /// The single most probable sequence.
 ScoredSequence most_probable(const NodeView& node);
 
-/// The second residue wherever its probability is above the threshold, and elsewhere the first. Likewise the
-/// other side of each doubtful insertion or deletion.
+/// The second residue wherever its probability is above the threshold, else any dissenting residue, and
+/// elsewhere the first. Likewise the other side of each doubtful insertion or deletion.
 ScoredSequence alt_all(const NodeView& node, double threshold = kAltAllThreshold);
 
 struct Sampling {
@@ -85,8 +92,8 @@ double expected_log_probability(const NodeView& node);
 /// From 0 at the least to 100 at the most; all 100 if they are equal.
 std::vector<double> scaled_to_100(std::vector<double> values);
 
-/// The most probable residue has less than 1 - threshold, or is `X`. That covers every change of residue that
-/// AltAll makes.
+/// The most probable residue has less than 1 - threshold, is `X`, or meets dissent. That covers every change
+/// of residue that AltAll makes.
 bool residue_in_doubt(const NodeView& node, int column, double threshold = kAltAllThreshold);
 
 /// Presence and absence both have more than the threshold.

@@ -14,6 +14,7 @@ namespace {
 constexpr std::array kFrequencies{"", "+F", "+FO"};
 constexpr std::array kRates{"",    "+I",  "+G4", "+I+G4", "+R2", "+R3", "+R4",
                             "+R5", "+R6", "+R7", "+R8",   "+R9", "+R10"};
+constexpr std::array kMixtures{"+C60+G4", "+C20+G4"};
 constexpr std::size_t kCounted = 1, kOptimised = 2;
 constexpr std::size_t kGamma = 2, kFourFreeRates = 6;
 
@@ -65,6 +66,18 @@ public:
         return vector_of(ranked(&ScreenedModel::bic), [&](std::size_t index) { return result(index); });
     }
 
+    /// After `run`.
+    std::vector<ScreenedModel> run_mixtures(TaskRecord<CandidateFit>& record) {
+        const std::vector<std::string> names = mixture_candidates();
+        const std::size_t best = ranked(&ScreenedModel::bic).front() / kRates.size() / kFrequencies.size();
+        const std::vector<std::size_t> tasks = indices_where(names.size(), [&](std::size_t index) {
+            return index / kMixtures.size() == best || names[index].starts_with("LG+");
+        });
+        kCandidates.open(executor_, problem_.alignment, start_, problem_.fixed_branches)
+            .run_missing(record, tasks, [&](std::size_t index) { return parse_(names[index]); });
+        return vector_of(tasks, [&](std::size_t index) { return screened(record[index], names[index]); });
+    }
+
 private:
     void fit_all(const std::vector<std::size_t>& stage) {
         kCandidates.open(executor_, problem_.alignment, start_, problem_.fixed_branches)
@@ -73,9 +86,12 @@ private:
     }
 
     [[nodiscard]] ScreenedModel result(std::size_t index) const {
-        const CandidateFit& found = record_[index];
+        return screened(record_[index], names_[index]);
+    }
+
+    [[nodiscard]] ScreenedModel screened(const CandidateFit& found, const std::string& name) const {
         const Fit fitted{.log_likelihood = found.log_likelihood, .free_parameters = found.free_parameters};
-        return {found, names_[index], aic(fitted), bic(fitted, problem_.alignment.columns())};
+        return {found, name, aic(fitted), bic(fitted, problem_.alignment.columns())};
     }
 
     [[nodiscard]] std::vector<std::size_t> ranked(Criterion criterion) const {
@@ -127,10 +143,22 @@ std::vector<std::string> screen_candidates() {
     return names;
 }
 
+std::vector<std::string> mixture_candidates() {
+    std::vector<std::string> names;
+    for (const std::string& matrix : matrix_names())
+        for (const char* mixture : kMixtures) names.push_back(matrix + mixture);
+    return names;
+}
+
 std::vector<ScreenedModel> screen_models(Executor& executor, const Problem& problem,
                                          const std::function<Model(const std::string&)>& parse,
-                                         TaskRecord<CandidateFit>& record) {
-    return Screen(executor, problem, parse, record).run();
+                                         TaskRecord<CandidateFit>& record,
+                                         TaskRecord<CandidateFit>* mixtures) {
+    Screen screen(executor, problem, parse, record);
+    std::vector<ScreenedModel> models = screen.run();
+    if (mixtures != nullptr) std::ranges::move(screen.run_mixtures(*mixtures), std::back_inserter(models));
+    std::ranges::stable_sort(models, {}, &ScreenedModel::bic);
+    return models;
 }
 
 std::vector<std::string> best_models(const std::vector<ScreenedModel>& screened, std::size_t count) {

@@ -13,6 +13,9 @@ namespace esr::inline search {
 /// and runs some of them.
 std::vector<std::string> screen_candidates();
 
+/// Every matrix with each of two profile mixtures. A screen runs those of LG and of the best matrix.
+std::vector<std::string> mixture_candidates();
+
 struct CandidateFit {
     double log_likelihood = 0;
     int free_parameters = 0;
@@ -26,10 +29,12 @@ struct ScreenedModel : CandidateFit {
 };
 
 /// Fits candidates on the topology of `problem`, in stages that each follow up the best so far, and returns
-/// them by BIC. The problem's own model only gives the lengths to start from.
+/// them by BIC. The problem's own model only gives the lengths to start from. Mixtures are screened if they
+/// have a record.
 std::vector<ScreenedModel> screen_models(Executor& executor, const Problem& problem,
                                          const std::function<Model(const std::string&)>& parse,
-                                         TaskRecord<CandidateFit>& record);
+                                         TaskRecord<CandidateFit>& record,
+                                         TaskRecord<CandidateFit>* mixtures = nullptr);
 
 /// The best `count` by BIC, and the best by AIC if it is not among them.
 std::vector<std::string> best_models(const std::vector<ScreenedModel>& screened, std::size_t count);

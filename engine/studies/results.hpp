@@ -4,11 +4,13 @@
 
 #include <tuple>
 
+#include "engine/analysis/likely_mistakes.hpp"
 #include "engine/core/rooting.hpp"
 #include "engine/core/tree_edit.hpp"
 #include "engine/parsimony/fitch.hpp"
 #include "engine/reconstruct/changes.hpp"
 #include "engine/reconstruct/joint.hpp"
+#include "engine/reconstruct/robustness.hpp"
 #include "engine/search/screen.hpp"
 #include "engine/search/support.hpp"
 #include "engine/studies/accuracy.hpp"
@@ -41,6 +43,10 @@ struct AncestralResults {
     std::vector<Change> changes;  ///< Of those pairs, and then of every branch if that was asked for.
     std::optional<JointReconstruction> joint;
     std::optional<Parsimony> parsimony;
+    ProfilePosterior posterior;   ///< What the likely mistakes are judged by.
+    std::optional<Fit> rejected;  ///< The default model that the data support less, if no model was named.
+    bool searched = false;        ///< The tree is a search's, and its supports are aBayes.
+    Robustness robustness;
 };
 
 struct RecoveryResults {

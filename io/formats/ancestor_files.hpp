@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "engine/analysis/likely_mistakes.hpp"
 #include "engine/reconstruct/changes.hpp"
 #include "engine/reconstruct/joint.hpp"
 
@@ -16,7 +17,7 @@ std::string header_name(std::string name);
 
 /// One record, with the candidate's statistics and the number of its node's doubtful events after its name.
 void write_candidate(std::ostream& out, const std::string& name, const ScoredSequence& candidate,
-                     std::size_t doubtful_indels, bool aligned);
+                     const LikelyMistakes& likely, std::size_t doubtful_indels, bool aligned);
 
 /// The probability of a residue, for each node and column.
 void write_presence(std::ostream& out, const Ancestors& ancestors, std::span<const int> nodes);

@@ -111,11 +111,15 @@ Json tree_json(const Alignment& alignment, const ReportOptions& options) {
     std::vector<ScoredSequence> best(tree.size());
     std::vector<double> per_residue(tree.size());
     std::vector<std::size_t> indels(tree.size());
+    std::vector<LikelyMistakes> likely(tree.size());
+    std::vector<int> overconfident(tree.size());
     for (int node = 0; node < tree.size(); ++node) {
         if (tree.is_tip(node)) {
             best[node].length = static_cast<int>(without_gaps(alignment.rows[tree.sequence[node]]).size());
         } else {
             best[node] = most_probable(ancestors.view(node));
+            likely[node] = MistakeJudge(ancestors, options.posterior, node)(best[node]);
+            overconfident[node] = is_overconfident(best[node], likely[node]) ? 1 : 0;
         }
         per_residue[node] = ratio_or_undefined(expected[node], best[node].length);
         indels[node] = doubtful_indels(ancestors.view(node)).size();
@@ -136,6 +140,10 @@ Json tree_json(const Alignment& alignment, const ReportOptions& options) {
             {"residues", numbers(best, &ScoredSequence::length)},
             {"average_probability", numbers(best, &ScoredSequence::average_probability)},
             {"expected_mistakes", numbers(best, &ScoredSequence::expected_mistakes)},
+            {"likely_mistakes", numbers(likely, &LikelyMistakes::mean)},
+            {"likely_low", numbers(likely, &LikelyMistakes::low)},
+            {"likely_high", numbers(likely, &LikelyMistakes::high)},
+            {"overconfident", overconfident},
             {"added_methionine", numbers(best, &ScoredSequence::added_methionine)},
             {"doubtful_indels", indels}};
 }
@@ -197,6 +205,7 @@ std::string report_data(const StoreReader& store, const Summary& summary, const 
         }
     }
     data["tree"] = tree_json(alignment, options);
+    data["tree"]["support_kind"] = summary.run.searched ? "aBayes support" : "the input's support";
     add_logos(data, alignment, options.ancestors, results);
     return script_json(data);
 }

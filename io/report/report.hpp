@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/analysis/likely_mistakes.hpp"
 #include "engine/analysis/verdict.hpp"
 #include "engine/reconstruct/ancestors.hpp"
 #include "io/store/findings.hpp"
@@ -16,7 +17,8 @@ struct ReportOptions {
     std::vector<int> examples;  ///< The rows to sample from; empty picks three that span the family.
     std::uint64_t seed = 1;
     RootChoice root;
-    Ancestors ancestors;  ///< That model's, under that root.
+    Ancestors ancestors;         ///< That model's, under that root.
+    ProfilePosterior posterior;  ///< What their likely mistakes are judged by.
 };
 
 /// What the page's scripts draw, as JSON that is safe inside a script element.

@@ -147,6 +147,21 @@ std::optional<GapValidation> read_gap_validation(const StoreReader& store, const
     return validation;
 }
 
+AncestralResidues read_ancestral_residues(const StoreReader& store, const std::string& label) {
+    const std::string group = ancestors_group(label);
+    AncestralResidues rows;
+    if (!store.has_record(group)) return rows;
+    const std::vector<std::string> names = store.texts(group + "/names");
+    const auto presence = store.read<float>(group + "/presence");
+    const auto probabilities = store.read<float>(group + "/probabilities");
+    for (std::size_t site = 0; site < presence.size(); ++site) {
+        const auto own = std::span(probabilities).subspan(site * kStates, kStates);
+        rows[names.at(site / (presence.size() / names.size()))] +=
+            presence[site] < 0.5F ? '-' : kLetters[std::ranges::max_element(own) - own.begin()];
+    }
+    return rows;
+}
+
 std::vector<PruningStep> read_pruning(const StoreReader& store, const std::string& label) {
     const std::string group = pruning_group(label);
     std::vector<PruningStep> steps;

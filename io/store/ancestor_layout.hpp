@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/analysis/pruning.hpp"
+#include "engine/analysis/ranking.hpp"
 #include "engine/reconstruct/ancestors.hpp"
 #include "io/store/writer.hpp"
 
@@ -31,5 +32,6 @@ void write_pruning(StoreWriter& store, const std::string& label, const std::vect
 
 std::optional<GapValidation> read_gap_validation(const StoreReader& store, const std::string& label);
 std::vector<PruningStep> read_pruning(const StoreReader& store, const std::string& label);
+AncestralResidues read_ancestral_residues(const StoreReader& store, const std::string& label);
 
 }  // namespace esr::inline store

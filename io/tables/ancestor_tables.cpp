@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -30,6 +31,74 @@ std::string in_columns(const std::set<int>& columns) {
 
 std::string counted(std::size_t count, const char* thing) {
     return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
+}
+
+std::vector<int> shown_nodes(const AncestralResults& results) {
+    if (!results.chosen.empty()) return results.chosen;
+    std::vector<int> nodes = results.named;
+    const int root = results.ancestors.tree.root();
+    if (std::ranges::count(nodes, root) == 0) nodes.insert(nodes.begin(), root);
+    return nodes;
+}
+
+LikelyMistakes mistakes_of(const AncestralResults& results, int node, const ScoredSequence& sequence) {
+    return MistakeJudge(results.ancestors, results.posterior, node)(sequence);
+}
+
+std::string model_sentence(const AncestralResults& results) {
+    const Fit& fitted = results.fit;
+    std::string text =
+        fmt::format("Model {}, log-likelihood {:.4f}.", fitted.model().name, fitted.log_likelihood);
+    if (const std::optional<Fit>& other = results.rejected)
+        text += fmt::format(" Its AIC is {:.1f} lower than that of {}.", aic(*other) - aic(fitted),
+                            other->model().name);
+    return text;
+}
+
+/// "3 under WAG and JTT, 9 on at least 5% of 100 trees".
+std::string causes_of_change(const Robustness& robustness, const Sensitivity& counts) {
+    Texts models, causes;
+    std::size_t alignments = 0;
+    for (const auto& [kind, name] : robustness.variations) {
+        if (kind == Variation::Kind::model) models.push_back(name);
+        if (kind == Variation::Kind::alignment) ++alignments;
+    }
+    if (!models.empty())
+        causes.push_back(fmt::format("{} under {}", counts.by_kind[0], fmt::join(models, " or ")));
+    if (robustness.trees > 0) {
+        causes.push_back(fmt::format("{} on at least {:.0f}% of {}", counts.by_kind[1], 100 * kLeastTreeShare,
+                                     counted(robustness.trees_reconstructed, "other tree")));
+    }
+    if (alignments > 0)
+        causes.push_back(fmt::format("{} in {}", counts.by_kind[2], counted(alignments, "other alignment")));
+    return fmt::to_string(fmt::join(causes, "; "));
+}
+
+std::string paper_sentence(const AncestralResults& results, const NodeRobustness& node,
+                           const Sensitivity& counts) {
+    const Tree& tree = results.ancestors.tree;
+    const ScoredSequence best = most_probable(results.ancestors.view(node.node));
+    const LikelyMistakes likely = mistakes_of(results, node.node, best);
+    std::string text = fmt::format(
+        "{}, the ancestor of {} sequences, was reconstructed under {}; about {:.0f} of its {} residues are "
+        "likely to be wrong (90% interval {} to {}).",
+        tree.label[node.node], tip_counts(tree)[node.node], results.fit.model().name, likely.mean,
+        best.length, likely.low, likely.high);
+    if (results.robustness.trees > 0) {
+        // Rounded down, so that 100% means all.
+        text += fmt::format(" {} was found in {:.0f}% of {}.",
+                            node.node == tree.root() ? "The split at its root" : "Its clade",
+                            std::floor(100 * node.clade_frequency + 1e-9),
+                            counted(results.robustness.trees, "tree"));
+    }
+    text += fmt::format(" Its most probable sequence changed at {} ({})", counted(counts.sites, "site"),
+                        causes_of_change(results.robustness, counts));
+    if (counts.insertions > 0)
+        text += fmt::format(" and gained residues in {}", counted(counts.insertions, "place"));
+    if (counts.sites > 0)
+        text += fmt::format("; its own probabilities had marked {} of those sites as doubtful",
+                            counts.sites - counts.newly_doubtful);
+    return text + '.';
 }
 
 }  // namespace
@@ -96,10 +165,9 @@ Texts sequence_sentences(const Alignment& alignment, const Ancestors& ancestors)
 
 Texts ancestral_sentences(const AncestralResults& results) {
     const Alignment& alignment = results.problem.alignment;
-    Texts text{
-        fmt::format("Model {}, log-likelihood {:.4f}.", results.fit.model().name, results.fit.log_likelihood),
-        describe_root(results.ancestors.tree, results.rooting, results.root_is_fixed),
-        gap_sentence(results.ancestors.presence.validation)};
+    Texts text{model_sentence(results),
+               describe_root(results.ancestors.tree, results.rooting, results.root_is_fixed),
+               gap_sentence(results.ancestors.presence.validation)};
     std::ranges::move(sequence_sentences(alignment, results.ancestors), std::back_inserter(text));
     text.push_back(fmt::format("Doubtful sites{} are numbered by {}.",
                                results.changes.empty() ? "" : " and changes",
@@ -120,12 +188,7 @@ Texts ancestral_sentences(const AncestralResults& results) {
 Table node_table(const AncestralResults& results, double threshold) {
     const Tree& tree = results.ancestors.tree;
     const std::vector<int> tips = tip_counts(tree);
-    std::vector<int> nodes = results.chosen;
-    if (nodes.empty()) {
-        nodes = results.named;
-        if (std::ranges::count(nodes, tree.root()) == 0) nodes.insert(nodes.begin(), tree.root());
-    }
-    return table_of(nodes, [&](Table& table, int node) {
+    return table_of(shown_nodes(results), [&](Table& table, int node) {
         const NodeView view = results.ancestors.view(node);
         const ScoredSequence best = most_probable(view);
         int residues = 0, gaps = 0;
@@ -134,14 +197,63 @@ Table node_table(const AncestralResults& results, double threshold) {
             gaps += presence_in_doubt(view, column, threshold) ? 1 : 0;
         }
         table.text("node", "node", tree.label[node]).number("tips", "tips", tips[node], 0);
-        table.number("length", "length", best.length, 0).number("lnp", "SMP LnP", best.log_probability, 2);
+        const LikelyMistakes likely = mistakes_of(results, node, best);
+        table.number("length", "length", best.length, 0)
+            .number("likely_mistakes", "likely mistakes", likely.mean, 1);
+        table.text("likely_range", "90% interval", fmt::format("{}-{}", likely.low, likely.high));
+        table.number("lnp", "SMP LnP", best.log_probability, 2);
         table.number("average_probability", "avg. prob.", best.average_probability());
         table.number("expected_mistakes", "exp. mistakes", best.expected_mistakes, 1);
         table.number("doubtful_residues", "doubtful residues", residues, 0);
         table.number("doubtful_gaps", "doubtful gaps", gaps, 0);
         table.number("doubtful_indels", "doubtful indels", doubtful_indels(view, threshold).size(), 0);
-        if (is_support(tree.support[node])) table.text("support", "support", tree.support[node]);
+        if (is_support(tree.support[node]))
+            table.text("support", results.searched ? "aBayes support" : "input's support",
+                       tree.support[node]);
     });
+}
+
+Texts node_sentences(const AncestralResults& results) {
+    Texts text{
+        "Likely mistakes are the wrong residues to reckon with, under a model in which each column has its "
+        "own profile."};
+    Texts overconfident;
+    for (const int node : shown_nodes(results)) {
+        const ScoredSequence best = most_probable(results.ancestors.view(node));
+        if (is_overconfident(best, mistakes_of(results, node, best)))
+            overconfident.push_back(results.ancestors.tree.label[node]);
+    }
+    if (!overconfident.empty()) {
+        text.push_back(
+            fmt::format("{} is overconfident at {}: it expects too few mistakes there, and marks too few "
+                        "sites as doubtful.",
+                        results.fit.model().name, listed(overconfident)));
+    }
+    return text;
+}
+
+Section robustness_section(const AncestralResults& results, double threshold) {
+    constexpr std::array<std::pair<const char*, const char*>, 3> kKinds{
+        {{"by_models", "by models"}, {"by_trees", "by trees"}, {"by_alignments", "by alignments"}}};
+    const Robustness& robustness = results.robustness;
+    Section section{"robustness"};
+    for (const int shown : shown_nodes(results)) {
+        const auto node = std::ranges::find(robustness.nodes, shown, &NodeRobustness::node);
+        if (node == robustness.nodes.end()) continue;
+        const Sensitivity counts = sensitivity(robustness, *node, results.ancestors, threshold);
+        Table& table = section.table.row().text("node", "node", results.ancestors.tree.label[shown]);
+        if (robustness.trees > 0)
+            table.number("clade_frequency", "clade frequency", node->clade_frequency, 3);
+        table.number("sensitive_sites", "sites that change", counts.sites, 0);
+        for (std::size_t kind = 0; kind < kKinds.size(); ++kind) {
+            if (std::ranges::count(robustness.variations, static_cast<Variation::Kind>(kind),
+                                   &Variation::kind) > 0)
+                table.number(kKinds.at(kind).first, kKinds.at(kind).second, counts.by_kind.at(kind), 0);
+        }
+        table.number("newly_doubtful", "newly doubtful", counts.newly_doubtful, 0);
+        section.text.push_back(paper_sentence(results, *node, counts));
+    }
+    return section;
 }
 
 Sections change_sections(const AncestralResults& results) {

@@ -19,6 +19,12 @@ Texts ancestral_sentences(const AncestralResults& results);
 /// A line for each chosen node, or else for the root and the named clades.
 Table node_table(const AncestralResults& results, double threshold);
 
+/// What those lines' figures mean, and where the model is overconfident.
+Texts node_sentences(const AncestralResults& results);
+
+/// A line for each of the same nodes, and for each a sentence for a paper. Empty without any variation.
+Section robustness_section(const AncestralResults& results, double threshold);
+
 /// For each pair of nodes that was asked for by name, a sentence and a line for each change.
 Sections change_sections(const AncestralResults& results);
 

@@ -55,6 +55,19 @@ std::string ranking_sentence(const Entries& entries, int columns, std::size_t mo
         -entries[1].difference, entries[1].standard_error);
 }
 
+/// Empty unless a tied model has its ancestors.
+std::string ancestors_sentence(const Entries& entries) {
+    Texts differences;
+    for (const Entry& entry : entries) {
+        if (std::isnan(entry.mean_ancestor_difference)) continue;
+        differences.push_back(fmt::format("{}'s in {:.1f} residues on average ({:.0f} at most)", entry.label,
+                                          entry.mean_ancestor_difference, entry.most_ancestor_difference));
+    }
+    if (differences.empty()) return "";
+    return fmt::format(" An ancestor under {} differs from {}. esr asr with one -m for each lists the sites.",
+                       entries.front().label, listed(differences));
+}
+
 std::string basis_sentence(Scheme scheme) {
     switch (scheme) {
         case Scheme::sequence:
@@ -193,6 +206,10 @@ Table ranking_table(const Entries& entries, const Ranking& ranking, int columns)
         table.put({"standing", "standing", "best, tied with it, or worse"}, undecided ? "tied" : standing);
         table.put({"aic", "AIC", "-2 lnL + 2k", 1}, aic(*entry.fit));
         table.put({"bic", "BIC", "-2 lnL + k ln(columns)", 1}, bic(*entry.fit, columns));
+        table.put(
+            {"ancestor_difference", "",
+             "If tied: the mean number of residues in which an ancestor differs from the best model's", 1},
+            entry.mean_ancestor_difference);
         table.put({"own_mistakes", "", "Mistakes that the best model does not make", 0}, entry.own_mistakes);
         table.put({"own_mistakes_entropy", "", "The median entropy of their columns"}, entry.own_entropy);
         table.put(
@@ -224,7 +241,8 @@ Sections verdict_sections(const Summary& summary, const Verdict& verdict) {
     }
     const Entry& best = entries.front();
     const Section calibration = calibration_section(best, verdict.calibration);
-    text.push_back(ranking_sentence(entries, verdict.ranking.columns, run.models.size()));
+    text.push_back(ranking_sentence(entries, verdict.ranking.columns, run.models.size()) +
+                   ancestors_sentence(entries));
     text.push_back(basis_sentence(*verdict.scheme));
     add_reservations(text, summary, entries, verdict.ranking);
     if (!criteria.empty()) text.push_back(criteria + surest_sentence(entries));
@@ -235,7 +253,8 @@ Sections verdict_sections(const Summary& summary, const Verdict& verdict) {
     text.push_back(suspects_sentence(run.alignment, best.scheme->suspects));
     text.emplace_back(
         "Calibrated tips do not prove calibrated ancestors. In Sennett and Theobald's simulations, wrong "
-        "models stayed calibrated at the tips while they overstated the probabilities of ancestors.");
+        "models stayed calibrated at the tips while they overstated the probabilities of ancestors. "
+        "For an ancestor, quote the likely mistakes that esr asr gives.");
     return {calibration,
             choice,
             {"verdict", "Verdict", text, ranking_table(entries, verdict.ranking, run.alignment.columns())}};

@@ -105,6 +105,13 @@ Baseline::Baseline(Problem whole, Curvature around_optimum, std::vector<Alternat
     has_spare_category =
         !curvature.scores.empty() && least_category_worth(problem.tree, optimum, columns) < kSpareWorth;
     afresh = afresh || (is_small && has_spare_category);
+    // A fold of a small family can move too far for the components that were chosen at the full fit.
+    if (!curvature.representatives.empty() && !fits_quickly) {
+        represented = columns_of(problem.alignment, problem.partition, curvature.representatives);
+        represented_tiles = make_tiles(problem, Tiling::wide, curvature.representatives);
+        represented_optimum.x = optimum.x;
+        evaluate_tiles(space, represented_tiles, represented_optimum);
+    }
     std::ranges::copy(substitutions.opened(), opened.begin());
     for (int i = 0; i < space.size() && !curvature.scores.empty(); ++i) {
         leverage[i] = saturation(optimum.x[i]);

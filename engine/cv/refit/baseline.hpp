@@ -36,6 +36,11 @@ struct Baseline {
     double residues;  ///< Of the smallest block.
     std::vector<Column> columns;
     std::vector<Tile> tiles;
+    /// The columns with their representative components, if the model has such, and in tiles. These only ever
+    /// supply what the exact gradient and curvature leave open.
+    std::vector<Column> represented;
+    std::vector<Tile> represented_tiles;
+    Point represented_optimum;        ///< Their value and gradient at the full fit.
     std::vector<StateCounts> counts;  ///< By model.
     std::vector<int> tips;            ///< By sequence.
     /// By parameter: times a change in it, the largest relative change in any column's likelihood.

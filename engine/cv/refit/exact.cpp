@@ -52,8 +52,9 @@ public:
         const auto is_back = [&](const Point& point) {
             return is_on_known_peak(point) || (ridge != nullptr && slopes_to(*ridge, search));
         };
-        Outcome outcome = maximise(search, surface_.objective, surface_.bounds, metric,
-                                   {kRidgeGain, guided ? kMostGuidedSteps : kMostSteps, is_back});
+        Outcome outcome = fit::climb(
+            surface_, search, surface_.bounds, metric,
+            {surface_.approximate ? kTie / 10 : kRidgeGain, guided ? kMostGuidedSteps : kMostSteps, is_back});
         if (guided && !outcome.converged) {
             // What fits the full data can be a poor guide to a fold that needs this many steps.
             metric = surface_.space.rough_metric();
@@ -193,7 +194,7 @@ private:
                                    space,
                                    Junctions(surface_.tree, edges_),
                                    peak.gradient,
-                                   surface_.columns,
+                                   surface_.columns_near(peak.x),
                                    {},
                                    hidden_cell(fold_.holdout)},
                                   counting(space.size()), kWholeTreeWindow);
@@ -219,11 +220,13 @@ private:
     std::deque<Peak> peaks_;  ///< A climb leaves references to the others valid.
 };
 
-std::vector<Column> training_columns(const Baseline& baseline, Holdout holdout) {
+/// With short lists of components, if given the fold.
+std::vector<Column> training_columns(const Baseline& baseline, Holdout holdout, const Fold* fold = nullptr) {
     std::vector<Column> columns;
     for (int j = 0; j < std::ssize(baseline.columns); ++j) {
         if (holdout.sequence != kNone || j != holdout.column)
-            columns.push_back(training_column(baseline, holdout, j));
+            columns.push_back(fold != nullptr ? listed_column(baseline, *fold, j)
+                                              : training_column(baseline, holdout, j));
     }
     return columns;
 }
@@ -243,9 +246,15 @@ Refit refit_exact(const Baseline& baseline, const Fold& fold, const PartialRefit
     const Branches edges = training_edges(baseline, fold.holdout);
     const Objective objective = training_objective(baseline, fold.holdout);
     const Bounds bounds = training_bounds(baseline, fold.holdout);
-    PeakSearch peaks(
-        {baseline.problem.tree, baseline.space, training_columns(baseline, fold.holdout), objective, bounds},
-        fold, edges, &baseline.metric);
+    Surface surface{baseline.problem.tree, baseline.space, training_columns(baseline, fold.holdout),
+                    objective, bounds};
+    if (!thorough && is_represented(baseline, fold)) {
+        surface.approximate = [near = Approximation{{},
+                                                    training_columns(baseline, fold.holdout, &fold),
+                                                    represented_objective(baseline, fold)}](
+                                  const Vector&) -> const Approximation& { return near; };
+    }
+    PeakSearch peaks(std::move(surface), fold, edges, &baseline.metric);
     if (!thorough) peaks.trust_curvature(baseline);
     // Where few data place the junctions, one ridge leads to others all over the tree.
     if (baseline.fits_quickly) peaks.give_up_early(baseline.is_small && !baseline.beside_fragments.empty());

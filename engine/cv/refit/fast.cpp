@@ -31,7 +31,7 @@ public:
     [[nodiscard]] int steps() const { return steps_; }
 
     const Forecast& ahead() {
-        if (!ahead_) ahead_ = forecast_at(baseline_.space, fold_, target_);
+        if (!ahead_) ahead_ = forecast(target_);
         return *ahead_;
     }
 
@@ -45,7 +45,7 @@ public:
         if (std::abs(proposal_.gain) * care * care > (many ? kLastGainOfMany : kLastGainOfOne))
             return std::nullopt;
         if (std::abs(proposal_.gain) > kLastGainIfFlat && may_be_flat()) return std::nullopt;
-        if (!here_) here_ = forecast_at(baseline_.space, fold_, search_.point.x);
+        if (!here_) here_ = forecast(search_.point.x);
         // The steps after the next shrink by this ratio, taken twice as large as the last two showed.
         const double ratio = std::min(2 * std::sqrt(std::abs(proposal_.gain / last_gain_)), 0.9);
         const double estimate =
@@ -145,6 +145,10 @@ private:
         if (fold_.affected.empty() || std::ranges::any_of(fold_.affected, is_part)) return true;
         const double slope = fold_.gradient[b] - baseline_.curvature.optimum.gradient[b];
         return std::abs(slope) * baseline_.space.scale(b, baseline_.optimum.x[b]) > kAffectedSlope;
+    }
+
+    [[nodiscard]] Forecast forecast(const Vector& x) const {
+        return fold_.nearby ? fold_.nearby(x) : forecast_at(baseline_.space, fold_, x);
     }
 
     void look() {

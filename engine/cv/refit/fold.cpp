@@ -164,6 +164,53 @@ Objective training_objective(const Baseline& baseline, Holdout holdout, const Ti
     };
 }
 
+bool is_represented(const Baseline& baseline, const Fold& fold) {
+    return !baseline.represented.empty() && !fold.gradient.empty();
+}
+
+Column listed_column(const Baseline& baseline, const Fold& fold, int j) {
+    if (!is_represented(baseline, fold)) return training_column(baseline, fold.holdout, j);
+    if (j != fold.holdout.column) return baseline.represented[j];
+    Column column = training_column(baseline, fold.holdout, j);
+    // A column of gaps is the same under any one component.
+    if (fold.relevant.empty()) column.components.terms = {baseline.represented[j].components.terms.front()};
+    for (int c = 0; c < std::ssize(fold.relevant); ++c)
+        if (fold.relevant[c] != 0) column.components.terms.push_back({c, 1});
+    return column;
+}
+
+Objective represented_objective(const Baseline& baseline, const Fold& fold) {
+    const Tree& tree = baseline.problem.tree;
+    const int j = fold.holdout.column;
+    // What the fold changes: its column comes in without the hidden data, and goes out with them.
+    const auto change = [&baseline](const Schedule& pair, const Vector& x) {
+        const Vector signs{1, -1};
+        const Setting setting = baseline.space.at(x);
+        Likelihood& likelihood = thread_likelihood();
+        likelihood.evaluate(pair, setting.mixture, setting.lengths);
+        Gradient sums = baseline.space.zero_gradient();
+        likelihood.differentiate(sums, {.columns = signs});
+        return Point{
+            {}, dot(signs, likelihood.column_log_likelihoods()), baseline.space.chain(sums, setting)};
+    };
+    const Vector& optimum = baseline.optimum.x;
+    const Schedule exact =
+        shared_schedule(tree, std::array{training_column(baseline, fold.holdout, j), baseline.columns[j]});
+    Schedule listed =
+        shared_schedule(tree, std::array{listed_column(baseline, fold, j), baseline.represented[j]});
+    const Point there = change(listed, optimum);
+    Vector tilt = difference(baseline.curvature.optimum.gradient, baseline.represented_optimum.gradient);
+    add_scaled(tilt, 1, difference(change(exact, optimum).gradient, there.gradient));
+    return [&baseline, change, listed = std::move(listed), tilt = std::move(tilt),
+            origin = baseline.represented_optimum.value + there.value](Point& point) {
+        evaluate_tiles(baseline.space, baseline.represented_tiles, point);
+        const Point changed = change(listed, point.x);
+        point.value += changed.value + dot(tilt, difference(point.x, baseline.optimum.x)) - origin;
+        add_scaled(point.gradient, 1, changed.gradient);
+        add_scaled(point.gradient, 1, tilt);
+    };
+}
+
 double log_ratio(const StateVector& a, const StateVector& b, StateSet truth) {
     return std::log(std::max(mass(a, truth), 1e-300) / std::max(mass(b, truth), 1e-300));
 }

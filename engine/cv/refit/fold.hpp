@@ -81,11 +81,23 @@ struct Fold {
     /// first order, and whether the residue is likely only as long as nearby branches stay closed.
     std::vector<int> affected;
     std::function<Forecast(const Vector& x)> first_order;
+    /// Where it `is_represented`: the forecast for values near the full fit's, from its likely components.
+    std::function<Forecast(const Vector& x)> nearby;
     bool needs_closed_branches = false;
     bool has_rival_letter = false;  ///< One other letter takes much of what it then loses.
     std::vector<char> relevant;  ///< A site fold's: by component, whether it matters to the training column.
     TileComponents components;   ///< A sequence fold's, for its forecast and its fast refit alike.
 };
+
+/// Whether the fold changes one column only, so that the others may keep their representative components.
+bool is_represented(const Baseline& baseline, const Fold& fold);
+
+/// As `training_column`, with a short list of components where the fold `is_represented`. That of the fold's
+/// own column comes from the training data.
+Column listed_column(const Baseline& baseline, const Fold& fold, int j);
+
+/// The training log-likelihood of such a fold, relative to that at the full fit, where its gradient is exact.
+Objective represented_objective(const Baseline& baseline, const Fold& fold);
 
 struct Refit {
     Forecast forecast;

@@ -147,7 +147,7 @@ std::vector<Alternative> search_with(const Baseline& baseline, const Fold& fold,
                                      const Point& point, const Moves& moves, const std::vector<int>& wanted,
                                      std::span<const Vector> starts) {
     const std::vector<int> chosen = informative_columns(baseline, fold.holdout, moves);
-    const auto columns = vector_of(chosen, [&](int j) { return training_column(baseline, fold.holdout, j); });
+    const auto columns = vector_of(chosen, [&](int j) { return listed_column(baseline, fold, j); });
     const auto other_information = [&](int i) {
         const std::span scores = baseline.scores(i);
         double sum = 0;

@@ -5,10 +5,23 @@
 #include <utility>
 
 #include "engine/cv/refit/tuning.hpp"
+#include "engine/fit/representatives.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline cv::inline refit {
 namespace {
+
+double tune(const char* n, double v) {
+    const char* e = getenv(n);
+    return e ? atof(e) : v;
+}
+
+/// A distribution from the odds under some components, and the part that the others hold.
+StateVector with_held(StateVector odds, const StateVector& held) {
+    const double share = (1 - sum_of(held)) / sum_of(odds);
+    for (int a = 0; a < kStates; ++a) odds[a] = std::max(odds[a], 0.0) * share + held[a];
+    return odds;
+}
 
 bool is_closed(const Baseline& baseline, int node) {
     return baseline.optimum.lengths[node] * baseline.space.across()[node] < 1;
@@ -49,7 +62,8 @@ void SiteColumn::choose_components() {
             largest[c.index] = std::max(largest[c.index], shares[c.index] / sums.back());
     }
     for (const Component& c : components)
-        live_.push_back(static_cast<char>(is_relevant(c, largest[c.index], kNegligibleShare)));
+        live_.push_back(static_cast<char>(is_relevant(
+            c, largest[c.index], baseline_.represented.empty() ? kNegligibleShare : tune("LIVE", 1e-4))));
     for (std::size_t sequence = 0; sequence < sums.size(); ++sequence) {
         const int tip = baseline_.tips[sequence];
         unrefitted_.push_back({likelihood.distribution(tip, 0)});
@@ -65,13 +79,17 @@ void SiteColumn::choose_components() {
 void SiteColumn::compare_alternatives() {
     const Column& column = baseline_.columns[column_];
     Likelihood& likelihood = thread_likelihood();
+    // Under many profiles the components that are not live keep their part, as in a first-order forecast.
+    const bool live_only = !baseline_.represented.empty();
     const auto each_tip = [&](const Vector& x, const auto& visit) {
-        const Setting setting = baseline_.space.at(x);
+        Setting setting = baseline_.space.at(x);
+        if (live_only) setting.mixture = subset(setting.mixture, live_);
         likelihood.evaluate(whole_schedule_, setting.mixture, setting.lengths);
         likelihood.distribute();
         for (std::size_t i = 0; i < column.size(); ++i) {
-            if (column[i] != kAnyState)
-                visit(unrefitted_[i], likelihood.distribution(baseline_.tips[i], 0), column[i]);
+            if (column[i] == kAnyState) continue;
+            const StateVector there = likelihood.distribution(baseline_.tips[i], 0);
+            visit(unrefitted_[i], live_only ? with_held(there, unrefitted_[i].held) : there, column[i]);
         }
     };
     each_tip(baseline_.opened, [](Tip& tip, const StateVector& there, StateSet truth) {
@@ -189,10 +207,34 @@ StateVector SiteColumn::first_order(int sequence, const Vector& x) {
                                         std::exp(std::min(dot(scores_[c], step), 50.0)) / truth;
         for (int a = 0; a < kStates; ++a) result[a] += factor * ratios[a];
     }
-    const StateVector& held = unrefitted_[sequence].held;
-    const double share = (1 - sum_of(held)) / sum_of(result);
-    for (int a = 0; a < kStates; ++a) result[a] = std::max(result[a], 0.0) * share + held[a];
-    return result;
+    return with_held(result, unrefitted_[sequence].held);
+}
+
+std::vector<char> SiteColumn::likely(const std::vector<Vector>& shares) const {
+    std::vector<char> among_live(mixture_.components.size());
+    for (const Vector& one : shares) mark_largest(one, tune("UNL", kUnlikelyShare), among_live);
+    std::vector<char> marks(live_.size());
+    for (std::size_t c = 0; c < among_live.size(); ++c) marks[mixture_.components[c].index] = among_live[c];
+    return marks;
+}
+
+std::function<Forecast(const Vector& x)> SiteColumn::nearby(const Fold& fold) const {
+    // Each letter's probability under all components changes by the factor that it does under the likely
+    // ones. Those of the whole column only make that factor precise for a true residue that is improbable.
+    return [this, forecast = fold.forecast, before = fold.before.cells[0], shares = hidden_.posteriors(),
+            marks = std::vector<char>(), origin = StateVector()](const Vector& x) mutable {
+        const auto under_likely = [&](const Setting& setting) {
+            return forecast(subset(setting.mixture, marks), setting.lengths).cells[0];
+        };
+        if (marks.empty()) {
+            marks = likely({shares, posteriors_});
+            origin = under_likely(baseline_.optimum);
+        }
+        StateVector result = under_likely(baseline_.space.at(x));
+        for (int a = 0; a < kStates; ++a)
+            result[a] = origin[a] > 0 ? before[a] * result[a] / origin[a] : before[a];
+        return Forecast{{normalised(result)}};
+    };
 }
 
 Fold SiteColumn::fold(int sequence, bool fast) {
@@ -232,6 +274,10 @@ Fold SiteColumn::fold(int sequence, bool fast) {
             static_cast<char>(is_relevant(mixture_.components[c], shares[c], 1e-5));
     fold.before = {{unrefitted(sequence)}};
     fold.gradient = training_gradient();
+    if (is_represented(baseline_, fold)) {
+        fold.relevant = likely({shares});
+        fold.nearby = nearby(fold);
+    }
     fold.first_order = [this, sequence](const Vector& x) { return Forecast{{first_order(sequence, x)}}; };
     return fold;
 }

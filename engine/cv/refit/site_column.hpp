@@ -36,6 +36,9 @@ private:
     std::vector<int> find_window(int sequence);
     [[nodiscard]] Vector training_gradient();
     [[nodiscard]] StateVector first_order(int sequence, const Vector& x);
+    /// By component: whether it is among the live ones that make up all but a little of these shares.
+    [[nodiscard]] std::vector<char> likely(const std::vector<Vector>& shares) const;
+    [[nodiscard]] std::function<Forecast(const Vector& x)> nearby(const Fold& fold) const;
 
     const Baseline& baseline_;
     int column_;

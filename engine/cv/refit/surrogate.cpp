@@ -18,6 +18,8 @@ Likelihood& surrogate_likelihood() {
     return likelihood;
 }
 
+const ComponentLists kNoLists;
+
 /// Adds the marks of `more` to `marks`.
 void include(std::vector<char>& marks, std::span<const char> more) {
     for (std::size_t i = 0; i < marks.size(); ++i)
@@ -114,11 +116,17 @@ void Surrogate::rebuild() {
     const Tree& tree = baseline_.problem.tree;
     const int column = fold_.holdout.column;
     window_ = indices_where(tree.size(), [&](int node) { return in_window_[node] != 0; });
-    const Column hidden = training_column(baseline_, fold_.holdout, column);
+    const Column hidden = listed_column(baseline_, fold_, column);
+    const bool represented = is_represented(baseline_, fold_);
     const auto count = static_cast<std::size_t>(std::ranges::count(exact_, 1));
     // Each of its evaluations takes two passes over the exact columns, which also share fewer patterns.
     if (4 * count * window_.size() > exact_.size() * tree.size() ||
-        count > kMostExactTiles * tile_width(baseline_.problem, Tiling::wide)) {
+        count > kMostExactTiles * tile_width(baseline_.problem, Tiling::wide,
+                                             represented ? baseline_.curvature.representatives : kNoLists)) {
+        if (represented) {
+            all_columns_ = represented_objective(baseline_, fold_);
+            return;
+        }
         const Schedule both = shared_schedule(tree, std::array{hidden, baseline_.columns[column]});
         likelihood_.evaluate(both, optimum.mixture, optimum.lengths);
         origin_ = baseline_.curvature.optimum.value + likelihood_.column_log_likelihoods()[0] -
@@ -129,11 +137,12 @@ void Surrogate::rebuild() {
     }
     components_ = fold_.relevant;
     components_.resize(optimum.mixture.components.size());
+    if (represented) std::ranges::fill(components_, 1);
     std::vector<Column> columns;
     training_.clear();
     for (int j = 0; j < static_cast<int>(exact_.size()); ++j) {
         if (exact_[j] == 0) continue;
-        columns.push_back(baseline_.columns[j]);
+        columns.push_back((represented ? baseline_.represented : baseline_.columns)[j]);
         training_.push_back(j == column ? 0 : 1);
         baseline_.mark_relevant(j, components_);
     }
@@ -148,7 +157,7 @@ void Surrogate::rebuild() {
     whole_at_optimum_ = differentiate(whole_, optimum);
     training_origin_ = dot(training_, likelihood_.column_log_likelihoods());
     // Over the whole tree, the columns left out are the same in the training data as in the whole data.
-    slope_ = std::ssize(window_) == tree.size()
+    slope_ = std::ssize(window_) == tree.size() && !represented
                  ? difference(baseline_.curvature.optimum.gradient, whole_at_optimum_.gradient)
                  : difference(fold_.gradient, differentiate(training_, optimum).gradient);
 }

@@ -33,9 +33,13 @@ struct Choice {
     int count = 0;
     bool all_same = true;
     Tree kept;
+    std::function<void(Tree)> visit;  ///< If given, it gets them all instead.
 
     void offer(Tree tree) {
-        if (++count == number.value_or(1)) {
+        ++count;
+        if (visit) {
+            visit(std::move(tree));
+        } else if (count == number.value_or(1)) {
             kept = std::move(tree);
         } else if (all_same) {
             all_same = same_tree(kept, tree);
@@ -191,6 +195,24 @@ void offer_report(const Source& source, Choice& choice) {
     choice.offer(take_newick(scanner));
 }
 
+void offer_all(const Source& source, Choice& choice, std::vector<std::string>& notes) {
+    const Format format = detect_format(source.text);
+    if (trim(source.text).empty()) source.fail("the file is empty");
+    if (format == Format::unknown) {
+        const std::string_view text = trim(source.text);
+        source.fail_at(text,
+                       "not a tree in Newick or NEXUS format: it starts with " + quote(text.substr(0, 40)));
+    }
+    if (format == Format::newick) offer_newick(source, choice, notes);
+    if (format == Format::nexus) offer_nexus(source, choice, notes);
+    if (format == Format::paml_rst) offer_rst(source, choice);
+    if (format == Format::iqtree_report) offer_report(source, choice);
+    if (format == Format::stockholm) {
+        const std::string text = stockholm_trees(source);
+        offer_newick({text, source.name}, choice, notes);
+    }
+}
+
 void check_tips(const Source& source, const Tree& tree) {
     std::unordered_set<std::string_view> seen;
     std::string_view previous;
@@ -210,21 +232,8 @@ void check_tips(const Source& source, const Tree& tree) {
 std::optional<Tree> parse_tree(const Source& source, std::optional<int> number,
                                std::vector<std::string>& notes) {
     Choice choice{number};
-    const Format format = detect_format(source.text);
-    if (trim(source.text).empty()) source.fail("the file is empty");
-    if (format == Format::unknown) {
-        const std::string_view text = trim(source.text);
-        source.fail_at(text,
-                       "not a tree in Newick or NEXUS format: it starts with " + quote(text.substr(0, 40)));
-    }
-    if (format == Format::newick) offer_newick(source, choice, notes);
-    if (format == Format::nexus) offer_nexus(source, choice, notes);
-    if (format == Format::paml_rst) offer_rst(source, choice);
-    if (format == Format::iqtree_report) offer_report(source, choice);
-    if (format == Format::stockholm) {
-        const std::string text = stockholm_trees(source);
-        offer_newick({text, source.name}, choice, notes);
-    }
+    offer_all(source, choice, notes);
+
     if (choice.count == 0) return std::nullopt;
     if (number && (*number < 1 || *number > choice.count)) {
         source.fail("has no tree {}: --tree-number goes from 1 to {}", *number, choice.count);
@@ -245,6 +254,16 @@ Tree require_tree(const Source& source, std::optional<int> number, std::vector<s
     source.fail(detect_format(source.text) == Format::newick
                     ? "holds no tree"
                     : "holds no tree, and looks like an alignment: are -s and -t swapped?");
+}
+
+int for_each_tree(const Source& source, const std::function<void(Tree)>& visit,
+                  std::vector<std::string>& notes) {
+    Choice choice{.visit = [&](Tree tree) {
+        check_tips(source, tree);
+        visit(std::move(tree));
+    }};
+    offer_all(source, choice, notes);
+    return choice.count;
 }
 
 Tree read_bare_tree(const Source& source, std::optional<int> number,

@@ -18,6 +18,10 @@ std::optional<Tree> parse_tree(const Source& source, std::optional<int> number,
 /// The same for a file that was given as a tree, and so has to hold one.
 Tree require_tree(const Source& source, std::optional<int> number, std::vector<std::string>& notes);
 
+/// Shows `visit` every tree of a file, and returns their number. Throws `InputError`.
+int for_each_tree(const Source& source, const std::function<void(Tree)>& visit,
+                  std::vector<std::string>& notes);
+
 /// A tree whose tips have distinct names and rows, and whose branches all have lengths; negative ones count
 /// as zero. Throws `InputError`.
 Tree read_bare_tree(const Source& source, std::optional<int> number,

@@ -133,17 +133,23 @@ function nodeSentence(node) {
     residues,
     average_probability: probability,
     expected_mistakes: mistakes,
+    likely_mistakes: likely,
+    likely_low: low,
+    likely_high: high,
+    overconfident,
     doubtful_indels: indels,
     added_methionine: added,
   } = DATA.tree;
   if (!isTip(node)) {
     return (
-      `${label[node]} is an ancestor of ${number(residues[node])} residues. Its most probable sequence has an average ` +
-      `probability of ${percent(probability[node])}, so expect about ${number(mistakes[node], 1)} mistakes (${shownLabel()}).` +
+      `${label[node]} is an ancestor of ${number(residues[node])} residues, of which about ${number(likely[node], 1)} ` +
+      `are likely to be wrong (90% interval ${low[node]} to ${high[node]}). ${shownLabel()} gives its most probable ` +
+      `sequence an average probability of ${percent(probability[node])}, and so expects ${number(mistakes[node], 1)} mistakes` +
+      (overconfident[node] ? ": that model is overconfident here, and marks too few sites as doubtful." : ".") +
       (indels[node] ? ` Insertions or deletions in doubt: ${indels[node]}.` : "") +
       (added[node] ? " Its first methionine was added." : "") +
       (supportOf(node)
-        ? ` Its expected LnP is ${number(DATA.tree.expected_lnp[node], 1)}, and its branch has support ${supportOf(node)}.`
+        ? ` Its expected LnP is ${number(DATA.tree.expected_lnp[node], 1)}, and its branch has ${DATA.tree.support_kind} ${supportOf(node)}.`
         : "")
     );
   }

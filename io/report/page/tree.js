@@ -94,7 +94,9 @@ function treeFigure(named, onlyAncestors, perResidue) {
       ...place,
       click: () => openNode(node),
       tip: () =>
-        `${label[node]}\nExpected LnP ${number(expected[node], 1)}, or ${number(scaled[node])} of 100` +
+        `${label[node]}\n` +
+        (isTip(node) ? "" : `${number(DATA.tree.likely_mistakes[node], 1)} likely mistakes\n`) +
+        `Expected LnP ${number(expected[node], 1)}, or ${number(scaled[node])} of 100` +
         (supportOf(node) ? `\nSupport ${supportOf(node)}` : ""),
     };
   });

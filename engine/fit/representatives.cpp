@@ -1,0 +1,157 @@
+#include "engine/fit/representatives.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/fit/count_space.hpp"
+#include "engine/fit/tiles.hpp"
+#include "engine/fit/tuning.hpp"
+#include "engine/numeric/quadrature.hpp"
+#include "engine/tasks/task_kind.hpp"
+#include "models/vectors.hpp"
+
+namespace esr::inline fit {
+namespace {
+
+double tune(const char* n, double v) {
+    const char* e = getenv(n);
+    return e ? atof(e) : v;
+}
+
+/// Chooses at some lengths, and also at those with the closed branches opened, since these hide explanations.
+class Chooser {
+public:
+    Chooser(const Problem& problem, const Vector& x, Representation fidelity)
+        : problem_(problem), fidelity_(fidelity), tiles_(make_tiles(problem)) {
+        const ParameterSpace space(problem);
+        const CountSpace counts(space, space.branches(), x);
+        mixture_ = counts.setting().mixture;
+        lengths_ = {counts.setting().lengths};
+        const Vector opened = counts.at(counts.opened()).lengths;
+        for (int node = 0; node < problem.tree.size(); ++node) {
+            const bool is_free = space.branches().parameter[node] != kNone;
+            // The standard error of a length that is estimated from a count.
+            moves_.push_back(is_free ? kTypicalMove * std::sqrt(opened[node] / space.across()[node]) : 0);
+            if (fidelity.when_opened && lengths_[0][node] < kClosedShare * opened[node])
+                lengths_.resize(2, opened);
+        }
+    }
+
+    [[nodiscard]] std::vector<std::pair<int, ColumnComponents>> choose(std::size_t tile) const {
+        const std::size_t count = mixture_.components.size();
+        const std::vector<int>& columns = tiles_[tile].columns;
+        thread_likelihood().evaluate(tiles_[tile].schedule, mixture_, lengths_.front());
+        const Vector shares = thread_likelihood().posteriors();
+        return vector_of(counting(columns.size()), [&](int k) {
+            std::vector<char> candidates(count);
+            mark_largest(std::span(shares).subspan(k * count, count), fidelity_.left_out, candidates);
+            return std::pair(columns[k], choose_among(columns[k], subset(mixture_, candidates)));
+        });
+    }
+
+private:
+    [[nodiscard]] ColumnComponents choose_among(int j, const Mixture& candidates) const {
+        const std::size_t count = candidates.components.size();
+        Column column = column_states(problem_.alignment, j, problem_.partition.block_of(j));
+        const Schedule schedule = shared_schedule(problem_.tree, std::span(&column, 1));
+        std::vector products(count, Vector(count));
+        for (const Vector& lengths : lengths_) {
+            thread_likelihood().evaluate(schedule, candidates, lengths);
+            add_products(candidates, lengths, products);
+        }
+        const Vector factors = sparse_weights(products, fidelity_.error);
+        for (std::size_t c = 0; c < count; ++c)
+            if (factors[c] > 0)
+                column.components.terms.push_back({candidates.components[c].index, factors[c]});
+        return column.components;
+    }
+
+    /// Adds K for the column just evaluated. Beside each length, the whole tree's scale moves, and so do each
+    /// rate category's rate and weight.
+    void add_products(const Mixture& mixture, const Vector& lengths, std::vector<Vector>& products) const {
+        const Vector shares = thread_likelihood().posteriors();
+        std::vector<Vector> scores = thread_likelihood().length_scores();
+        Vector mean(lengths.size());
+        for (std::size_t c = 0; c < shares.size(); ++c) add_scaled(mean, shares[c], scores[c]);
+        const double global = kTypicalStretch / std::sqrt(problem_.alignment.columns());
+        Vector stretches;
+        // Most of a column's scores are 0 if it has many gaps.
+        const std::vector<int> moved =
+            indices_where<int>(mean.size(), [&](int node) { return mean[node] * moves_[node] != 0; });
+        for (Vector& score : scores) {
+            add_scaled(score, -1, mean);
+            stretches.push_back(global * dot(score, lengths));
+            score = vector_of(moved, [&](int node) { return score[node] * moves_[node]; });
+        }
+        for (std::size_t c = 0; c < shares.size(); ++c) {
+            for (std::size_t d = 0; d <= c; ++d) {
+                const double stretch = stretches[c] * stretches[d];
+                const bool same_rate = mixture.components[c].rate == mixture.components[d].rate;
+                const double exponent =
+                    dot(scores[c], scores[d]) + stretch + (same_rate ? stretch + global * global : 0);
+                products[d][c] = products[c][d] += shares[c] * shares[d] * bounded_exp(exponent);
+            }
+        }
+    }
+
+    /// To second order. A likelihood is close to linear in each length, and so grows more slowly than exp.
+    static double bounded_exp(double x) { return 1 + x * (1 + x / 2); }
+
+    Problem problem_;
+    Representation fidelity_;
+    std::vector<Tile> tiles_;
+    Mixture mixture_;
+    std::vector<Vector> lengths_;
+    Vector moves_;  ///< By node.
+};
+
+Task<std::size_t, std::vector<std::pair<int, ColumnComponents>>> prepare_choice(const Problem& problem,
+                                                                                const Vector& x,
+                                                                                Representation fidelity) {
+    return [chooser = Chooser(problem, x, fidelity)](std::size_t tile) { return chooser.choose(tile); };
+}
+
+const TaskKind kChoices("representative components", prepare_choice);
+
+}  // namespace
+
+void mark_largest(std::span<const double> shares, double negligible, std::vector<char>& marks) {
+    std::vector<int> order = counting(shares.size());
+    std::ranges::stable_sort(order, {}, [&](int c) { return shares[c]; });
+    double dropped = 0;
+    for (const int c : order) {
+        dropped += shares[c];
+        if (dropped > negligible) marks[c] = 1;
+    }
+}
+
+bool has_many_profiles(const Partition& partition) {
+    const auto is_free = [](const Model& model) {
+        return model.estimate_class_weights || model.estimate_exchangeabilities ||
+               model.frequency_mode != FrequencyMode::fixed;
+    };
+    const auto has_many = [](const Model& model) { return model.classes.size() >= kManyProfiles; };
+    return std::ranges::any_of(partition.models, has_many) && std::ranges::none_of(partition.models, is_free);
+}
+
+ComponentLists representative_components(Executor& executor, const Problem& problem, const Vector& x,
+                                         Representation fidelity) {
+    if (fidelity.error < 0.002) {
+        fidelity.error = tune("TOL", fidelity.error);
+        fidelity.left_out = tune("NEG", fidelity.left_out);
+    }
+    ComponentLists lists(problem.alignment.columns());
+    kChoices.open(executor, problem, x, fidelity)
+        .run(tile_blocks(problem, Tiling::narrow).size(), std::identity(),
+             [&](std::size_t, const auto& chosen) {
+                 for (const auto& [column, components] : chosen) lists[column] = components;
+             });
+    if (getenv("TRACE")) {
+        double n = 0;
+        for (auto& l : lists) n += l.terms.size();
+        fprintf(stderr, "lists %.2f at %.2f\n", n / lists.size(), clock() / 1e6);
+    }
+    return lists;
+}
+
+}  // namespace esr::inline fit

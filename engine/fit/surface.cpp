@@ -1,0 +1,61 @@
+#include "engine/fit/surface.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/fit/tuning.hpp"
+
+namespace esr::inline fit {
+
+double separation(const ParameterSpace& space, const Vector& a, const Vector& b) {
+    double sum = 0;
+    for (int i = 0; i < space.size(); ++i)
+        sum += std::pow(a[i] - b[i], 2) * space.rough_curvature(i, (a[i] + b[i]) / 2);
+    return sum / 2;
+}
+
+Objective tilted(const Surface& surface, const Point& exact) {
+    const Objective& cheap = surface.approximate(exact.x).objective;
+    Point anchor{exact.x};
+    cheap(anchor);
+    return [cheap, x = exact.x, offset = exact.value - anchor.value,
+            tilt = difference(exact.gradient, anchor.gradient)](Point& point) {
+        cheap(point);
+        point.value += offset + dot(tilt, difference(point.x, x));
+        add_scaled(point.gradient, 1, tilt);
+    };
+}
+
+Outcome climb(const Surface& surface, Search& search, const Bounds& bounds, const Metric& metric,
+              const Limits& limits, const std::function<void(const Search&, double gain)>& after_step) {
+    for (int round = 0; surface.approximate && round < kMostApproximateSteps; ++round) {
+        const bool is_new = surface.approximate(search.point.x).x == search.point.x;
+        const double first_gain = std::abs(propose(search, bounds, metric).gain);
+        if (!search.moves.empty() && first_gain < limits.gain / 3) return {true, first_gain};
+        // The approximation's own error leaves about a hundredth of the gain anyway.
+        Search ahead{search.point, search.moves, search.changes};
+        maximise(ahead, tilted(surface, search.point), bounds, metric,
+                 {std::max(first_gain / 100, limits.gain / 3), 100});
+        Proposal proposal{difference(ahead.point.x, search.point.x)};
+        proposal.gain = dot(proposal.step, search.point.gradient) / 2;
+        if (getenv("TRACE"))
+            fprintf(stderr, "round %d inner %d/%d gain %g value %.6f at %.2f\n", round, ahead.iterations,
+                    ahead.evaluations, proposal.gain, search.point.value, clock() / 1e6);
+        if (std::abs(proposal.gain) < limits.gain) return {true, proposal.gain};
+        if (search.iterations >= limits.iterations ||
+            (limits.is_pointless && limits.is_pointless(search.point)))
+            return {false, proposal.gain};
+        if (after_step && is_new) {
+            after_step(search, proposal.gain);
+            round = 0;
+        }
+        if (!take_step(search, proposal, surface.objective, bounds)) break;
+        // What the many short steps have learnt of the curvature is worth more than the one long step.
+        search.moves = std::move(ahead.moves);
+        search.changes = std::move(ahead.changes);
+    }
+    if (surface.approximate) return maximise(search, surface.objective, bounds, metric, limits);
+    return maximise(search, surface.objective, bounds, metric, limits, after_step);
+}
+
+}  // namespace esr::inline fit

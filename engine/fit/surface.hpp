@@ -1,0 +1,42 @@
+#pragma once
+
+#include "engine/fit/space.hpp"
+
+namespace esr::inline fit {
+
+/// A cheap likelihood that follows the whole one near x, apart from a small slope.
+struct Approximation {
+    Vector x;
+    std::vector<Column> columns;  ///< With their representative components.
+    Objective objective;
+};
+
+/// Some data's whole likelihood, with the means to climb it.
+struct Surface {
+    const Tree& tree;
+    const ParameterSpace& space;
+    std::vector<Column> columns;
+    Objective objective;
+    Bounds bounds;
+    /// One that serves at x, valid until the next call. Empty where the likelihood is cheap itself.
+    std::function<const Approximation&(const Vector& x)> approximate;
+
+    /// The cheapest that serve a search around x.
+    [[nodiscard]] const std::vector<Column>& columns_near(const Vector& x) const {
+        return approximate ? approximate(x).columns : columns;
+    }
+};
+
+/// About the log-likelihood between two points, were it a parabola with nothing to compensate.
+double separation(const ParameterSpace& space, const Vector& a, const Vector& b);
+
+/// The approximation near an evaluated point, tilted to have that point's value and gradient.
+Objective tilted(const Surface& surface, const Point& exact);
+
+/// As `maximise`. If the surface has approximations, each step goes to the top of one that has been tilted to
+/// the exact gradient, so a few exact evaluations reach the exact peak. `after_step` then sees only the
+/// states from which a new surface would go the same way.
+Outcome climb(const Surface& surface, Search& search, const Bounds& bounds, const Metric& metric,
+              const Limits& limits, const std::function<void(const Search&, double gain)>& after_step = {});
+
+}  // namespace esr::inline fit

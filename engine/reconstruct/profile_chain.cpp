@@ -1,0 +1,362 @@
+#include "engine/reconstruct/profile_chain.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <tuple>
+#include <utility>
+
+#include "engine/core/tree_edit.hpp"
+#include "engine/fit/branches.hpp"
+#include "engine/fit/frequencies.hpp"
+#include "engine/likelihood/columns.hpp"
+#include "engine/numeric/dense.hpp"
+#include "engine/numeric/variates.hpp"
+#include "engine/reconstruct/mapping.hpp"
+#include "engine/tasks/stop.hpp"
+#include "engine/tasks/task_kind.hpp"
+#include "models/library.hpp"
+#include "models/vectors.hpp"
+
+namespace esr::inline reconstruct {
+namespace {
+
+constexpr std::uint64_t kSeed = 0x70726f66696c65;
+/// On simulated families, five times as many sweeps move the likely mistakes by 2%.
+constexpr int kChains = 2, kBurnIn = 160, kKeptSweeps = 160;
+/// Columns fall into groups with a concentration each: the even ones of the first class, the odd ones of
+/// C60's.
+constexpr std::array kFirstConcentrations{20.0, 20.0, 2.0, 2.0};
+constexpr double kLeastConcentration = 0.1, kMostConcentration = 2000;
+/// The prior of a branch is a gamma of this shape around the mean length, as real trees have many short ones.
+constexpr double kLengthShape = 0.5;
+
+using PairValues = std::array<StateVector, kStates>;
+
+/// The classes of columns. The first has the alignment's frequencies, and any others are C60's.
+struct Classes {
+    PairValues exchangeabilities{};  ///< The prior's means.
+    std::vector<StateVector> profiles;
+    std::vector<double> flows;
+    std::vector<double> weights;  ///< Among C60's; 0 for the first.
+
+    explicit Classes(const Problem& problem) {
+        const bool protein = problem.alignment.alphabet == Alphabet::protein;
+        const SubstitutionClass matrix =
+            protein ? find_matrix("LG").value_or(SubstitutionClass()) : problem.model().classes.front();
+        const double least = 1e-3 * sum_of(matrix.exchangeabilities) / kStatePairs;
+        for (int a = 0; a < kStates; ++a)
+            for (int b = 0; b < a; ++b)
+                exchangeabilities[a][b] = exchangeabilities[b][a] =
+                    std::max(matrix.exchangeabilities[pair_index(a, b)], least);
+        StateVector counts = matrix.frequencies;
+        for (const auto& [states, count] : count_states(problem.alignment))
+            if (single_state(states) != kNone) counts[single_state(states)] += count;
+        add(normalised(counts), 0);
+        for (const Profile& profile : find_profiles(protein ? "C60" : ""))
+            add(profile.frequencies, profile.weight);
+    }
+
+    void add(StateVector profile, double weight) {
+        for (double& frequency : profile) frequency = std::max(frequency, 1e-4);
+        double flow = 0;
+        for (int a = 0; a < kStates; ++a)
+            for (int b = 0; b < kStates; ++b) flow += profile[a] * exchangeabilities[a][b] * profile[b];
+        profiles.push_back(profile);
+        flows.push_back(flow);
+        weights.push_back(weight);
+    }
+};
+
+struct Site {
+    Column column;
+    int kind = 0;   ///< Its class.
+    int group = 0;  ///< It gives the concentration.
+    double rate = 1;
+    StateVector profile{};  ///< g.
+
+    // Of its last history.
+    std::array<int, kStates> arrivals{};  ///< Substitutions to each residue, and one for the root's.
+    int substitutions = 0;
+    StateVector exposure{};  ///< By residue b: the sum over a of S(a, b) times the length spent in a.
+    /// The root's probability is g(root) / sum(g). An exponential variable u with rate sum(g) makes that
+    /// g(root) exp(-u sum(g)), which is conjugate.
+    double root_exposure = 0;
+};
+
+/// ln of x (x + 1) ... (x + n - 1).
+double log_rising(double x, int n) {
+    double product = 1, sum = 0;
+    for (int i = 0; i < n; ++i) {
+        product *= x + i;
+        if (product > 1e200) sum += std::log(std::exchange(product, 1));
+    }
+    return sum + std::log(product);
+}
+
+class Chain {
+public:
+    Chain(const Problem& problem, int number)
+        : problem_(problem),
+          classes_(problem),
+          random_(random_stream(kSeed, number)),
+          mapper_(problem.tree),
+          lengths_(vector_of(problem.tree.length, [](double t) { return t > kMinLength ? t : kMinLength; })),
+          mean_length_(sum_of(lengths_) / problem.tree.size()),
+          process_{classes_.exchangeabilities},
+          branches_(free_branches(problem.tree, columns_across(problem.alignment, problem.tree))) {
+        for (Column& column : columns_of(problem.alignment, problem.partition))
+            sites_.push_back({std::move(column), 0, 0, 1, classes_.profiles[0]});
+    }
+
+    /// Draws every column's history, which `record(column, mapping)` sees, and then some parameters.
+    template <class Record>
+    void sweep(int number, const Record& record) {
+        // Each group is drawn given the others, and so from histories of its own.
+        const bool of_lengths = number % 8 == 3 && !problem_.fixed_branches, of_matrix = number % 8 == 7;
+        Vector counts(lengths_.size()), pressure(lengths_.size());
+        PairValues exchanges{}, chances{};
+        for (std::size_t j = 0; j < sites_.size(); ++j) {
+            Site& site = sites_[j];
+            for (int a = 0; a < kStates; ++a)
+                process_.weights[a] = site.profile[a] * site.rate / classes_.flows[site.kind];
+            const Mapping& mapping = mapper_.draw(site.column, process_, lengths_, random_);
+            record(j, mapping);
+            for (const auto [node, from, to] : mapping.substitutions) {
+                ++counts[node];
+                ++exchanges[from][to];
+            }
+            if (of_lengths) {
+                add_scaled(pressure, 1, mapping.pressure);
+            } else if (of_matrix) {
+                for (int a = 0; a < kStates; ++a)
+                    for (int b = 0; b < kStates; ++b) chances[a][b] += mapping.dwell[a] * process_.weights[b];
+            } else {
+                summarise(mapping, site);
+            }
+        }
+        if (of_lengths) {
+            draw_lengths(counts, pressure);
+        } else if (of_matrix) {
+            draw_matrix(exchanges, chances);
+        } else {
+            draw_sites();
+        }
+    }
+
+    [[nodiscard]] double sharpness() const {
+        double sum = 0;
+        for (const Site& site : sites_) sum += 1 / (1 + concentration_[site.group]);
+        return sum / static_cast<double>(sites_.size());
+    }
+
+private:
+    void summarise(const Mapping& mapping, Site& site) {
+        site.arrivals = {};
+        for (const Mapping::Substitution& one : mapping.substitutions) ++site.arrivals[one.to];
+        site.substitutions = static_cast<int>(mapping.substitutions.size());
+        site.exposure = {};
+        for (int a = 0; a < kStates; ++a)
+            for (int b = 0; b < kStates; ++b)
+                site.exposure[b] += mapping.dwell[a] * process_.exchangeabilities[a][b];
+        if (mapping.states.back() == kNone) return;
+        ++site.arrivals[mapping.states.back()];
+        site.root_exposure = draw_exponential(random_) / sum_of(site.profile);
+    }
+
+    /// Of a site's history, with its profile integrated out, up to a constant.
+    [[nodiscard]] double log_evidence(const Site& site, int kind, double rate, double concentration) const {
+        const double speed = rate / classes_.flows[kind];
+        double sum = site.substitutions * std::log(speed);
+        for (int a = 0; a < kStates; ++a) {
+            const double shape = concentration * classes_.profiles[kind][a];
+            const double exposure = speed * site.exposure[a] + site.root_exposure;
+            sum -= (shape + site.arrivals[a]) * std::log(1 + exposure / concentration);
+            if (site.arrivals[a] > 0)
+                sum += log_rising(shape, site.arrivals[a]) - site.arrivals[a] * std::log(concentration);
+        }
+        return sum;
+    }
+
+    bool accepts(double log_ratio) { return log_ratio > -draw_exponential(random_); }
+
+    /// A step of Metropolis's on the logarithm of a value, whose prior is flat there between two bounds.
+    template <class LogLikelihood>
+    void walk(double& value, double step, double least, double most, const LogLikelihood& log_likelihood) {
+        const double other = value * std::exp(step * draw_normal(random_));
+        if (other > least && other < most && accepts(log_likelihood(other) - log_likelihood(value)))
+            value = other;
+    }
+
+    void draw_class_and_rate(Site& site) {
+        double now = log_evidence(site, site.kind, site.rate, concentration_[site.group]);
+        const auto offer = [&](int group, int kind, double rate, double log_odds) {
+            const double then = log_evidence(site, kind, rate, concentration_[group]);
+            if (accepts(then - now + log_odds))
+                std::tie(site.group, site.kind, site.rate, now) = std::tuple(group, kind, rate, then);
+        };
+        for (int attempt = 0; attempt < 3; ++attempt) {
+            const int group = draw_weighted(random_, shares_);
+            // Between two groups of C60's classes, a site keeps its class in its first attempt.
+            const bool keeps = attempt == 0 && site.kind != 0;
+            offer(group,
+                  !has_classes(group) ? 0
+                  : keeps             ? site.kind
+                                      : draw_weighted(random_, classes_.weights),
+                  site.rate, 0);
+        }
+        const double step = 2 * draw_normal(random_) /
+                            std::sqrt(alpha_ + site.substitutions / (1 + site.substitutions / 5.0));
+        const double rate = site.rate * std::exp(step);
+        if (rate > 1e-8) offer(site.group, site.kind, rate, alpha_ * step - beta_ * (rate - site.rate));
+    }
+
+    [[nodiscard]] bool has_classes(int group) const { return group % 2 == 1 && classes_.profiles.size() > 1; }
+
+    void draw_sites() {
+        for (Site& site : sites_) draw_class_and_rate(site);
+        const auto count = static_cast<double>(sites_.size());
+        for (int group = 0; group < std::ssize(shares_); ++group) {
+            const auto members = static_cast<double>(std::ranges::count(sites_, group, &Site::group));
+            const double step = 4 / std::sqrt(4 + members) * std::exp(draw_normal(random_));
+            walk(concentration_[group], step, kLeastConcentration, kMostConcentration, [&](double value) {
+                double sum = 0;
+                for (const Site& site : sites_)
+                    if (site.group == group) sum += log_evidence(site, site.kind, site.rate, value);
+                return sum;
+            });
+            shares_[group] = draw_gamma(random_, 0.5 + members, 1);
+        }
+        double rates = 0, logs = 0;
+        for (Site& site : sites_) {
+            const double speed = site.rate / classes_.flows[site.kind], c = concentration_[site.group];
+            for (int a = 0; a < kStates; ++a) {
+                site.profile[a] =
+                    1e-9 + draw_gamma(random_, c * classes_.profiles[site.kind][a] + site.arrivals[a],
+                                      c + speed * site.exposure[a] + site.root_exposure);
+            }
+            rates += site.rate;
+            logs += std::log(site.rate);
+        }
+        // The mean rate, alpha / beta, has a weak prior around 1.
+        const double mean = alpha_ / beta_;
+        walk(alpha_, 3 / std::sqrt(count), 0.1, 50, [&](double alpha) {
+            int sign = 0;
+            return count * (alpha * std::log(alpha / mean) - lgamma_r(alpha, &sign)) +
+                   alpha * (logs - rates / mean);
+        });
+        beta_ = alpha_ * draw_gamma(random_, 2 + count * alpha_, 2 + alpha_ * rates);
+    }
+
+    /// The two branches at the root keep their proportions, which the data cannot tell.
+    void draw_lengths(const Vector& counts, Vector pressure) {
+        std::ranges::transform(pressure, branches_.share, pressure.begin(), std::multiplies());
+        Vector totals = branch_parameters(branches_, counts);
+        const Vector exposures = branch_parameters(branches_, pressure);
+
+        for (std::size_t b = 0; b < totals.size(); ++b)
+            totals[b] = std::max(
+                draw_gamma(random_, kLengthShape + totals[b], kLengthShape / mean_length_ + exposures[b]),
+                kMinLength);
+        lengths_ = node_lengths(branches_, totals);
+    }
+
+    void draw_matrix(const PairValues& exchanges, const PairValues& chances) {
+        // The prior is on the exchangeabilities' proportions, and leaves their common scale to the data.
+        double seen = 1, wanted = 1;
+        for (int a = 0; a < kStates; ++a) {
+            seen += sum_of(exchanges[a]);
+            for (int b = 0; b < kStates; ++b) wanted += chances[a][b] * classes_.exchangeabilities[a][b];
+        }
+        const double scale = seen / wanted;
+        const auto each_pair = [&](const auto& visit) {
+            for (int a = 0; a < kStates; ++a)
+                for (int b = 0; b < a; ++b)
+                    visit(a, b, exchanges[a][b] + exchanges[b][a],
+                          (chances[a][b] + chances[b][a]) * scale * classes_.exchangeabilities[a][b]);
+        };
+        for (int attempt = 0; attempt < 4; ++attempt) {
+            walk(matrix_concentration_, 0.5, 1, 1000, [&](double c) {
+                double sum = 0;
+                each_pair([&](int, int, double count, double expected) {
+                    sum += log_rising(c, static_cast<int>(count)) - count * std::log(c + expected) -
+                           c * std::log1p(expected / c);
+                });
+                return sum;
+            });
+        }
+        each_pair([&](int a, int b, double count, double expected) {
+            const double factor =
+                draw_gamma(random_, matrix_concentration_ + count, matrix_concentration_ + expected);
+            process_.exchangeabilities[a][b] = process_.exchangeabilities[b][a] =
+                (factor + 1e-3) * scale * classes_.exchangeabilities[a][b];
+        });
+    }
+
+    const Problem& problem_;
+    Classes classes_;
+    Random random_;
+    Mapper mapper_;
+    Vector lengths_;
+    double mean_length_;
+    ColumnProcess process_;
+    Branches branches_;
+    std::vector<Site> sites_;
+    double alpha_ = 1, beta_ = 1;
+    std::array<double, 4> shares_{1, 1, 1, 1};  ///< Of the groups, up to a factor.
+    std::array<double, 4> concentration_ = kFirstConcentrations;
+    double matrix_concentration_ = 50;
+};
+
+using Counts = std::array<std::uint16_t, kStates>;
+
+struct Draws {
+    std::vector<Counts> counts;  ///< How often each ancestor had each residue: [column * nodes + node].
+    double sharpness = 0;
+};
+
+Draws run_chain(const int& number, const Problem& problem) {
+    const Tree& tree = problem.tree;
+    const std::vector<int> ancestors = internal_nodes(tree);
+    Draws draws{std::vector<Counts>(static_cast<std::size_t>(tree.size()) * problem.alignment.columns())};
+    Chain chain(problem, number);
+    for (int sweep = 0; sweep < kBurnIn + kKeptSweeps; ++sweep) {
+        throw_if_stopped();
+        chain.sweep(sweep, [&](std::size_t j, const Mapping& mapping) {
+            if (sweep < kBurnIn) return;
+            for (const int node : ancestors)
+                if (mapping.states[node] != kNone)
+                    ++draws.counts[j * tree.size() + node][mapping.states[node]];
+        });
+        if (sweep >= kBurnIn) draws.sharpness += chain.sharpness() / kKeptSweeps;
+    }
+    return draws;
+}
+
+const TaskKind kProfileChains("chains over the columns' profiles", run_chain);
+
+}  // namespace
+
+ProfilePosterior profile_posterior(Executor& executor, const Problem& fitted) {
+    std::vector<Reconstruction> nodes(fitted.tree.size(), Reconstruction(fitted.alignment.columns()));
+    std::array<double, kChains> sharpness{};
+    kProfileChains.open(executor, fitted)
+        .run(
+            kChains, [](std::size_t chain) { return static_cast<int>(chain); },
+            [&](std::size_t chain, const Draws& draws) {
+                sharpness.at(chain) = draws.sharpness;
+                for (std::size_t i = 0; i < draws.counts.size(); ++i)
+                    for (int a = 0; a < kStates; ++a)
+                        nodes[i % nodes.size()][i / nodes.size()][a] +=
+                            static_cast<float>(draws.counts[i][a]);
+            });
+    for (Reconstruction& node : nodes) {
+        for (Distribution& site : node) {
+            const float draws = std::max(std::reduce(site.begin(), site.end()), 1.0F);
+            for (float& share : site) share /= draws;
+        }
+    }
+    return {std::move(nodes), sum_of(sharpness) / kChains};
+}
+
+}  // namespace esr::inline reconstruct

@@ -1,0 +1,80 @@
+#include "workflows/variations.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "engine/core/error.hpp"
+#include "engine/reconstruct/counterparts.hpp"
+#include "io/formats/model/imported_fit.hpp"
+#include "io/formats/variation_files.hpp"
+#include "workflows/fit.hpp"
+#include "workflows/progress.hpp"
+
+namespace esr::workflows {
+
+Variations read_variations(const Context& context, const Inputs& inputs, const VariationOptions& options) {
+    require_range("--burn-in", options.burn_in.value_or(0), 0, 99);
+    require_range("--max-trees", options.most_trees, 1, kMostSampledTrees);
+    if (options.burn_in && options.tree_files.empty()) throw InputError("--burn-in needs --trees");
+    if (!options.tree_files.empty() && inputs.alignment.sequences() < kFewestToSearch)
+        throw InputError("--trees needs four sequences or more: fewer have only one unrooted tree");
+    Variations variations{
+        {inputs.models.begin() + 1, inputs.models.end()}, inputs.other_fits, {}, options.most_trees};
+    if (std::ranges::count(variations.models, kAutoModel, &Model::name) > 0)
+        throw InputError("-m auto must be the first -m here: the others are the models to compare it with");
+    std::vector<std::string> notes;
+    for (const std::string& path : options.tree_files)
+        std::ranges::move(
+            read_tree_sample(path, inputs.alignment, options.burn_in, options.reading.common_names, notes),
+            std::back_inserter(variations.trees));
+    std::ranges::for_each(notes, context.note);
+    for (const std::string& path : options.alignment_files)
+        variations.alignments.emplace_back(std::filesystem::path(path).filename(),
+                                           read_other_alignment(path, inputs.alignment, options.reading));
+    return variations;
+}
+
+Robustness test_robustness(const Context& context, const AncestralResults& results,
+                           const Variations& variations, const RootChoice& root,
+                           const FragmentChoice& fragments) {
+    const Ancestors& ancestors = results.ancestors;
+    const Problem& problem = results.problem;
+    Robustness robustness;
+    for (const int node : results.chosen.empty() ? internal_nodes(ancestors.tree) : results.chosen)
+        if (!ancestors.tree.is_tip(node)) robustness.nodes.push_back({node});
+    // Notes on the root would only repeat the first ones.
+    const Context quiet{context.executor, context.stop};
+    const auto ancestors_of = [&](const Alignment& alignment, const Fit& fitted) {
+        // A store's models may have searched, and found trees that the outgroup does not root.
+        const bool same_tree = fitted.tree.parent == results.fit.tree.parent &&
+                               fitted.tree.sequence == results.fit.tree.sequence;
+        const Tree tree =
+            same_tree ? rooted_tree(quiet, fitted.tree, root) : rooted_like(ancestors.tree, fitted.tree);
+        return reconstruct_ancestors(context.executor, alignment, tree, fitted.model(), fragments);
+    };
+    std::vector<Fit> fits = variations.fits;
+    for (const Model& model : variations.models)
+        fits.push_back(
+            fit_with_progress(context, {problem.alignment, problem.tree, model, problem.fixed_branches}));
+    for (const Fit& fitted : fits) {
+        if (fitted.model().name != results.fit.model().name)
+            compare_model(robustness, ancestors, ancestors_of(problem.alignment, fitted),
+                          fitted.model().name);
+    }
+    if (!variations.trees.empty()) {
+        Problem held{problem.alignment, ancestors.tree, results.fit.partition};
+        hold_values(held.partition.model());
+        Progress progress(context, "reconstructing on other trees",
+                          std::min<std::size_t>(variations.trees.size(), variations.most_trees), 0, "trees");
+        compare_trees(context.executor, robustness, ancestors, held, variations.trees, variations.most_trees,
+                      [&] { progress.advance(); });
+    }
+    for (const auto& [name, alignment] : variations.alignments) {
+        const Fit fitted =
+            fit_with_progress(context, {alignment, problem.tree, problem.partition, problem.fixed_branches});
+        compare_alignment(robustness, ancestors, ancestors_of(alignment, fitted), name);
+    }
+    return robustness;
+}
+
+}  // namespace esr::workflows
