@@ -25,7 +25,7 @@ constexpr double kClearlyAccepted = 0.3;
 double excess_without_refits(Executor& executor, const Alignment& alignment, const Fit& fitted,
                              std::span<const std::uint8_t> scored) {
     const std::vector<Reconstruction> nodes =
-        marginal_reconstructions(executor, alignment, fitted.tree, fitted.model());
+        residue_reconstructions(executor, alignment, fitted.tree, fitted.model());
     double excess = 0;
     for (const int tip : tips_by_sequence(fitted.tree)) {
         const std::size_t row = fitted.tree.sequence[tip];

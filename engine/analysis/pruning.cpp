@@ -52,7 +52,7 @@ PruningStep run_step(const int& size, const Alignment& alignment, const Tree& wh
         kept.rows.push_back(alignment.rows[row]);
     }
     const Tree tree = keep_sequences(whole, rows);
-    const std::vector<Reconstruction> nodes = marginal_reconstructions(inline_executor(), kept, tree, model);
+    const std::vector<Reconstruction> nodes = residue_reconstructions(inline_executor(), kept, tree, model);
     return score_step(kept, tree, nodes);
 }
 

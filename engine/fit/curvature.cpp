@@ -87,23 +87,29 @@ BranchPlan plan_branches(const Tree& tree, const ParameterSpace& space, const Se
 }
 
 ColumnTerms column_terms(const Problem& problem, const ParameterSpace& space, const Setting& optimum,
-                         const BranchPlan& plan, int first_column, int end_column) {
+                         const BranchPlan& plan, const ComponentLists& lists, int first_column,
+                         int end_column) {
     const int nodes = problem.tree.size();
     const std::size_t components = optimum.mixture.components.size();
     const std::vector<std::pair<int, int>>& pairs = plan.pairs.pairs;
     ColumnTerms terms{{}, {}, Vector(pairs.size()), std::vector(plan.stretches.size(), Vector(nodes))};
     Likelihood& likelihood = thread_likelihood();
     for (int j = first_column; j < end_column; ++j) {
-        const Schedule schedule = separate_schedule(
-            problem.tree, std::array{column_states(problem.alignment, j, problem.partition.block_of(j))});
-        likelihood.evaluate(schedule, optimum.mixture, optimum.lengths);
-        terms.scores.push_back(space.gradient(likelihood, optimum));
+        std::array column{column_states(problem.alignment, j, problem.partition.block_of(j))};
+        const Schedule compact = shared_schedule(problem.tree, column);
+        likelihood.evaluate(compact, optimum.mixture, optimum.lengths);
         terms.relevant.resize(terms.relevant.size() + components);
         const std::span relevant = std::span(terms.relevant).last(components);
         mark_relevant(likelihood, optimum.mixture, relevant);
+        if (!lists.empty()) column[0].components = lists[j];
+        const Schedule schedule = separate_schedule(problem.tree, column);
+        if (!lists.empty()) likelihood.evaluate(schedule, optimum.mixture, optimum.lengths);
+        terms.scores.push_back(space.gradient(likelihood, optimum));
         if (pairs.empty()) continue;
-
-        const Mixture mixture = subset(optimum.mixture, relevant);
+        std::vector<char> used(relevant.begin(), relevant.end());
+        for (const Component& component : optimum.mixture.components)
+            if (!lists.empty()) used[component.index] = static_cast<char>(lists[j].factor(component) > 0);
+        const Mixture mixture = subset(optimum.mixture, used);
         likelihood.evaluate(schedule, mixture, optimum.lengths);
         Vector second(pairs.size());
         const Vector by_length = likelihood.second_derivatives(plan.pairs, second);
@@ -126,13 +132,14 @@ constexpr double kLeastCorrelation = 3e-4;
 using Probe = std::tuple<Vector, int, int>;
 using Measured = std::pair<Point, ColumnTerms>;
 
-Task<Probe, Measured> prepare_curvature(const Problem& problem, const Vector& x, int dense_branches) {
+Task<Probe, Measured> prepare_curvature(const Problem& problem, const Vector& x, int dense_branches,
+                                        const ComponentLists& lists) {
     const ParameterSpace space(problem);
     const Setting optimum = space.at(x);
     return [=, tiles = make_tiles(problem, Tiling::wide),
             plan = plan_branches(problem.tree, space, optimum, dense_branches)](const Probe& task) {
         const auto& [there, first, end] = task;
-        if (first < end) return Measured({}, column_terms(problem, space, optimum, plan, first, end));
+        if (first < end) return Measured({}, column_terms(problem, space, optimum, plan, lists, first, end));
         Point point{there};
         evaluate_tiles(space, tiles, point);
         return Measured(std::move(point), ColumnTerms{});
@@ -240,6 +247,8 @@ Curvature measure_curvature(Executor& executor, const Problem& problem, const Fi
     const std::size_t parts = std::min(kMostColumnTasks, (columns + 7) / 8);
     const auto edge = [&](std::size_t part) { return static_cast<int>(part * columns / parts); };
     Curvature curvature{{}, {}, std::vector<float>(space.size() * columns)};
+    if (has_many_profiles(problem.partition))
+        curvature.representatives = representative_components(executor, problem, optimum.x, kForFolds);
     ColumnTerms sums{{},
                      {},
                      Vector(plan.pairs.pairs.size()),
@@ -247,7 +256,7 @@ Curvature measure_curvature(Executor& executor, const Problem& problem, const Fi
     // Parts are large, and are added in their own order as soon as that allows, so that the bits never vary.
     std::map<std::size_t, ColumnTerms> early;
     std::size_t added = 0;
-    kCurvature.open(executor, problem, optimum.x, dense_branches)
+    kCurvature.open(executor, problem, optimum.x, dense_branches, curvature.representatives)
         .run(
             points.size() + parts,
             [&](std::size_t task) {
@@ -265,8 +274,7 @@ Curvature measure_curvature(Executor& executor, const Problem& problem, const Fi
             });
 
     curvature.optimum = points.front();
-    if (has_many_profiles(problem.partition))
-        curvature.representatives = representative_components(executor, problem, optimum.x, kForFolds);
+
     SparseLowRank& matrix = curvature.information;
     matrix.factors = distant_factors(space, plan, sums);
     add_branch_entries(space.branches(), plan.pairs, sums.information,

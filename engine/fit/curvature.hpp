@@ -20,8 +20,8 @@ struct Curvature {
     ComponentLists representatives;  ///< Where the model has many profiles.
 };
 
-/// The branches' entries are exact, and the model's are differences of exact gradients. Up to
-/// `dense_branches` branches, every pair of them has an entry.
+/// The branches' entries are exact, or under many profiles those of the representatives, and the model's are
+/// differences of exact gradients. Up to `dense_branches` branches, every pair of them has an entry.
 Curvature measure_curvature(Executor& executor, const Problem& problem, const Fit& full,
                             int dense_branches = 100);
 

@@ -91,7 +91,7 @@ Search rough_start(Executor& executor, const Problem& problem, const ParameterSp
         objective(search.point);
         const double before = search.point.value;
         if (std::isfinite(before))
-            maximise(search, objective, space.bounds(), space.rough_metric(), {0.02, 50});
+            maximise(search, objective, space.bounds(), space.rough_metric(), {kRoughStartGain, 50});
         if (!(search.point.value - before > space.size())) break;
     }
     return search;
@@ -110,10 +110,16 @@ Landscape fit_until(double least_gain, std::optional<Depth> depth, Executor& exe
     if (depth) surface.columns = columns_of(problem.alignment, problem.partition);
     Search search{.point = {space.start()}, .evaluations = 1};
     if (checkpoint.resume.empty()) {
-        if (surface.approximate) search.point.x = rough_start(executor, problem, space).point.x;
+        if (surface.approximate) {
+            search = {{rough_start(executor, problem, space).point.x}};
+            approach(surface, search, space.rough_metric(), kApproachGain);
+        }
         surface.objective(search.point);
     } else {
         search = from_bytes<Search>(checkpoint.resume);
+        // Where there is an approximation, the point that it was made at follows the search.
+        if (surface.approximate && to_bytes(search).size() < checkpoint.resume.size())
+            surface.approximate(from_bytes<std::pair<Search, Vector>>(checkpoint.resume).second);
     }
     if (!std::isfinite(search.point.value)) {
         throw InputError(
@@ -121,7 +127,10 @@ Landscape fit_until(double least_gain, std::optional<Depth> depth, Executor& exe
             " gives the alignment probability 0: its rates do not connect the residues of some column");
     }
     const auto save = [&](const Search& now, double gain) {
-        if (checkpoint.save) checkpoint.save(to_bytes(now), {false, now.iterations, now.evaluations, gain});
+        if (!checkpoint.save) return;
+        checkpoint.save(
+            surface.approximate ? to_bytes(now, surface.approximate(now.point.x).x) : to_bytes(now),
+            {false, now.iterations, now.evaluations, gain});
     };
     // What lies above a peak depends on that peak alone, so the climb's state is all that a restart needs.
     std::vector<Point> left;
@@ -171,7 +180,7 @@ Problem without_estimates(Problem problem) {
 
 Fit fit_model(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint) {
     // By approximations, each step leaves a hundredth of the last one's gain, and costs as much as 25 others.
-    const double slack = has_many_profiles(problem.partition) ? 1e4 : 1;
+    const double slack = has_many_profiles(problem.partition) ? 1e6 : 1;
     return fit_until(slack * final_gain(problem), Depth::higher, executor, problem, checkpoint).highest;
 }
 

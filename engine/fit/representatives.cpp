@@ -13,11 +13,6 @@
 namespace esr::inline fit {
 namespace {
 
-double tune(const char* n, double v) {
-    const char* e = getenv(n);
-    return e ? atof(e) : v;
-}
-
 /// Chooses at some lengths, and also at those with the closed branches opened, since these hide explanations.
 class Chooser {
 public:
@@ -89,13 +84,13 @@ private:
                 const bool same_rate = mixture.components[c].rate == mixture.components[d].rate;
                 const double exponent =
                     dot(scores[c], scores[d]) + stretch + (same_rate ? stretch + global * global : 0);
-                products[d][c] = products[c][d] += shares[c] * shares[d] * bounded_exp(exponent);
+                products[d][c] = products[c][d] += shares[c] * shares[d] * second_order_exp(exponent);
             }
         }
     }
 
-    /// To second order. A likelihood is close to linear in each length, and so grows more slowly than exp.
-    static double bounded_exp(double x) { return 1 + x * (1 + x / 2); }
+    /// A likelihood is close to linear in each length, and so grows more slowly than exp would have it.
+    static double second_order_exp(double x) { return 1 + x * (1 + x / 2); }
 
     Problem problem_;
     Representation fidelity_;
@@ -136,21 +131,13 @@ bool has_many_profiles(const Partition& partition) {
 
 ComponentLists representative_components(Executor& executor, const Problem& problem, const Vector& x,
                                          Representation fidelity) {
-    if (fidelity.error < 0.002) {
-        fidelity.error = tune("TOL", fidelity.error);
-        fidelity.left_out = tune("NEG", fidelity.left_out);
-    }
     ComponentLists lists(problem.alignment.columns());
     kChoices.open(executor, problem, x, fidelity)
         .run(tile_blocks(problem, Tiling::narrow).size(), std::identity(),
              [&](std::size_t, const auto& chosen) {
                  for (const auto& [column, components] : chosen) lists[column] = components;
              });
-    if (getenv("TRACE")) {
-        double n = 0;
-        for (auto& l : lists) n += l.terms.size();
-        fprintf(stderr, "lists %.2f at %.2f\n", n / lists.size(), clock() / 1e6);
-    }
+
     return lists;
 }
 

@@ -30,7 +30,7 @@ struct Representation {
 
 /// For a fit's first steps, for its last steps and its search for other peaks, and for the folds.
 inline constexpr Representation kForStart{0.05, 0.02, false}, kForFit{0.003, 0.003, true},
-    kForFolds{3e-4, 0.001, true};
+    kForFolds{3e-4, 5e-4, true};
 
 /// For each column, a few components with factors that make their sum follow the whole mixture near x.
 ComponentLists representative_components(Executor& executor, const Problem& problem, const Vector& x,

@@ -26,10 +26,17 @@ Objective tilted(const Surface& surface, const Point& exact) {
     };
 }
 
+double approach(const Surface& surface, Search& search, const Metric& metric, double least_gain) {
+    const Objective& cheap = surface.approximate(search.point.x).objective;
+    cheap(search.point);
+    const double before = search.point.value;
+    if (std::isfinite(before)) maximise(search, cheap, surface.bounds, metric, {least_gain, 100});
+    return search.point.value - before;
+}
+
 Outcome climb(const Surface& surface, Search& search, const Bounds& bounds, const Metric& metric,
               const Limits& limits, const std::function<void(const Search&, double gain)>& after_step) {
     for (int round = 0; surface.approximate && round < kMostApproximateSteps; ++round) {
-        const bool is_new = surface.approximate(search.point.x).x == search.point.x;
         const double first_gain = std::abs(propose(search, bounds, metric).gain);
         if (!search.moves.empty() && first_gain < limits.gain / 3) return {true, first_gain};
         // The approximation's own error leaves about a hundredth of the gain anyway.
@@ -38,23 +45,18 @@ Outcome climb(const Surface& surface, Search& search, const Bounds& bounds, cons
                  {std::max(first_gain / 100, limits.gain / 3), 100});
         Proposal proposal{difference(ahead.point.x, search.point.x)};
         proposal.gain = dot(proposal.step, search.point.gradient) / 2;
-        if (getenv("TRACE"))
-            fprintf(stderr, "round %d inner %d/%d gain %g value %.6f at %.2f\n", round, ahead.iterations,
-                    ahead.evaluations, proposal.gain, search.point.value, clock() / 1e6);
         if (std::abs(proposal.gain) < limits.gain) return {true, proposal.gain};
         if (search.iterations >= limits.iterations ||
             (limits.is_pointless && limits.is_pointless(search.point)))
             return {false, proposal.gain};
-        if (after_step && is_new) {
-            after_step(search, proposal.gain);
-            round = 0;
-        }
+
         if (!take_step(search, proposal, surface.objective, bounds)) break;
         // What the many short steps have learnt of the curvature is worth more than the one long step.
         search.moves = std::move(ahead.moves);
         search.changes = std::move(ahead.changes);
+        if (after_step) after_step(search, proposal.gain);
     }
-    if (surface.approximate) return maximise(search, surface.objective, bounds, metric, limits);
+
     return maximise(search, surface.objective, bounds, metric, limits, after_step);
 }
 

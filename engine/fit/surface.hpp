@@ -33,9 +33,12 @@ double separation(const ParameterSpace& space, const Vector& a, const Vector& b)
 /// The approximation near an evaluated point, tilted to have that point's value and gradient.
 Objective tilted(const Surface& surface, const Point& exact);
 
+/// Takes a search to the top of the approximation at its start, with no exact evaluation. Returns what that
+/// gains.
+double approach(const Surface& surface, Search& search, const Metric& metric, double least_gain);
+
 /// As `maximise`. If the surface has approximations, each step goes to the top of one that has been tilted to
-/// the exact gradient, so a few exact evaluations reach the exact peak. `after_step` then sees only the
-/// states from which a new surface would go the same way.
+/// the exact gradient, so a few exact evaluations reach the exact peak.
 Outcome climb(const Surface& surface, Search& search, const Bounds& bounds, const Metric& metric,
               const Limits& limits, const std::function<void(const Search&, double gain)>& after_step = {});
 

@@ -18,6 +18,9 @@ inline constexpr double kTypicalMove = 0.6, kTypicalStretch = 3;
 inline constexpr double kStaleMove = 0.5;
 /// An approximation is trusted to show that a point is lower than a peak by more than this.
 inline constexpr double kApproximationError = 0.03;
+/// A fit's climbs on its rough and on its finer approximation end at these gains, which are under their
+/// errors.
+inline constexpr double kRoughStartGain = 0.2, kApproachGain = 0.003;
 /// After so many steps by an approximation, it is taken to be a poor guide.
 inline constexpr int kMostApproximateSteps = 20;
 

@@ -34,6 +34,21 @@ HWY_INLINE void fill_tip(const Buffers& buffers, const Step& step, int pattern, 
     }
 }
 
+/// A node with few rows gives the memory too little warning, so it asks for as many rows further along the
+/// pass.
+HWY_INLINE void fetch_ahead(const Buffers& buffers, int node, int direction) {
+    constexpr int kRowsAhead = 24, kNodesAhead = 6;
+    const Step& step = buffers.schedule->steps[node];
+    const int components = buffers.components, rows = std::min(step.patterns * components, kRowsAhead);
+    const int first = std::clamp(step.slot * components + direction * kRowsAhead, 0,
+                                 buffers.schedule->slots * components - rows);
+    Upcoming{buffers.coordinates + first, buffers.messages + first}.fetch(0, rows);
+    const int later =
+        std::clamp(node + direction * kNodesAhead, 0, static_cast<int>(buffers.schedule->steps.size()) - 1);
+    Upcoming{buffers.decay + later * components, buffers.decay + later * components}.fetch(0, components);
+    __builtin_prefetch(buffers.exponents + first);
+}
+
 void step_up(const Buffers& buffers, int node) {
     const Step& step = buffers.schedule->steps[node];
     const int components = buffers.components;
@@ -43,6 +58,7 @@ void step_up(const Buffers& buffers, int node) {
     for (int c = 0; c < components && !root; ++c)
         store(decay_over(*buffers.system, buffers.rates[c] * buffers.lengths[node]), decay[c]);
     if (builds_matrix(buffers, step)) return step_up_by_matrix(buffers, node);
+    fetch_ahead(buffers, node, 1);
     const int block = block_rows(components) / components;
     for (int first = 0; first < step.patterns; first += block) {
         const int patterns = std::min(block, step.patterns - first);
@@ -95,6 +111,7 @@ public:
         // The rows before those hold the factors that are waiting.
         if (builds_matrix(buffers_, step))
             return step_down_by_matrix(buffers_, node, sums_, right_ + 4 * block_);
+        fetch_ahead(buffers_, node, -1);
         const int block = block_ / components;
         for (int first = 0; first < step.patterns; first += block) {
             const int patterns = std::min(block, step.patterns - first);

@@ -160,9 +160,37 @@ enum class Onto : std::uint8_t { zero, row, probabilities };
 HWY_INLINE const double* row_of(const StateMatrix& matrix, int k) { return &matrix[k * kStates]; }
 HWY_INLINE const double* row_of(const Row* matrix, int k) { return matrix[k].at.data(); }
 
+/// As `multiply_some`. Few rows would leave each product waiting for the last, so the odd and the even terms
+/// are summed apart.
+template <int Count, Onto Start, class Matrix>
+HWY_INLINE void multiply_halves(const Row* in, const Matrix& matrix, const Row* start, Row* out) {
+    Pack even[Count], odd[Count];
+#pragma GCC unroll 2
+    for (int r = 0; r < Count; ++r) {
+        even[r] = Start == Onto::zero ? all(0) : load(start[r]);
+        odd[r] = all(0);
+    }
+#pragma GCC unroll 10
+    for (int k = 0; k < kStates; k += 2) {
+        const Pack first = load(row_of(matrix, k)), second = load(row_of(matrix, k + 1));
+#pragma GCC unroll 2
+        for (int r = 0; r < Count; ++r) {
+            even[r] = mul_add(all(in[r].at[k]), first, even[r]);
+            odd[r] = mul_add(all(in[r].at[k + 1]), second, odd[r]);
+        }
+    }
+#pragma GCC unroll 2
+    for (int r = 0; r < Count; ++r) {
+        const Pack total = add(even[r], odd[r]);
+        store(Start == Onto::probabilities ? at_least(total, 0) : total, out[r]);
+    }
+}
+
 /// out[r] = start[r] + in[r] * matrix for `Count` rows.
 template <int Count, Onto Start, class Matrix>
 HWY_INLINE void multiply_some(const Row* in, const Matrix& matrix, const Row* start, Row* out) {
+    if constexpr (Count < 3 && 2 * Count <= kRowsAtOnce)
+        return multiply_halves<Count, Start>(in, matrix, start, out);
     Pack sums[Count];
 #pragma GCC unroll 8
     for (int r = 0; r < Count; ++r) sums[r] = Start == Onto::zero ? all(0) : load(start[r]);

@@ -31,11 +31,15 @@ std::vector<Mixture> by_class(const Mixture& mixture) {
 }
 
 /// Appends every node's distribution, column by column. The classes take turns in the same memory, and each
-/// adds its part relative to the likeliest so far.
+/// adds its part relative to the likeliest so far. For `residues_only` there must be just one column.
 void add_distributions(const Tree& tree, std::span<const Column> columns, const std::vector<Mixture>& classes,
-                       std::vector<Distribution>& result) {
+                       bool residues_only, std::vector<Distribution>& result) {
     Likelihood& likelihood = thread_likelihood();
-    const Schedule schedule = separate_schedule(tree, columns);
+    const Schedule schedule =
+        residues_only ? shared_schedule(tree, columns) : separate_schedule(tree, columns);
+    const std::vector<int> nodes = indices_where(tree.size(), [&](int node) {
+        return !residues_only || (tree.is_tip(node) && schedule.steps[node].patterns > 0);
+    });
     std::vector sums(columns.size(), std::vector<StateVector>(tree.size()));
     std::vector<double> highest(columns.size(), -HUGE_VAL);
     for (const Mixture& one : classes) {
@@ -47,7 +51,7 @@ void add_distributions(const Tree& tree, std::span<const Column> columns, const 
             const double fade = std::exp(std::min(highest[j] - own, 0.0));
             highest[j] = std::max(highest[j], own);
             const double weight = std::exp(own - highest[j]);
-            for (int node = 0; node < tree.size(); ++node) {
+            for (const int node : nodes) {
                 const StateVector part = likelihood.odds(node, j);
                 for (int a = 0; a < kStates; ++a)
                     sums[j][node][a] = fade * sums[j][node][a] + weight * part[a];
@@ -61,19 +65,36 @@ void add_distributions(const Tree& tree, std::span<const Column> columns, const 
 /// A task is a run of columns, and its result every node's distributions there, column by column.
 Task<int, std::vector<Distribution>> prepare_marginals(const Alignment& alignment, Tree tree,
                                                        const Partition& partition,
-                                                       const ComponentLists& lists) {
+                                                       const ComponentLists& lists, bool residues_only) {
     // Columns with lists have few components in common.
-    return [width = lists.empty() ? kColumnsPerPass : 1, columns = columns_of(alignment, partition, lists),
-            tree = std::move(tree), classes = by_class(expand(partition))](int first) {
+    return [residues_only, width = lists.empty() && !residues_only ? kColumnsPerPass : 1,
+            columns = columns_of(alignment, partition, lists), tree = std::move(tree),
+            classes = by_class(expand(partition))](int first) {
         const int end = std::min(first + kColumnsPerTask, static_cast<int>(columns.size()));
         std::vector<Distribution> result;
         for (int j = first; j < end; j += width)
-            add_distributions(tree, std::span(columns).subspan(j, std::min(width, end - j)), classes, result);
+            add_distributions(tree, std::span(columns).subspan(j, std::min(width, end - j)), classes,
+                              residues_only, result);
         return result;
     };
 }
 
 const TaskKind kMarginals("marginal reconstructions", prepare_marginals);
+
+std::vector<Reconstruction> reconstructions(Executor& executor, const Alignment& alignment, const Tree& tree,
+                                            const Partition& partition, const ComponentLists& lists,
+                                            bool residues_only) {
+    std::vector<Reconstruction> nodes(tree.size(), Reconstruction(alignment.columns()));
+    kMarginals.open(executor, alignment, tree, partition, lists, residues_only)
+        .run((alignment.columns() + kColumnsPerTask - 1) / kColumnsPerTask,
+             [](std::size_t task) { return static_cast<int>(task) * kColumnsPerTask; },
+             [&](std::size_t task, const std::vector<Distribution>& result) {
+                 for (std::size_t i = 0; i < result.size(); ++i) {
+                     nodes[i % nodes.size()][task * kColumnsPerTask + i / nodes.size()] = result[i];
+                 }
+             });
+    return nodes;
+}
 
 }  // namespace
 
@@ -100,16 +121,12 @@ double expected_log_probability(const Distribution& distribution) {
 std::vector<Reconstruction> marginal_reconstructions(Executor& executor, const Alignment& alignment,
                                                      const Tree& tree, const Partition& partition,
                                                      const ComponentLists& lists) {
-    std::vector<Reconstruction> nodes(tree.size(), Reconstruction(alignment.columns()));
-    kMarginals.open(executor, alignment, tree, partition, lists)
-        .run((alignment.columns() + kColumnsPerTask - 1) / kColumnsPerTask,
-             [](std::size_t task) { return static_cast<int>(task) * kColumnsPerTask; },
-             [&](std::size_t task, const std::vector<Distribution>& result) {
-                 for (std::size_t i = 0; i < result.size(); ++i) {
-                     nodes[i % nodes.size()][task * kColumnsPerTask + i / nodes.size()] = result[i];
-                 }
-             });
-    return nodes;
+    return reconstructions(executor, alignment, tree, partition, lists, false);
+}
+
+std::vector<Reconstruction> residue_reconstructions(Executor& executor, const Alignment& alignment,
+                                                    const Tree& tree, const Partition& partition) {
+    return reconstructions(executor, alignment, tree, partition, {}, true);
 }
 
 }  // namespace esr::inline reconstruct

@@ -33,4 +33,8 @@ std::vector<Reconstruction> marginal_reconstructions(Executor& executor, const A
                                                      const Tree& tree, const Partition& partition,
                                                      const ComponentLists& lists = {});
 
+/// The same for the tips' residues alone, which is quicker where there are many gaps. All else is 0.
+std::vector<Reconstruction> residue_reconstructions(Executor& executor, const Alignment& alignment,
+                                                    const Tree& tree, const Partition& partition);
+
 }  // namespace esr::inline reconstruct

@@ -45,9 +45,9 @@ void write_candidate(std::ostream& out, const std::string& name, const ScoredSeq
                      const LikelyMistakes& likely, std::size_t doubtful_indels, bool aligned) {
     const auto unknown = std::ranges::count(candidate.aligned, 'X');
     out << fmt::format(
-        ">{} likely_mistakes={:.1f} likely_range={}-{} length={} LnP={:.3f} expected_mistakes={:.2f} "
+        ">{} length={} likely_mistakes={:.1f} likely_range={}-{} LnP={:.3f} expected_mistakes={:.2f} "
         "doubtful_indels={}{}{}\n{}\n",
-        header_name(name), likely.mean, likely.low, likely.high, candidate.length, candidate.log_probability,
+        header_name(name), candidate.length, likely.mean, likely.low, likely.high, candidate.log_probability,
         candidate.expected_mistakes, doubtful_indels,
         candidate.added_methionine ? " first_methionine=added" : "",
         unknown > 0 ? fmt::format(" unknown_residues={}", unknown) : "",

@@ -88,16 +88,18 @@ TEST(Fit, ReachesOneOptimumFromLengthsInAnyUnitOrNone) {
 }
 
 TEST(Fit, ResumesToTheSameBitsOnAnyExecutor) {
-    const Problem problem = demo("WAG+FO+G4+I");
-    std::vector<Bytes> states;
-    const Fit whole =
-        fit_model(inline_executor(), problem,
-                  {{}, [&](const Bytes& state, const Convergence&) { states.push_back(state); }});
-    for (const Bytes& state : {states.front(), states[states.size() / 2], states.back()}) {
-        const Fit resumed = fit_model(*thread_executor(3), problem, {state});
-        EXPECT_EQ(resumed.log_likelihood, whole.log_likelihood);
-        EXPECT_EQ(format_newick(resumed.tree), format_newick(whole.tree));
-        EXPECT_EQ(resumed.convergence.iterations, whole.convergence.iterations);
+    for (const Problem& problem : {demo("WAG+FO+G4+I"), demo("LG+C20+G2")}) {
+        std::vector<Bytes> states;
+        const Fit whole =
+            fit_model(inline_executor(), problem,
+                      {{}, [&](const Bytes& state, const Convergence&) { states.push_back(state); }});
+        ASSERT_FALSE(states.empty());
+        for (const Bytes& state : {states.front(), states[states.size() / 2], states.back()}) {
+            const Fit resumed = fit_model(*thread_executor(3), problem, {state});
+            EXPECT_EQ(resumed.log_likelihood, whole.log_likelihood);
+            EXPECT_EQ(format_newick(resumed.tree), format_newick(whole.tree));
+            EXPECT_EQ(resumed.convergence.iterations, whole.convergence.iterations);
+        }
     }
 }
 

@@ -46,9 +46,14 @@ public:
     /// `ridge`, if given, is a peak from which a ridge leads to the start.
     void climb(const Vector& start, bool guided, const Point* ridge = nullptr) {
         Search search{{within(surface_.bounds, start)}};
-        surface_.objective(search.point);
-        const double start_value = search.point.value;
         Metric metric = guided ? *guide_ : surface_.space.rough_metric();
+        // Along a ridge the approximation's small errors could lead anywhere.
+        const bool approaches = surface_.approximate && guided && ridge == nullptr;
+        const double approached = approaches ? approach(surface_, search, metric, kTilt / 5) : 0;
+        const auto is_at = [&](const Peak& peak) { return apart(search.point.x, peak.point.x) < kSamePeak; };
+        if (approaches && std::ranges::any_of(peaks_, is_at)) return;
+        surface_.objective(search.point);
+        const double start_value = search.point.value - approached;
         const auto is_back = [&](const Point& point) {
             return is_on_known_peak(point) || (ridge != nullptr && slopes_to(*ridge, search));
         };

@@ -11,11 +11,6 @@
 namespace esr::inline cv::inline refit {
 namespace {
 
-double tune(const char* n, double v) {
-    const char* e = getenv(n);
-    return e ? atof(e) : v;
-}
-
 /// A distribution from the odds under some components, and the part that the others hold.
 StateVector with_held(StateVector odds, const StateVector& held) {
     const double share = (1 - sum_of(held)) / sum_of(odds);
@@ -63,7 +58,7 @@ void SiteColumn::choose_components() {
     }
     for (const Component& c : components)
         live_.push_back(static_cast<char>(is_relevant(
-            c, largest[c.index], baseline_.represented.empty() ? kNegligibleShare : tune("LIVE", 1e-4))));
+            c, largest[c.index], baseline_.represented.empty() ? kNegligibleShare : kUnlikelyShare)));
     for (std::size_t sequence = 0; sequence < sums.size(); ++sequence) {
         const int tip = baseline_.tips[sequence];
         unrefitted_.push_back({likelihood.distribution(tip, 0)});
@@ -212,7 +207,7 @@ StateVector SiteColumn::first_order(int sequence, const Vector& x) {
 
 std::vector<char> SiteColumn::likely(const std::vector<Vector>& shares) const {
     std::vector<char> among_live(mixture_.components.size());
-    for (const Vector& one : shares) mark_largest(one, tune("UNL", kUnlikelyShare), among_live);
+    for (const Vector& one : shares) mark_largest(one, kUnlikelyShare, among_live);
     std::vector<char> marks(live_.size());
     for (std::size_t c = 0; c < among_live.size(); ++c) marks[mixture_.components[c].index] = among_live[c];
     return marks;

@@ -39,7 +39,8 @@ inline constexpr double kAffectedSlope = 0.02;
 /// In a first-order forecast, a component keeps its full-fit part if no fold gives it this share of the
 /// column.
 inline constexpr double kNegligibleShare = 1e-4;
-/// Under many profiles, a fold's own column leaves out components with this share in all.
+/// Under many profiles it is this share; and in its further steps, a fold's own column leaves out as much in
+/// all.
 inline constexpr double kUnlikelyShare = 1e-3;
 /// A branch is in the window if hiding the residue moves the posterior at its top by this much.
 inline constexpr double kLeastShift = 0.01;

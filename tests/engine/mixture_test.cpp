@@ -1,0 +1,166 @@
+// The few components that stand for a profile mixture, against all of them.
+
+#include <gtest/gtest.h>
+
+#include "engine/fit/representatives.hpp"
+#include "engine/fit/tiles.hpp"
+#include "engine/numeric/quadrature.hpp"
+#include "engine/numeric/variates.hpp"
+#include "engine/simulate/evolve.hpp"
+#include "models/vectors.hpp"
+#include "tests/support/fold_checks.hpp"
+#include "tests/support/small_cases.hpp"
+
+namespace esr::test {
+namespace {
+
+/// Evolved under the mixture, with some gaps and one closed branch.
+Problem mixture_family(int sequences, int columns, const std::string& model) {
+    Random random = random_stream(16, sequences);
+    Tree tree = random_tree(random, sequences);
+    for (double& length : tree.length) length /= 3;
+    tree.length.front() = 0;
+    Alignment alignment =
+        tip_alignment(tree, evolve(tree, expand(parse_model("LG+C20+G4{0.7}")), columns, random));
+    for (std::string& row : alignment.rows)
+        for (char& letter : row) letter = draw_index(random, 12) == 0 ? '-' : letter;
+    return {alignment, tree, parse_model(model)};
+}
+
+Point evaluated(const Problem& problem, const Vector& x, const ComponentLists& lists = {}) {
+    Point point{x};
+    evaluate_tiles(ParameterSpace(problem), make_tiles(problem, Tiling::wide, lists), point);
+    return point;
+}
+
+TEST(Lists, EachColumnGetsItsOwnComponentsAndFactors) {
+    Random random = random_stream(3);
+    // Enough columns for the commonest components' parts to build transition matrices.
+    const Problem problem{random_alignment(random, 5, 120, "ACDEKL-B"), random_tree(random, 5, true),
+                          parse_model("LG+C10+FO+G2+I")};
+    const ParameterSpace space(problem);
+    const Setting setting = space.at(space.start());
+    ComponentLists lists(problem.alignment.columns());
+    for (ColumnComponents& list : lists) {
+        for (const Component& component : setting.mixture.components)
+            if (component.index < 2 || draw_index(random, 9) == 0)
+                list.terms.push_back({component.index, 0.5 + draw_uniform(random)});
+    }
+    const std::vector<Column> columns = columns_of(problem.alignment, problem.partition, lists);
+    const Schedule schedule = shared_schedule(problem.tree, columns);
+    ASSERT_GT(schedule.parts.size(), 20);
+    Point together{{}, 0, Vector(space.size())}, apart = together;
+    add_columns(space, setting, schedule, together);
+    for (const Column& column : columns)
+        add_columns(space, setting, separate_schedule(problem.tree, std::array{column}), apart);
+    EXPECT_NEAR(together.value, apart.value, 1e-9);
+    for (int i = 0; i < space.size(); ++i)
+        EXPECT_NEAR(together.gradient[i], apart.gradient[i], 1e-8 * (1 + std::abs(apart.gradient[i])));
+
+    double by_definition = 0;
+    for (Column column : columns) {
+        double sum = 0;
+        for (const auto [index, factor] : std::exchange(column.components.terms, {})) {
+            const Mixture alone{setting.mixture.systems, {setting.mixture.components[index]}};
+            sum += factor * std::exp(Likelihood().evaluate(
+                                separate_schedule(problem.tree, std::array{column}), alone, setting.lengths));
+        }
+        by_definition += std::log(sum);
+    }
+    EXPECT_NEAR(together.value, by_definition, 1e-9);
+}
+
+TEST(Lists, SparseWeightsKeepASumWithinTheTolerance) {
+    Random random = random_stream(4);
+    // Bumps of many widths and places, on a grid.
+    const std::vector<Vector> functions = vector_of(counting(60), [&](int) {
+        const double centre = draw_uniform(random), width = 0.2 + draw_uniform(random),
+                     height = draw_exponential(random) / 200;
+        return vector_of(counting(30),
+                         [&](int x) { return height * std::exp(-std::pow((x / 29.0 - centre) / width, 2)); });
+    });
+    const std::vector<Vector> products = vector_of(functions, [&](const Vector& f) {
+        return vector_of(functions, [&](const Vector& g) { return dot(f, g); });
+    });
+    for (const double tolerance : {0.1, 1e-3}) {
+        const Vector weights = sparse_weights(products, tolerance);
+        Vector residual(30);
+        for (std::size_t c = 0; c < functions.size(); ++c) add_scaled(residual, weights[c] - 1, functions[c]);
+        EXPECT_LE(std::sqrt(dot(residual, residual)), tolerance);
+        EXPECT_GE(std::ranges::min(weights), 0);
+        EXPECT_GE(std::ranges::count(weights, 0), 45);
+    }
+}
+
+TEST(Lists, AFewRepresentativesFollowTheWholeMixture) {
+    const Problem problem = mixture_family(14, 60, "LG+C20+G4");
+    const ParameterSpace space(problem);
+    const Vector x = space.start();
+    const ComponentLists lists = representative_components(inline_executor(), problem, x, kForFolds);
+    double terms = 0;
+    for (const ColumnComponents& list : lists) terms += static_cast<double>(list.terms.size());
+    EXPECT_LT(terms / 60, 15);
+    const double offset = evaluated(problem, x).value - evaluated(problem, x, lists).value;
+    EXPECT_NEAR(offset, 0, 0.05);
+    Random random = random_stream(5);
+    for (int trial = 0; trial < 5; ++trial) {
+        Vector moved = x;
+        for (int i = 0; i < space.size(); ++i)
+            moved[i] += 0.3 * draw_normal(random) / std::sqrt(space.rough_curvature(i, x[i]));
+        moved = within(space.bounds(), moved);
+        EXPECT_NEAR(evaluated(problem, moved).value - evaluated(problem, moved, lists).value, offset, 0.02);
+    }
+}
+
+TEST(Lists, SlowAFitEndsAtTheWholeMixturesPeakAndReportsItsLikelihood) {
+    for (const char* model : {"LG+C20+G4", "LG+C20+R2"}) {
+        const Problem problem = mixture_family(12, 80, model);
+        ASSERT_TRUE(has_many_profiles(problem.partition));
+        const Fit fitted = fit_model(inline_executor(), problem);
+        const ParameterSpace space(problem);
+        const std::vector<Tile> tiles = make_tiles(problem);
+        Search search{evaluated(problem, space.read(fitted.tree.length, fitted.partition))};
+        EXPECT_NEAR(search.point.value, fitted.log_likelihood, 1e-7);
+        maximise(
+            search, [&](Point& point) { evaluate_tiles(space, tiles, point); }, space.bounds(),
+            space.rough_metric());
+        EXPECT_NEAR(search.point.value, fitted.log_likelihood, 1e-4);
+        EXPECT_TRUE(fitted.convergence.converged);
+    }
+}
+
+TEST(Lists, SlowFoldsAreWithinTheToleranceWhateverLetterIsHidden) {
+    Random random = random_stream(6);
+    Suite suite{.swaps = 0.15};
+    suite.schemes = {Scheme::site, Scheme::column};
+    suite.options.quick_size = 0;
+    for (const auto& [scheme, tally] : check_family(mixture_family(12, 80, "LG+C20+G2"), 20, random, suite)) {
+        EXPECT_GT(tally.folds, 2);
+        EXPECT_EQ(tally.failures, "");
+    }
+}
+
+TEST(Lists, ClassesInTurnGiveTheDistributionsOfAllAtOnce) {
+    const auto [alignment, tree, partition, fixed] = mixture_family(7, 11, "LG+C10+G2+I");
+    const std::vector<Reconstruction> nodes =
+        marginal_reconstructions(inline_executor(), alignment, tree, partition);
+    const std::vector<Reconstruction> tips =
+        residue_reconstructions(inline_executor(), alignment, tree, partition);
+    const Schedule schedule = separate_schedule(tree, columns_of(alignment, partition));
+    const Mixture mixture = expand(partition);
+    Likelihood likelihood;
+    likelihood.evaluate(schedule, mixture, tree.length);
+    likelihood.distribute();
+    for (int node = 0; node < tree.size(); ++node) {
+        for (int j = 0; j < alignment.columns(); ++j) {
+            const bool is_residue = tree.is_tip(node) && alignment.state(tree.sequence[node], j) != kNone;
+            for (int a = 0; a < kStates; ++a) {
+                EXPECT_NEAR(nodes[node][j][a], likelihood.distribution(node, j)[a], 1e-6);
+                EXPECT_NEAR(tips[node][j][a], is_residue ? nodes[node][j][a] : 0, 1e-6);
+            }
+        }
+    }
+}
+
+}  // namespace
+}  // namespace esr::test
