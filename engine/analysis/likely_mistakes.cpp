@@ -10,8 +10,8 @@ namespace {
 // Check a change to these with tests/benchmarks/likely_mistakes.py.
 
 /// Real profiles hide more substitutions than the model's do, and the more the sharper they are. The model's
-/// mistakes are raised by this multiple of the sharpness.
-constexpr double kMissedBySharpness = 1.5;
+/// mistakes are raised by this multiple of the sharpness, and at most by this share.
+constexpr double kMissedBySharpness = 2, kMostMissed = 0.25;
 /// The relative error that all sites share, from the fitted lengths and profiles and from the chain's own
 /// noise.
 constexpr double kSharedError = 0.08;
@@ -24,10 +24,11 @@ MistakeJudge::MistakeJudge(const Ancestors& ancestors, const ProfilePosterior& p
     Reconstruction residues = ancestors.residues[node];
     NodeView view = ancestors.view(node);
     view.residues = residues;
+    const double missed = std::min(kMissedBySharpness * posterior.sharpness, kMostMissed);
     for (int column = 0; column < view.columns(); ++column) {
         const float best = std::ranges::max(posterior.nodes[node][column]);
         if (best > 0) residues[column] = posterior.nodes[node][column];
-        allowance_.push_back(best > 0 ? kMissedBySharpness * posterior.sharpness * (1 - best) : 0);
+        allowance_.push_back(best > 0 ? missed * (1 - best) : 0);
         calls_.push_back(view.calls(column));
     }
 }
@@ -58,8 +59,7 @@ LikelyMistakes MistakeJudge::operator()(const ScoredSequence& sequence) const {
 }
 
 bool is_overconfident(const ScoredSequence& sequence, const LikelyMistakes& likely) {
-    return likely.mean >
-           std::max(kOverconfident * sequence.expected_mistakes, sequence.expected_mistakes + 2);
+    return sequence.expected_mistakes < std::min<double>(likely.mean / kOverconfident, likely.low);
 }
 
 }  // namespace esr::inline analysis

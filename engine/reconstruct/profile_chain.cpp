@@ -22,23 +22,33 @@ namespace esr::inline reconstruct {
 namespace {
 
 constexpr std::uint64_t kSeed = 0x70726f66696c65;
-/// On simulated families, five times as many sweeps move the likely mistakes by 2%.
-constexpr int kChains = 2, kBurnIn = 160, kKeptSweeps = 160;
-/// Columns fall into groups with a concentration each: the even ones of the first class, the odd ones of
-/// C60's.
-constexpr std::array kFirstConcentrations{20.0, 20.0, 2.0, 2.0};
+/// On simulated families, three times the burn-in raises the likely mistakes by a few per cent.
+constexpr int kChains = 2, kBurnIn = 200, kKeptSweeps = 160;
+/// A chain sheds substitutions that the data rule out far sooner than it finds hidden ones, so it starts
+/// fast.
+constexpr double kFirstRate = 4;
+/// Columns fall into groups with a concentration each. Group k takes its classes from family k % `kFamilies`.
+constexpr int kFamilies = 3;
+constexpr std::array kFirstConcentrations{20.0, 20.0, 20.0, 2.0, 2.0, 2.0};
 constexpr double kLeastConcentration = 0.1, kMostConcentration = 2000;
+/// The last family has, for each residue, what becomes of it over these lengths.
+constexpr std::array kNeighbourhoods{0.1, 0.5};
+/// Profiles that scatter around the alignment's frequencies are much as the prior has them, and so count for
+/// little in the sharpness.
+constexpr double kFirstClassWeight = 0.15;
 /// The prior of a branch is a gamma of this shape around the mean length, as real trees have many short ones.
 constexpr double kLengthShape = 0.5;
 
 using PairValues = std::array<StateVector, kStates>;
 
-/// The classes of columns. The first has the alignment's frequencies, and any others are C60's.
+/// The classes of columns, in three families: the alignment's frequencies, C60's profiles, and profiles of
+/// one residue with its usual replacements. Under 3Di the second is the first again.
 struct Classes {
     PairValues exchangeabilities{};  ///< The prior's means.
     std::vector<StateVector> profiles;
     std::vector<double> flows;
-    std::vector<double> weights;  ///< Among C60's; 0 for the first.
+    std::array<int, kFamilies + 1> first{};  ///< By family, and one more.
+    std::array<Vector, kFamilies> weights;   ///< Within each family.
 
     explicit Classes(const Problem& problem) {
         const bool protein = problem.alignment.alphabet == Alphabet::protein;
@@ -52,19 +62,35 @@ struct Classes {
         StateVector counts = matrix.frequencies;
         for (const auto& [states, count] : count_states(problem.alignment))
             if (single_state(states) != kNone) counts[single_state(states)] += count;
-        add(normalised(counts), 0);
-        for (const Profile& profile : find_profiles(protein ? "C60" : ""))
-            add(profile.frequencies, profile.weight);
+        const std::vector<Profile> plain{{normalised(counts)}};
+        add(0, plain);
+        add(1, protein ? find_profiles("C60") : plain);
+        std::vector<Profile> conserved;
+        for (const double length : kNeighbourhoods) {
+            const StateMatrix change = transition_matrix(decompose(matrix), length);
+            for (int a = 0; a < kStates; ++a)
+                std::copy_n(&change[a * kStates], kStates,
+                            conserved.emplace_back(Profile{{}, matrix.frequencies[a]}).frequencies.begin());
+        }
+        add(2, conserved);
     }
 
-    void add(StateVector profile, double weight) {
-        for (double& frequency : profile) frequency = std::max(frequency, 1e-4);
-        double flow = 0;
-        for (int a = 0; a < kStates; ++a)
-            for (int b = 0; b < kStates; ++b) flow += profile[a] * exchangeabilities[a][b] * profile[b];
-        profiles.push_back(profile);
-        flows.push_back(flow);
-        weights.push_back(weight);
+    void add(int family, const std::vector<Profile>& members) {
+        for (auto [profile, weight] : members) {
+            for (double& frequency : profile) frequency = std::max(frequency, 1e-4);
+            double flow = 0;
+            for (int a = 0; a < kStates; ++a)
+                for (int b = 0; b < kStates; ++b) flow += profile[a] * exchangeabilities[a][b] * profile[b];
+            profiles.push_back(profile);
+            // A column of the last family changes the less, the more it keeps to its residue.
+            flows.push_back(family == 2 ? flows.front() : flow);
+            weights.at(family).push_back(weight);
+        }
+        first.at(family + 1) = static_cast<int>(profiles.size());
+    }
+
+    int draw(Random& random, int family) const {
+        return first.at(family) + draw_weighted(random, weights.at(family));
     }
 };
 
@@ -106,7 +132,7 @@ public:
           process_{classes_.exchangeabilities},
           branches_(free_branches(problem.tree, columns_across(problem.alignment, problem.tree))) {
         for (Column& column : columns_of(problem.alignment, problem.partition))
-            sites_.push_back({std::move(column), 0, 0, 1, classes_.profiles[0]});
+            sites_.push_back({std::move(column), 0, 0, kFirstRate, classes_.profiles[0]});
     }
 
     /// Draws every column's history, which `record(column, mapping)` sees, and then some parameters.
@@ -146,7 +172,8 @@ public:
 
     [[nodiscard]] double sharpness() const {
         double sum = 0;
-        for (const Site& site : sites_) sum += 1 / (1 + concentration_[site.group]);
+        for (const Site& site : sites_)
+            sum += (site.kind == 0 ? kFirstClassWeight : 1) / (1 + concentration_[site.group]);
         return sum / static_cast<double>(sites_.size());
     }
 
@@ -195,23 +222,17 @@ private:
             if (accepts(then - now + log_odds))
                 std::tie(site.group, site.kind, site.rate, now) = std::tuple(group, kind, rate, then);
         };
-        for (int attempt = 0; attempt < 3; ++attempt) {
+        for (int attempt = 0; attempt < 4; ++attempt) {
             const int group = draw_weighted(random_, shares_);
-            // Between two groups of C60's classes, a site keeps its class in its first attempt.
-            const bool keeps = attempt == 0 && site.kind != 0;
-            offer(group,
-                  !has_classes(group) ? 0
-                  : keeps             ? site.kind
-                                      : draw_weighted(random_, classes_.weights),
-                  site.rate, 0);
+            // Between two groups of one family, a site keeps its class in its first attempt.
+            const bool keeps = attempt == 0 && group % kFamilies == site.group % kFamilies;
+            offer(group, keeps ? site.kind : classes_.draw(random_, group % kFamilies), site.rate, 0);
         }
         const double step = 2 * draw_normal(random_) /
                             std::sqrt(alpha_ + site.substitutions / (1 + site.substitutions / 5.0));
         const double rate = site.rate * std::exp(step);
         if (rate > 1e-8) offer(site.group, site.kind, rate, alpha_ * step - beta_ * (rate - site.rate));
     }
-
-    [[nodiscard]] bool has_classes(int group) const { return group % 2 == 1 && classes_.profiles.size() > 1; }
 
     void draw_sites() {
         for (Site& site : sites_) draw_class_and_rate(site);
@@ -302,9 +323,9 @@ private:
     ColumnProcess process_;
     Branches branches_;
     std::vector<Site> sites_;
-    double alpha_ = 1, beta_ = 1;
-    std::array<double, 4> shares_{1, 1, 1, 1};  ///< Of the groups, up to a factor.
-    std::array<double, 4> concentration_ = kFirstConcentrations;
+    double alpha_ = 1, beta_ = 1 / kFirstRate;
+    Vector shares_ = Vector(kFirstConcentrations.size(), 1);  ///< Of the groups, up to a factor.
+    std::array<double, kFirstConcentrations.size()> concentration_ = kFirstConcentrations;
     double matrix_concentration_ = 50;
 };
 

@@ -5,7 +5,7 @@
 //
 //     S(a, b) g_j(b) r_j / f(k_j)        g_j(b) ~ Gamma(c m_k(b), c)        r_j ~ Gamma(alpha, beta)
 //
-// The class k_j has the mean profile m_k, which is one of C60's or the alignment's frequencies, and f(k)
+// The class k_j has the mean profile m_k, such as one of C60's or the alignment's frequencies, and f(k)
 // scales that to one substitution per unit of length. The concentration c says how closely columns follow
 // their class: without limit this is LG+C60+G or LG+F+G, and the data choose. Each exchangeability S has a
 // gamma prior around LG's. Given a history of substitutions nearly every prior is conjugate, so the chain is
@@ -19,7 +19,7 @@ namespace esr::inline reconstruct {
 struct ProfilePosterior {
     /// The share of the draws with each residue. All 0 at tips, and where no tip below has a residue.
     std::vector<Reconstruction> nodes;
-    /// The mean of 1 / (1 + c) over the columns: 0 if they follow their classes, and 1 if each has one
+    /// A weighted mean of 1 / (1 + c) over the columns: 0 if they follow their classes, and 1 if each has one
     /// residue.
     double sharpness = 0;
 };

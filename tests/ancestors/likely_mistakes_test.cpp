@@ -101,7 +101,7 @@ TEST(LikelyMistakes, SumTheJudgesDoubtsAndFallBackOnTheModelsOwn) {
         MistakeJudge(ancestors, posterior, 3)(score_sequence(ancestors.view(3), std::string(100, 'R'))).mean,
         70, 1e-4);
     posterior.sharpness = 0.2;
-    EXPECT_GT(MistakeJudge(ancestors, posterior, 3)(best).mean, 35);
+    EXPECT_NEAR(MistakeJudge(ancestors, posterior, 3)(best).mean, 37.5, 1e-4);
 }
 
 std::vector<std::set<int>> clades_of(const Tree& tree) {

@@ -32,7 +32,8 @@ def distributions(rows):
 )
 def test_optimum_and_totals(esr, shared, tmp_path, name, log_likelihood, alpha, residues, true_lnp, correct):
     done = esr(
-        "cv", *folds.paper_family(shared, name), "--scheme", "sequence", "--json", "-o", tmp_path / "a.h5"
+        "cv", *folds.paper_family(shared, name), "-m", "LG+FO+G12", "--scheme", "sequence", "--json",
+        "-o", tmp_path / "a.h5"
     )
     model = json.loads(done.stdout)["models"][0]
     assert model["fit"]["converged"]

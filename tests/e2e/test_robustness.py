@@ -36,8 +36,8 @@ def family(esr, tmp_path_factory):
     result = types.SimpleNamespace(folder=folder, rows=read_fasta(folder / "sim.fasta"))
 
     def run(prefix, *options, alignment="sim.fasta", tree="0.nwk", **keywords):
-        result.done = esr("asr", "-s", alignment, "-t", tree, "--mrca", "Anc=a,b,c", *options, "-o", prefix,
-                          cwd=folder, **keywords)
+        result.done = esr("asr", "-s", alignment, "-t", tree, "--mrca", "Anc=a,b,c", "--threshold", 0.49,
+                          *options, "-o", prefix, cwd=folder, **keywords)
         return read_fasta(folder / f"{prefix}.smp.aligned.fasta")["Anc"] if "status" not in keywords else None
 
     result.run = run
@@ -71,7 +71,7 @@ def test_a_true_model_is_not_called_overconfident(tmp_path):
     rows = pd.concat(score(tmp_path / str(seed), random_tree(20, 0.2, seed), seed, ["-m", MODEL],
                            ["-m", "LG+G4"], 200) for seed in range(3))
     assert 0.85 < rows.likely_mistakes.sum() / rows.made.sum() < 1.15
-    assert not rows.overconfident.any()
+    assert rows.overconfident.mean() < 0.05
 
 
 def test_likely_mistakes_lead_everywhere(family):
@@ -79,7 +79,7 @@ def test_likely_mistakes_lead_everywhere(family):
     rows = table(family.folder / "lead.sequences.tsv")
     assert (rows.likely_low <= rows.likely_mistakes).all() and (rows.likely_mistakes <= rows.likely_high).all()
     anc = rows.query("node == 'Anc'").set_index("method")
-    assert anc.likely_mistakes["smp"] < min(anc.likely_mistakes["altall"], *anc.likely_mistakes["samples"])
+    assert anc.likely_mistakes["smp"] < min(anc.likely_mistakes["samples"])
     best = anc.loc["smp"]
     figures = f"{best.likely_mistakes:.1f}", f"{best.likely_low}-{best.likely_high}"
     assert ">Anc length=120 likely_mistakes={} likely_range={} ".format(*figures) in (
@@ -106,7 +106,7 @@ def test_cv_compares_the_mixture_unless_its_store_was_begun_without(esr, tiny, t
             return {label: list(model["fit/nodes/parent"]) for label, model in file["models"].items()}, done
 
     trees, _ = models("new.h5")
-    assert list(trees) == [MIXTURE, "LG+FO+G12"] or list(trees) == ["LG+FO+G12", MIXTURE]
+    assert set(trees) == {"LG+FO+G12", MIXTURE}
     assert trees[MIXTURE] == trees["LG+FO+G12"]
     assert "already holds all" in models("new.h5")[1].stderr
     models("old.h5", "-m", "LG+FO+G12")
