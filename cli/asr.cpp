@@ -1,5 +1,3 @@
-
-
 #include <fmt/core.h>
 
 #include <iostream>
@@ -57,13 +55,7 @@ void run_asr(CommandLine& line) {
              "List the changes between these two nodes; may be repeated");
     line.add("--branch-changes", &options.branch_changes, "", "List the changes on every branch");
     VariationOptions& variations = options.variations;
-    line.add("--trees", &variations.tree_files, "FILE",
-             "Show what changes on these bootstrap or posterior trees; may be repeated");
-    line.add("--burn-in", &variations.burn_in, "PERCENT",
-             "Drop so many of each file's first trees (default: 25 for MrBayes and BEAST, else 0)");
-    line.add("--max-trees", &variations.most_trees, "N", "Reconstruct on at most so many of them");
-    line.add("--alignments", &variations.alignment_files, "FILE",
-             "Show what changes in this other alignment of the sequences; may be repeated");
+    add_variations(line, variations);
     line.add("--fragments", &options.fragments, "NAME,...",
              "Also take these sequences' missing ends as unknown");
     line.add("--complete", &options.complete, "NAME,...",

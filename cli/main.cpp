@@ -15,7 +15,7 @@
 
 #include "cli/commands.hpp"
 #include "engine/core/error.hpp"
-#include "io/formats/text.hpp"
+#include "io/formats/shell.hpp"
 #include "mpi/launch.hpp"
 
 namespace esr::cli {
@@ -101,21 +101,12 @@ private:
     std::map<std::string, double> next_;
 };
 
-std::string shell_word(std::string_view word) {
-    const auto plain = [](char c) { return is_letter(c) || is_digit(c) || contains("+,-./:=@_%", {&c, 1}); };
-    if (!word.empty() && std::ranges::all_of(word, plain)) return std::string(word);
-    std::string quoted = "'";
-    for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-    return quoted + "'";
-}
-
 /// Runs one command line, on rank 0 alone. Prints any error, and returns the exit status.
 int run(const std::vector<std::string>& words, Executor& executor) {
     std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size then fails a write, as a full disk does.
     ProgressDisplay display;
     Context context{executor, current_stop(), print_note,
-                    [&](const ProgressReport& report) { display.show(report); }, "esr"};
-    for (const std::string& word : words) context.command += " " + shell_word(word);
+                    [&](const ProgressReport& report) { display.show(report); }, "esr " + shell_line(words)};
     try {
         dispatch(context, kSubcommands, words);
     } catch (const CommandLine::Done&) {

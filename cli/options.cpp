@@ -104,6 +104,16 @@ void add_nodes(CommandLine& line, NodeOptions& nodes, const std::string& node_he
              "The same for the common ancestor of these sequences, with or without NAME=; may be repeated");
 }
 
+void add_variations(CommandLine& line, VariationOptions& variations) {
+    line.add("--trees", &variations.tree_files, "FILE",
+             "Show what changes on these bootstrap or posterior trees; may be repeated");
+    line.add("--burn-in", &variations.burn_in, "PERCENT",
+             "Drop so many of each file's first trees (default: 25 for MrBayes and BEAST, else 0)");
+    line.add("--max-trees", &variations.most_trees, "N", "Reconstruct on at most so many of them");
+    line.add("--alignments", &variations.alignment_files, "FILE",
+             "Show what changes in this other alignment of the sequences; may be repeated");
+}
+
 void add_process(CommandLine& line, ProcessFiles& files, const std::string& model_help) {
     line.add("store", &files.store, "RUN.h5", "Take the fitted tree and model from this store of esr cv");
     line.add("-t,--tree", &files.tree_path, "FILE", "Or this tree, with a length on every branch");

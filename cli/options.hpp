@@ -6,6 +6,7 @@
 #include "engine/search/search.hpp"
 #include "workflows/node_options.hpp"
 #include "workflows/summarise.hpp"
+#include "workflows/variations.hpp"
 
 namespace esr::cli {
 
@@ -40,6 +41,8 @@ void add_search(CommandLine& line, SearchSettings& settings, bool with_seed = tr
 void add_root(CommandLine& line, NodeOptions& nodes,
               const std::string& clade_help = "Name the common ancestor of these sequences; may be repeated");
 void add_nodes(CommandLine& line, NodeOptions& nodes, const std::string& node_help);
+/// --trees, --alignments and their settings.
+void add_variations(CommandLine& line, VariationOptions& variations);
 void add_process(CommandLine& line, ProcessFiles& files, const std::string& model_help);
 /// -o, --json and --redo.
 void add_study_output(CommandLine& line, Output& output, bool& json, const std::string& help,

@@ -8,18 +8,14 @@
 
 #include "engine/core/error.hpp"
 #include "io/formats/alignment/sequence_names.hpp"
-#include "io/report/report.hpp"
+#include "io/store/run.hpp"
 #include "io/store/task_records.hpp"
 #include "io/tables/export_formats.hpp"
-#include "workflows/fit.hpp"
 #include "workflows/output/files.hpp"
 #include "workflows/summarise.hpp"
 
 namespace esr::workflows {
 namespace {
-
-/// Each brings some 60 kB of samples.
-constexpr std::size_t kMostExamples = 20;
 
 /// With only the models and schemes that are asked for.
 Run chosen_part(Run run, const ExportOptions& options) {
@@ -82,41 +78,6 @@ void export_predictions(const Context& context, const std::string& store, const 
     OutputFiles files(context, output, {"export", {output.path}});
     write(files.open(output.path), what);
     files.commit();
-}
-
-void write_report(const Context& context, const std::string& store, const PageOptions& options) {
-    const StopScope scope(context.stop);
-    const Output output =
-        options.output.sparing({{store, InputKind::store}, {options.model, InputKind::model}})
-            .sparing(options.nodes.outgroup, InputKind::file);
-    OutputFiles files(context, output, {"report", {output.path}});
-    const StoreReader reader(store);
-    if (is_study_store(reader)) {
-        const NodeOptions& nodes = options.nodes;
-        if (!nodes.outgroup.empty() || !nodes.clades.empty() || nodes.midpoint || nodes.mad ||
-            nodes.keep_root)
-            throw InputError(
-                "a study's page shows the tree that it ran on: give the root and the names to the study");
-        files.open(output.path) << findings_html(reader);
-        return files.commit();
-    }
-    const CrossValidation result = summarise(reader);
-    const Run& run = result.summary.run;
-    ReportOptions shown{choose_model(context, result, options.model),
-                        select_sequences(run.alignment, options.sequences), options.seed};
-    if (shown.examples.size() > kMostExamples)
-        throw InputError(fmt::format("--sequences takes at most {} names", kMostExamples));
-    // The store's own ancestors have its root, and may be an earlier release's. These equal those of esr asr.
-    const Fit& fitted = run.models[shown.model].fit.value();
-    options.nodes.require_names(run.alignment);
-    shown.root = options.nodes.choice(context, run.alignment, run.root);
-    options.nodes.check(shown.root, fitted.tree);
-    const Tree tree = rooted_tree(context, fitted.tree, shown.root, first_model(run, shown.model));
-    shown.ancestors = reconstruct_ancestors(context.executor, run.alignment, tree, fitted.model());
-    shown.posterior = judge_ancestors(context, {run.alignment, tree, fitted.model(), run.fixed_branches});
-    files.open(output.path) << report_html(reader, result.summary, result.verdict, shown);
-    files.commit();
-    if (result.summary.partial) context.note("the report is partial: not every cell of the store is done");
 }
 
 }  // namespace esr::workflows

@@ -5,6 +5,7 @@
 #include "engine/cv/cross_validation.hpp"
 #include "workflows/node_options.hpp"
 #include "workflows/output/rule.hpp"
+#include "workflows/variations.hpp"
 
 namespace esr::workflows {
 
@@ -28,10 +29,14 @@ void export_predictions(const Context& context, const std::string& store, const 
 
 struct PageOptions {
     Output output;
-    std::string model;                   ///< Whose tree, logos and samples are shown; empty takes the best.
+    std::string model;  ///< Whose ancestors, logos and samples are shown; empty takes the best.
     std::vector<std::string> sequences;  ///< To sample from; empty picks three that span the family.
     std::uint64_t seed = 1;
     NodeOptions nodes;  ///< A root and named clades, over those of the store.
+    /// As for `reconstruct`, the sites that these two change become doubtful. With neither, the page only
+    /// lists the sites that the store's next best models change.
+    std::vector<std::string> other_models;
+    VariationOptions variations;
 };
 
 /// Writes the report on any store, as one HTML page.

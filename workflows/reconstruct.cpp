@@ -202,8 +202,9 @@ void write_candidates(OutputFiles& files, const ReconstructOptions& options,
             judge.emplace(node, MistakeJudge(ancestors, results.posterior, node));
         const LikelyMistakes likely = judge->second(one);
         for (const bool aligned : {false, true})
-            write_candidate(files.open(fasta_path(prefix, method, aligned)), name + suffix, one, likely,
-                            indels, aligned);
+            files.open(fasta_path(prefix, method, aligned))
+                << candidate_header(name + suffix, one, likely, indels) << '\n'
+                << (aligned ? one.aligned : one.protein()) << '\n';
         table.row(name, method, name + suffix, one.length, one.log_probability, one.expected_mistakes,
                   one.average_probability(), indels, one.added_methionine,
                   is_support(support) ? support : "NA", likely.mean, likely.low, likely.high,

@@ -91,7 +91,11 @@ std::size_t choose_model(const Context& context, const CrossValidation& result, 
 
 Inputs read_fitted(const Context& context, const std::string& store, const std::string& label,
                    const std::vector<std::string>& others) {
-    const CrossValidation result = summarise(StoreReader(store));
+    return fitted_inputs(context, store, summarise(StoreReader(store)), label, others);
+}
+
+Inputs fitted_inputs(const Context& context, const std::string& store, const CrossValidation& result,
+                     const std::string& label, const std::vector<std::string>& others) {
     const Run& run = result.summary.run;
     const std::size_t model = choose_model(context, result, label);
     const Fit& fitted = run.models[model].fit.value();

@@ -31,6 +31,10 @@ std::size_t find_model(const Run& run, const std::string& label);
 Inputs read_fitted(const Context& context, const std::string& store, const std::string& label,
                    const std::vector<std::string>& others = {});
 
+/// The same, from the store's summary.
+Inputs fitted_inputs(const Context& context, const std::string& store, const CrossValidation& result,
+                     const std::string& label, const std::vector<std::string>& others = {});
+
 /// Where the store keeps the bootstrap that tests one model's calibration over one scheme's cells.
 TaskLayout calibration_layout(const RunModel& model, const SchemeSummary& scheme);
 

@@ -35,6 +35,9 @@ struct RootChoice {
 /// Whether the top node has two children at most.
 bool is_rooted(const Tree& tree);
 
+/// Whether the top node is known to be the ancestor of all.
+inline bool has_root(const Tree& tree, Rooting rooting) { return is_rooted(tree) || rooting == Rooting::top; }
+
 /// Puts a new two-child root on the branch above `node`, at `distance` from it. Names stay with their nodes
 /// and supports with their branches. A former root that is left with one child goes, unless it has a name.
 Tree root_above(const Tree& tree, int node, double distance);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/fit/tuning.hpp"
 #include "models/categories.hpp"
 #include "models/vectors.hpp"
 
@@ -19,6 +20,8 @@ constexpr double kHighest = kLowest + kSpacing * (kRates - 1);
 constexpr int kFiner = 8;
 constexpr std::size_t kMostExpansions = 4;
 constexpr std::size_t kMostStarts = 6;
+/// The alpha under which a gamma is steep, and the factor by which other starts differ from it.
+constexpr double kSteepGamma = 0.25, kRidgeStep = 1.5;
 
 /// Catmull and Rom's weights for four values, at a fraction of the way from the second to the third.
 std::array<double, 4> cubic(double t) {
@@ -314,6 +317,25 @@ std::vector<Vector> other_gammas(const RateTable& table, const ParameterSpace& s
     return starts;
 }
 
+/// Under a steep gamma the fastest category is far ahead of the next. A profile mixture can explain its
+/// columns as saturated, which leaves a long ridge with low peaks on it. Along it the second category keeps
+/// its rate.
+std::vector<Vector> along_steep_gamma(const ParameterSpace& space, const Setting& setting, int model) {
+    const Model& own = setting.partition.models[model];
+    const SiteRates& rates = own.site_rates;
+    if (own.classes.size() < kManyProfiles || has_free_rates(own) || !rates.estimate_shape ||
+        rates.alpha > kSteepGamma || rates.categories < 2)
+        return {};
+    const auto second_rate = [](const SiteRates& some) { return rate_categories(some).rates.end()[-2]; };
+    return vector_of(std::vector{1 / kRidgeStep, kRidgeStep}, [&](double factor) {
+        Setting other = setting;
+        SiteRates& moved = other.partition.models[model].site_rates;
+        moved.alpha *= factor;
+        stretch_model(other, model, second_rate(rates) / second_rate(moved));
+        return space.read(other.lengths, other.partition);
+    });
+}
+
 std::vector<Vector> other_free_rates(const RateTable& table, const ParameterSpace& space,
                                      const Setting& setting, int model, double window) {
     const Point own = table.climb(RateTable::point(setting.partition.models[model].site_rates));
@@ -371,6 +393,7 @@ std::vector<Vector> other_rates(const Tree& tree, const ParameterSpace& space, c
     std::vector<Vector> starts;
     for (int m = 0; m < std::ssize(setting.partition.models); ++m) {
         const Model& model = setting.partition.models[m];
+        std::ranges::move(along_steep_gamma(space, setting, m), std::back_inserter(starts));
         if (!has_rate_peaks(model)) continue;
         const auto search = has_free_rates(model) ? other_free_rates : other_gammas;
         std::ranges::move(search({tree, setting, columns, m}, space, setting, m, window),

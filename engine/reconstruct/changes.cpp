@@ -12,18 +12,6 @@ namespace {
 constexpr double kSameIndel = 0.3;
 constexpr char kUnseen = '?';
 
-/// With `kUnseen` where it is not known whether a tip has a residue.
-std::string aligned_sequence(const Alignment& alignment, const Ancestors& ancestors, int node) {
-    if (!ancestors.tree.is_tip(node)) return most_probable(ancestors.view(node)).aligned;
-    const int row = ancestors.tree.sequence[node];
-    std::string letters = alignment.rows[row];
-    for (int column = 0; column < alignment.columns(); ++column) {
-        const Occupancy seen = ancestors.observed[row][column];
-        if (seen != Occupancy::residue) letters[column] = seen == Occupancy::gap ? '-' : kUnseen;
-    }
-    return letters;
-}
-
 int state_of(char letter) { return single_state(state_set(letter)); }
 bool is_rare(char letter) { return letter == 'U' || letter == 'O'; }
 bool is_known(char letter) { return state_of(letter) >= 0 || is_rare(letter); }
@@ -122,6 +110,17 @@ std::vector<Change> join_indels(const std::vector<Change>& columns, const Ancest
 }
 
 }  // namespace
+
+std::string aligned_sequence(const Alignment& alignment, const Ancestors& ancestors, int node) {
+    if (!ancestors.tree.is_tip(node)) return most_probable(ancestors.view(node)).aligned;
+    const int row = ancestors.tree.sequence[node];
+    std::string letters = alignment.rows[row];
+    for (int column = 0; column < alignment.columns(); ++column) {
+        const Occupancy seen = ancestors.observed[row][column];
+        if (seen != Occupancy::residue) letters[column] = seen == Occupancy::gap ? '-' : kUnseen;
+    }
+    return letters;
+}
 
 std::vector<Change> find_changes(Executor& executor, const Alignment& alignment, const Ancestors& ancestors,
                                  const Model& model, std::span<const NodePair> pairs) {

@@ -28,6 +28,9 @@ struct Change {
     double any_change = 0;  ///< That they differ there at all.
 };
 
+/// What changes are found between. It has `?` where it is not known whether a tip has a residue.
+std::string aligned_sequence(const Alignment& alignment, const Ancestors& ancestors, int node);
+
 /// In the order of the pairs, and then of the columns. Unknown residues and missing ends are no changes.
 std::vector<Change> find_changes(Executor& executor, const Alignment& alignment, const Ancestors& ancestors,
                                  const Model& model, std::span<const NodePair> pairs);

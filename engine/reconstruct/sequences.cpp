@@ -218,6 +218,12 @@ std::vector<IndelEvent> doubtful_indels(const NodeView& node, double threshold) 
     return events;
 }
 
+std::string residues_in(const NodeView& node, const IndelEvent& event) {
+    std::string residues;
+    for (const int column : event.columns) residues += node.best_calls(column)[0].letter;
+    return residues;
+}
+
 std::vector<std::string> own_numbering(const NodeView& node) {
     const ScoredSequence best = most_probable(node);
     return reference_numbering(best.aligned,

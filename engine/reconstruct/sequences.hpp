@@ -102,6 +102,9 @@ bool presence_in_doubt(const NodeView& node, int column, double threshold = kAlt
 /// The events of which both sides have more than the threshold.
 std::vector<IndelEvent> doubtful_indels(const NodeView& node, double threshold = kAltAllThreshold);
 
+/// The most probable ones, if it is there.
+std::string residues_in(const NodeView& node, const IndelEvent& event);
+
 /// The protein that the node would be with only this event called the other way.
 ScoredSequence with_other_side(const NodeView& node, int event);
 

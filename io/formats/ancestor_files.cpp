@@ -41,17 +41,16 @@ std::string header_name(std::string name) {
     return std::string(trim(name));
 }
 
-void write_candidate(std::ostream& out, const std::string& name, const ScoredSequence& candidate,
-                     const LikelyMistakes& likely, std::size_t doubtful_indels, bool aligned) {
+std::string candidate_header(const std::string& name, const ScoredSequence& candidate,
+                             const LikelyMistakes& likely, std::size_t doubtful_indels) {
     const auto unknown = std::ranges::count(candidate.aligned, 'X');
-    out << fmt::format(
+    return fmt::format(
         ">{} length={} likely_mistakes={:.1f} likely_range={}-{} LnP={:.3f} expected_mistakes={:.2f} "
-        "doubtful_indels={}{}{}\n{}\n",
+        "doubtful_indels={}{}{}",
         header_name(name), candidate.length, likely.mean, likely.low, likely.high, candidate.log_probability,
         candidate.expected_mistakes, doubtful_indels,
         candidate.added_methionine ? " first_methionine=added" : "",
-        unknown > 0 ? fmt::format(" unknown_residues={}", unknown) : "",
-        aligned ? candidate.aligned : candidate.protein());
+        unknown > 0 ? fmt::format(" unknown_residues={}", unknown) : "");
 }
 
 void write_presence(std::ostream& out, const Ancestors& ancestors, std::span<const int> nodes) {
@@ -96,8 +95,7 @@ void write_indels(std::ostream& out, const Ancestors& ancestors, std::span<const
         const NodeView view = ancestors.view(node);
         const std::vector<std::string> own = own_numbering(view);
         for (const IndelEvent& event : doubtful_indels(view, threshold)) {
-            std::string residues;
-            for (const int column : event.columns) residues += view.best_calls(column)[0].letter;
+            const std::string residues = residues_in(view, event);
             const int first = event.columns.front();
             tsv.row(ancestors.tree.label[node], first + 1, event.columns.back() + 1, own[first],
                     numbers[first], residues.size(), residues, event.probability,

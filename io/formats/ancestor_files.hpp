@@ -15,9 +15,9 @@ namespace esr::inline formats {
 /// A node's name as a FASTA header can hold it: on one line, and without blanks around it.
 std::string header_name(std::string name);
 
-/// One record, with the candidate's statistics and the number of its node's doubtful events after its name.
-void write_candidate(std::ostream& out, const std::string& name, const ScoredSequence& candidate,
-                     const LikelyMistakes& likely, std::size_t doubtful_indels, bool aligned);
+/// A FASTA header: the name, the candidate's statistics, and the number of its node's doubtful events.
+std::string candidate_header(const std::string& name, const ScoredSequence& candidate,
+                             const LikelyMistakes& likely, std::size_t doubtful_indels);
 
 /// The probability of a residue, for each node and column.
 void write_presence(std::ostream& out, const Ancestors& ancestors, std::span<const int> nodes);

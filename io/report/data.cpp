@@ -1,38 +1,16 @@
-#include <algorithm>
-#include <cmath>
-#include <nlohmann/json.hpp>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <variant>
 
-#include "engine/analysis/sample_cloud.hpp"
-#include "engine/core/tree_edit.hpp"
-#include "io/report/logos.hpp"
-#include "io/report/report.hpp"
-#include "io/tables/ancestor_tables.hpp"
+#include "io/formats/shell.hpp"
+#include "io/formats/text.hpp"
+#include "io/report/node_data.hpp"
 #include "io/tables/summary_tables.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline report {
 namespace {
-
-using Json = nlohmann::json;
-
-constexpr int kSamples = 2000;
-/// The logos get what the rest leaves of this, so that the page stays under 20 MB.
-constexpr double kDataBytes = 19e6;
-constexpr double kLeastLogoBytes = 4e6;
-
-/// Full precision would treble the page. NaN becomes null.
-double rounded(double value) { return std::round(value * 1e4) / 1e4; }
-
-template <class Rows, class Value = std::identity>
-Json numbers(const Rows& rows, Value value = {}) {
-    Json array = Json::array();
-    for (const auto& row : rows) array.push_back(rounded(std::invoke(value, row)));
-    return array;
-}
-
-/// Bytes that are not UTF-8 are replaced.
-std::string compact(const Json& data) { return data.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 Json columns_json(const std::vector<Section>& sections) {
     Json all = Json::object();
@@ -46,13 +24,19 @@ Json columns_json(const std::vector<Section>& sections) {
     return all;
 }
 
+Json by_sequence_json(const SchemeSummary& scheme) {
+    Json json;
+    for (const char* name : {"residues", "average_probability", "fraction_correct", "true_lnp",
+                             "expected_lnp", "mistakes", "expected_mistakes"}) {
+        json[name] = numbers(find_statistic(scheme.statistics, name).by_sequence);
+    }
+    return json;
+}
+
 Json scheme_json(const SchemeSummary& scheme, const Alignment& alignment) {
     Json json = columns_json(scheme_sections(scheme, alignment));
     for (const Statistic& statistic : scheme.statistics) json["total"][statistic.name] = statistic.total;
-    for (const char* name : {"residues", "average_probability", "fraction_correct", "true_lnp",
-                             "expected_lnp", "mistakes", "expected_mistakes"}) {
-        json["by_sequence"][name] = numbers(find_statistic(scheme.statistics, name).by_sequence);
-    }
+    json["by_sequence"] = by_sequence_json(scheme);
     return json;
 }
 
@@ -97,78 +81,15 @@ Json cloud_json(const SampleCloud& cloud) {
             {"beat_smp", sampled.below(cloud.counts.made)}};
 }
 
-/// The ranking's scheme if the model has it, else the first that it has.
-const SchemeSummary* shown_scheme(const Summary& summary, std::optional<Scheme> ranked, std::size_t model) {
-    const SchemeSummary* scheme = ranked ? summary.models[model].find(*ranked) : nullptr;
-    const auto& all = summary.models[model].schemes;
-    return scheme != nullptr || all.empty() ? scheme : &all.front();
+std::string command_text(const std::string& command, std::span<const std::string> words) {
+    return fmt::format("esr {} {}", command, shell_line(vector_of(words, without_folders)));
 }
 
-Json tree_json(const Alignment& alignment, const ReportOptions& options) {
-    const Ancestors& ancestors = options.ancestors;
-    const Tree& tree = ancestors.tree;
-    const std::vector<double> expected = expected_log_probabilities(ancestors);
-    std::vector<ScoredSequence> best(tree.size());
-    std::vector<double> per_residue(tree.size());
-    std::vector<std::size_t> indels(tree.size());
-    std::vector<LikelyMistakes> likely(tree.size());
-    std::vector<int> overconfident(tree.size());
-    for (int node = 0; node < tree.size(); ++node) {
-        if (tree.is_tip(node)) {
-            best[node].length = static_cast<int>(without_gaps(alignment.rows[tree.sequence[node]]).size());
-        } else {
-            best[node] = most_probable(ancestors.view(node));
-            likely[node] = MistakeJudge(ancestors, options.posterior, node)(best[node]);
-            overconfident[node] = is_overconfident(best[node], likely[node]) ? 1 : 0;
-        }
-        per_residue[node] = ratio_or_undefined(expected[node], best[node].length);
-        indels[node] = doubtful_indels(ancestors.view(node)).size();
-    }
-    Texts notes = sequence_sentences(alignment, ancestors);
-    if (options.root.rooting != Rooting::given)
-        notes.insert(notes.begin(), describe_root(tree, options.root.rooting, false));
-    return {{"parent", tree.parent},
-            {"length", tree.length},
-            {"label", tree.label},
-            {"support", tree.support},
-            {"sequence", tree.sequence},
-            {"rooted", is_rooted(tree) || options.root.rooting == Rooting::top},
-            {"notes", notes},
-            {"expected_lnp", numbers(expected)},
-            {"per_residue", numbers(per_residue)},
-            {"scaled", numbers(scaled_to_100(expected))},
-            {"residues", numbers(best, &ScoredSequence::length)},
-            {"average_probability", numbers(best, &ScoredSequence::average_probability)},
-            {"expected_mistakes", numbers(best, &ScoredSequence::expected_mistakes)},
-            {"likely_mistakes", numbers(likely, &LikelyMistakes::mean)},
-            {"likely_low", numbers(likely, &LikelyMistakes::low)},
-            {"likely_high", numbers(likely, &LikelyMistakes::high)},
-            {"overconfident", overconfident},
-            {"added_methionine", numbers(best, &ScoredSequence::added_methionine)},
-            {"doubtful_indels", indels}};
-}
-
-/// Ancestors first, from the root, as they matter most where there is no room for all.
-void add_logos(Json& data, const Alignment& alignment, const Ancestors& ancestors,
-               const SchemeResults& results) {
-    std::vector<int> nodes = internal_nodes(ancestors.tree);
-    std::vector<LogoSource> sources =
-        vector_of(nodes, [&](int node) { return LogoSource{ancestors.view(node)}; });
-    std::vector<std::vector<float>> presence(results.done.empty() ? 0 : alignment.sequences());
-    const std::vector<int> tips = tips_by_sequence(ancestors.tree);
-    for (int row = 0; row < std::ssize(presence); ++row) {
-        for (const char letter : alignment.rows[row]) presence[row].push_back(letter == '-' ? 0 : 1);
-        sources.push_back({{results.row(row), presence[row]}, alignment.rows[row], results.done_in(row)});
-        nodes.push_back(tips[row]);
-    }
-    const auto used = static_cast<double>(compact(data).size());
-    Logos logos =
-        encode_logos(sources, static_cast<std::size_t>(std::max(kLeastLogoBytes, kDataBytes - used)));
-    std::vector<std::string> by_node(ancestors.tree.size());
-    for (std::size_t index = 0; index < nodes.size(); ++index)
-        by_node[nodes[index]] = std::move(logos.encoded[index]);
-    data["logos"] = by_node;
-    data["logo_floor"] = logos.floor;
+/// A model's name in a sentence may be a path.
+std::string sentence_without_folders(std::string_view sentence) {
+    Texts words;
+    while (!trim(sentence).empty()) words.push_back(without_folders(std::string(take_word(sentence))));
+    return fmt::to_string(fmt::join(words, " "));
 }
 
 std::string script_json(const Json& data) {
@@ -182,48 +103,53 @@ std::string script_json(const Json& data) {
 
 }  // namespace
 
-std::string report_data(const StoreReader& store, const Summary& summary, const Verdict& verdict,
-                        const ReportOptions& options) {
+std::string report_data(const Contents& contents) {
+    const auto& [store, summary, verdict, options, scheme, results, clouds] = contents;
     const Alignment& alignment = summary.run.alignment;
-    const std::string& label = summary.run.models[options.model].label;
     Json data = columns_json(run_sections(summary, verdict));
+    data["store"] = store_name(store);
+    data["alphabet"] = alignment.alphabet == Alphabet::protein ? "protein" : "3di";
     data["names"] = alignment.names;
+    data["twins"] = summary.sequences_with_twin;
     data["models"] = models_json(summary, store);
     data["partial"] = summary.partial;
     data["shown_model"] = options.model;
-    data["clouds"] = Json::array();
-
-    SchemeResults results;
-    if (const SchemeSummary* scheme = shown_scheme(summary, verdict.scheme, options.model)) {
+    data["asr_command"] = command_text("asr", options.asr_words);
+    data["report_command"] = command_text("report", options.asr_words);
+    data["clouds"] = vector_of(clouds, cloud_json);
+    // Over all of the shown model's cells, as its logos are, and not only those that the models share.
+    if (scheme != nullptr) {
         data["shown_scheme"] = scheme_name(scheme->scheme);
-        results = read_results(store, label, scheme->scheme);
-        for (const int row :
-             options.examples.empty() ? spanning_sequences(scheme->statistics) : options.examples) {
-            if (scored_residues(alignment, results, row).empty()) continue;
-            data["clouds"].push_back(
-                cloud_json(sample_cloud(alignment, results, row, kSamples, options.seed)));
-        }
+        data["shown_partial"] = scheme->partial;
+        data["by_sequence"] = by_sequence_json(*scheme);
+        data["suspects"] = columns_json(scheme_sections(*scheme, alignment))["suspects"];
     }
-    data["tree"] = tree_json(alignment, options);
-    data["tree"]["support_kind"] = summary.run.searched ? "aBayes support" : "the input's support";
-    add_logos(data, alignment, options.ancestors, results);
+    add_nodes(data, contents);
     return script_json(data);
 }
 
-std::string findings_data(const Findings& findings) {
-    Json data = {{"study", findings.study}, {"rows", Json::object()}, {"sections", Json::array()}};
+std::string findings_data(const StoreReader& store, const Findings& findings) {
+    Json data = {{"store", store_name(store)},
+                 {"study", findings.study},
+                 {"rows", Json::object()},
+                 {"sections", Json::array()}};
     for (const Section& section : findings.sections) {
         Json columns = Json::array();
         for (const Field& field : section.table.fields) {
             std::visit([&](const auto& values) { data["rows"][section.name][field.name] = values; },
                        field.values);
+            if (field.name == "file" || field.name == "model" || field.name == "series")
+                data["rows"][section.name][field.name] =
+                    vector_of(std::get<Texts>(field.values), without_folders);
             if (!field.heading.empty())
                 columns.push_back(
                     {{"field", field.name}, {"heading", field.heading}, {"decimals", field.decimals}});
         }
         if (section.title.empty()) continue;
-        data["sections"].push_back(
-            {{"name", section.name}, {"title", section.title}, {"text", section.text}, {"columns", columns}});
+        data["sections"].push_back({{"name", section.name},
+                                    {"title", section.title},
+                                    {"text", vector_of(section.text, sentence_without_folders)},
+                                    {"columns", columns}});
     }
     return script_json(data);
 }

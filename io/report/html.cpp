@@ -1,11 +1,12 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <filesystem>
 
-#include "engine/reconstruct/presence.hpp"
-#include "io/report/report.hpp"
+#include "io/formats/shell.hpp"
+#include "io/formats/text.hpp"
+#include "io/report/contents.hpp"
 #include "io/tables/verdict_text.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline report {
 
@@ -18,6 +19,8 @@ extern const std::string_view kStudyScript;
 
 namespace {
 
+constexpr int kSamples = 2000;
+
 std::string escaped(std::string_view text) {
     std::string html;
     for (const char letter : text) {
@@ -27,65 +30,82 @@ std::string escaped(std::string_view text) {
     return html;
 }
 
-std::string verdict_html(const Texts& text) {
-    std::string html = "<p class=\"answer\">" + escaped(text.front()) + "</p>\n<ul>\n";
-    for (const std::string& sentence : std::span(text).subspan(1))
+/// The first screen has the answer, the ranking where the answer is that the run is unfinished, and what the
+/// ranking rests on.
+std::string verdict_html(const Texts& text, bool partial) {
+    const std::size_t first_screen = std::min<std::size_t>(text.size(), partial ? 3 : 2);
+    const std::string_view answer = text.front();
+    const std::size_t end = std::min(answer.find(". "), answer.size() - 1) + 1;
+    std::string html = fmt::format("<p class=\"answer\"><strong>{}</strong>{}</p>\n",
+                                   escaped(answer.substr(0, end)), escaped(answer.substr(end)));
+    for (std::size_t at = 1; at < first_screen; ++at) html += "<p>" + escaped(text[at]) + "</p>\n";
+    if (first_screen == text.size()) return html;
+    html += "<details><summary>The rest of the verdict</summary>\n<ul>\n";
+    for (const std::string& sentence : std::span(text).subspan(first_screen))
         html += "<li>" + escaped(sentence) + "</li>\n";
-    return html + "</ul>";
+    return html + "</ul></details>";
 }
 
-std::string methods(const StoreReader& store, const Summary& summary, const Verdict& verdict,
-                    const ReportOptions& options) {
-    const Run& run = summary.run;
-    std::vector<std::string> labels;
-    for (const RunModel& model : run.models) labels.push_back(model.start.name);
-    std::string text = summary.partial ? unfinished_sentence(summary) + " " : "";
-    text += fmt::format(
-        "An alignment of {} sequences and {} columns was analysed with esr {}. Each model ({}) was fitted by "
-        "maximum likelihood on {}, and tested by extant sequence reconstruction (Sennett and Theobald). ",
-        run.alignment.sequences(), run.alignment.columns(), store.attribute("/", "program_version"),
-        fmt::join(labels, ", "),
-        run.searched         ? "the best tree that a search under it found"
-        : run.fixed_branches ? "a fixed topology with fixed branch lengths"
-                             : "a fixed topology");
-    if (const std::optional<Scheme> scheme = verdict.scheme) {
-        text += fmt::format(
-            "Models were ranked by the log-probability of the true residues under the {} scheme, with "
-            "standard errors of the paired differences computed over columns. {} ",
-            scheme_name(*scheme), not_held_out(*scheme, run));
+/// A page is sent to others, who need not learn where its files lay.
+std::string history_html(const StoreReader& store) {
+    const std::string history = store.attribute("/", "history");
+    std::string lines;
+    for (std::string_view rest = trim(history); !rest.empty();)
+        lines += shell_line(vector_of(shell_words(take_line(rest)), without_folders)) + '\n';
+    return escaped(lines);
+}
+
+void add_predictions(Contents& contents) {
+    const ReportOptions& options = contents.options;
+    const Run& run = contents.summary.run;
+    const ModelSummary& model = contents.summary.models[options.model];
+    const auto has_begun = [](const SchemeSummary& scheme) { return scheme.total("residues") > 0; };
+    const SchemeSummary* scheme = contents.verdict.scheme ? model.find(*contents.verdict.scheme) : nullptr;
+    if (scheme == nullptr || !has_begun(*scheme)) {
+        const auto other = std::ranges::find_if(model.schemes, has_begun);
+        if (other == model.schemes.end()) return;
+        scheme = &*other;
     }
-    text += fmt::format(
-        "Ancestors are marginal reconstructions under {}. Their gaps were inferred under a two-state model "
-        "with gamma-distributed rates, cross-validated on the tips in {} blocks of columns, with the missing "
-        "ends of fragments taken as unknown. "
-        "Samples were drawn with seed {}.",
-        run.models[options.model].start.name, kGapFolds, options.seed);
-    return text;
+    contents.scheme = scheme;
+    contents.results = read_results(contents.store, run.models[options.model].label, scheme->scheme);
+    for (const int row :
+         options.examples.empty() ? spanning_sequences(scheme->statistics) : options.examples) {
+        if (!scored_residues(run.alignment, contents.results, row).empty())
+            contents.clouds.push_back(
+                sample_cloud(run.alignment, contents.results, row, kSamples, options.seed));
+    }
 }
 
 }  // namespace
 
+std::string store_name(const StoreReader& store) { return std::filesystem::path(store.path()).filename(); }
+
 std::string report_html(const StoreReader& store, const Summary& summary, const Verdict& verdict,
                         const ReportOptions& options) {
+    Contents contents{store, summary, verdict, options};
+    add_predictions(contents);
     const Alignment& alignment = summary.run.alignment;
-    return fmt::format(fmt::runtime(kPageHtml),
-                       fmt::arg("title", escaped(std::filesystem::path(store.path()).filename().string())),
-                       fmt::arg("sequences", alignment.sequences()), fmt::arg("columns", alignment.columns()),
-                       fmt::arg("verdict", verdict_html(verdict_sections(summary, verdict).back().text)),
-                       fmt::arg("methods", escaped(methods(store, summary, verdict, options))),
-                       fmt::arg("command", escaped(store.attribute("/", "history"))),
-                       fmt::arg("style", kPageStyle), fmt::arg("script", kPageScript),
-                       fmt::arg("data", report_data(store, summary, verdict, options)));
+    const bool is_protein = alignment.alphabet == Alphabet::protein;
+    return fmt::format(
+        fmt::runtime(kPageHtml), fmt::arg("title", escaped(store_name(store))),
+        fmt::arg("alphabet", is_protein ? "protein" : "3Di"), fmt::arg("sequences", alignment.sequences()),
+        fmt::arg("columns", alignment.columns()),
+        fmt::arg("letters",
+                 is_protein
+                     ? ""
+                     : "Here a residue is a 3Di state: a letter for its local shape, and not an amino acid."),
+        fmt::arg("verdict", verdict_html(verdict_sections(summary, verdict).back().text, summary.partial)),
+        fmt::arg("methods", escaped(methods_paragraph(contents))), fmt::arg("command", history_html(store)),
+        fmt::arg("style", kPageStyle), fmt::arg("script", kPageScript),
+        fmt::arg("data", report_data(contents)));
 }
 
 std::string findings_html(const StoreReader& store) {
     const Findings findings = read_findings(store);
-    return fmt::format(fmt::runtime(kStudyHtml),
-                       fmt::arg("title", escaped(std::filesystem::path(store.path()).filename().string())),
-                       fmt::arg("study", escaped(findings.study)),
-                       fmt::arg("command", escaped(store.attribute("/", "history"))),
+    return fmt::format(fmt::runtime(kStudyHtml), fmt::arg("title", escaped(store_name(store))),
+                       fmt::arg("study", escaped(findings.study)), fmt::arg("command", history_html(store)),
                        fmt::arg("style", kPageStyle), fmt::arg("script", kStudyScript),
-                       fmt::arg("data", findings_data(findings)));
+                       fmt::arg("data", findings_data(store, findings)));
 }
 
 }  // namespace esr::inline report

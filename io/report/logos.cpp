@@ -21,33 +21,55 @@ void add_lower_case(std::string& text, Call call) {
 }
 
 /// Returns the most probable letter.
-char add_residues(std::string& text, std::array<Call, kStates + 1> calls, double floor) {
+char add_residues(std::string& text, std::array<Call, kStates + 1> calls, double floor, bool with_second) {
     const auto take_best = [&] {
         return std::exchange(*std::ranges::max_element(calls, {}, &Call::probability), Call());
     };
     const Call best = take_best();
     text += best.letter;
     if (percent(best.probability) < 100) add_percent(text, best.probability);
-    for (Call next = take_best(); next.probability >= floor; next = take_best()) add_lower_case(text, next);
+    for (Call next = take_best(); next.probability >= floor || (with_second && percent(next.probability) > 0);
+         next = take_best()) {
+        add_lower_case(text, next);
+        with_second = false;
+    }
     return best.letter;
 }
 
-std::string encode(const LogoSource& source, double floor) {
+void add_ancestors_column(std::string& text, const LogoSource& source, int column, double floor) {
     const NodeView& node = source.node;
-    std::string text;
-    for (int column = 0; column < node.columns(); ++column) {
-        const bool present = node.has_residue(column);
-        if (!present || (!source.done.empty() && source.done[column] == 0)) {
-            text += present ? '.' : '-';
-            if (presence_in_doubt(node, column)) add_percent(text += '~', node.presence[column]);
-            continue;
-        }
-        const char best = add_residues(text, node.calls(column), floor);
-        if (source.truth.empty() && residue_in_doubt(node, column)) text += '?';
-        if (presence_in_doubt(node, column)) add_percent(text += '~', node.presence[column]);
-        const int truth = source.truth.empty() ? -1 : single_state(state_set(source.truth[column]));
-        if (truth >= 0 && kLetters[truth] != best) add_lower_case(text += '!', node.calls(column)[truth]);
+    const char own = source.own[column];
+    const bool residue = residue_in_doubt(node, column), presence = presence_in_doubt(node, column);
+    char first = '-';
+    if (own != '-' || residue || presence) {
+        first = add_residues(text, node.calls(column), floor, residue);
+    } else {
+        text += first;
     }
+    if (residue) text += '?';
+    if (presence) add_percent(text += '~', node.presence[column]);
+    if (own != first) text += {'=', own};
+    if (source.altall[column] != own) text += {'>', source.altall[column]};
+}
+
+void add_tips_column(std::string& text, const LogoSource& source, int column, double floor) {
+    const char own = source.own[column];
+    char first = own == '-' || own == '?' ? '-' : '.';
+    if (first == '.' && source.done[column] != 0) {
+        first = add_residues(text, source.node.calls(column), floor, false);
+        const int truth = single_state(state_set(own));
+        if (truth >= 0 && kLetters[truth] == own && own != first)
+            return add_lower_case(text += '!', source.node.calls(column)[truth]);
+    } else {
+        text += first;
+    }
+    if (own != first) text += {'=', own};
+}
+
+std::string encode(const LogoSource& source, double floor) {
+    const auto add_column = source.altall.empty() ? add_tips_column : add_ancestors_column;
+    std::string text;
+    for (int column = 0; column < std::ssize(source.own); ++column) add_column(text, source, column, floor);
     return text;
 }
 

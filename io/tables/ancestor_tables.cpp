@@ -11,26 +11,15 @@
 #include "engine/core/node_names.hpp"
 #include "engine/core/tree_edit.hpp"
 #include "io/tables/verdict_text.hpp"
+#include "io/tables/words.hpp"
 
 namespace esr::inline tables {
 namespace {
-
-constexpr std::size_t kMostListed = 10;
-
-std::string listed(const Texts& items) {
-    const std::size_t shown = std::min(items.size(), kMostListed);
-    return fmt::format("{}{}", fmt::join(std::span(items).first(shown), ", "),
-                       shown < items.size() ? fmt::format(" and {} more", items.size() - shown) : "");
-}
 
 std::string in_columns(const std::set<int>& columns) {
     Texts numbers;
     for (const int column : columns) numbers.push_back(std::to_string(column + 1));
     return fmt::format("column{} {}", numbers.size() == 1 ? "" : "s", listed(numbers));
-}
-
-std::string counted(std::size_t count, const char* thing) {
-    return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
 }
 
 std::vector<int> shown_nodes(const AncestralResults& results) {
@@ -74,16 +63,21 @@ std::string causes_of_change(const Robustness& robustness, const Sensitivity& co
     return fmt::to_string(fmt::join(causes, "; "));
 }
 
-std::string paper_sentence(const AncestralResults& results, const NodeRobustness& node,
-                           const Sensitivity& counts) {
+}  // namespace
+
+std::string robustness_sentence(const AncestralResults& results, const NodeRobustness& node,
+                                const Sensitivity& counts) {
     const Tree& tree = results.ancestors.tree;
     const ScoredSequence best = most_probable(results.ancestors.view(node.node));
     const LikelyMistakes likely = mistakes_of(results, node.node, best);
     std::string text = fmt::format(
-        "{}, the ancestor of {} sequences, was reconstructed under {}; about {:.0f} of its {} residues are "
+        "{}, {}, was reconstructed under {}; about {:.0f} of its {} residues are "
         "likely to be wrong (90% interval {} to {}).",
-        tree.label[node.node], tip_counts(tree)[node.node], results.fit.model().name, likely.mean,
-        best.length, likely.low, likely.high);
+        tree.label[node.node],
+        has_root(tree, results.rooting)
+            ? fmt::format("the ancestor of {} sequences", tip_counts(tree)[node.node])
+            : "a node of the unrooted tree",
+        results.fit.model().name, likely.mean, best.length, likely.low, likely.high);
     if (results.robustness.trees > 0) {
         // Rounded down, so that 100% means all.
         text += fmt::format(" {} was found in {:.0f}% of {}.",
@@ -100,8 +94,6 @@ std::string paper_sentence(const AncestralResults& results, const NodeRobustness
                             counts.sites - counts.newly_doubtful);
     return text + '.';
 }
-
-}  // namespace
 
 std::string describe_root(const Tree& tree, Rooting rooting, bool fixed_branches) {
     const std::string& root = tree.label.back();
@@ -251,7 +243,7 @@ Section robustness_section(const AncestralResults& results, double threshold) {
                 table.number(kKinds.at(kind).first, kKinds.at(kind).second, counts.by_kind.at(kind), 0);
         }
         table.number("newly_doubtful", "newly doubtful", counts.newly_doubtful, 0);
-        section.text.push_back(paper_sentence(results, *node, counts));
+        section.text.push_back(robustness_sentence(results, *node, counts));
     }
     return section;
 }

@@ -22,6 +22,10 @@ Table node_table(const AncestralResults& results, double threshold);
 /// What those lines' figures mean, and where the model is overconfident.
 Texts node_sentences(const AncestralResults& results);
 
+/// For a paper: how wrong the ancestor is, and what changes it.
+std::string robustness_sentence(const AncestralResults& results, const NodeRobustness& node,
+                                const Sensitivity& counts);
+
 /// A line for each of the same nodes, and for each a sentence for a paper. Empty without any variation.
 Section robustness_section(const AncestralResults& results, double threshold);
 

@@ -52,11 +52,11 @@ void add_totals(Table& table, const Tree& tree, const std::vector<Recovery>& rep
     }
     const auto excess = [](const TruthScore& s) { return s.average_probability() - s.fraction_correct(); };
     table.estimate("fraction_correct", "correct", vector_of(totals, &TruthScore::fraction_correct));
-    table.number("average_probability", "avg. prob.", average(totals, &TruthScore::average_probability));
+    table.mean("average_probability", "avg. prob.", vector_of(totals, &TruthScore::average_probability));
     table.estimate("overconfidence", "overconfidence", vector_of(totals, excess));
-    table.number("smp_lnp", "SMP LnP", average(totals, &TruthScore::smp_lnp), 1);
-    table.number("true_lnp", "true LnP", average(totals, &TruthScore::true_lnp), 1);
-    table.number("expected_lnp", "eLnP", average(totals, &TruthScore::expected_lnp), 1);
+    table.mean("smp_lnp", "SMP LnP", vector_of(totals, &TruthScore::smp_lnp), 1);
+    table.mean("true_lnp", "true LnP", vector_of(totals, &TruthScore::true_lnp), 1);
+    table.mean("expected_lnp", "eLnP", vector_of(totals, &TruthScore::expected_lnp), 1);
     table.estimate("slope", "", slopes);
     table.estimate("lnp_slope", "", lnp_slopes);
 }
@@ -74,9 +74,9 @@ void add_node(Table& table, const Tree& tree, int node, const std::string& model
     table.number("most_mistakes", "most", std::ranges::max(mistakes), 0);
     table.number("expected_mistakes", "the model expects", average(scores, &TruthScore::expected_mistakes),
                  1);
-    table.number("fraction_correct", "", average(scores, &TruthScore::fraction_correct));
+    table.mean("fraction_correct", "", vector_of(scores, &TruthScore::fraction_correct));
     table.number("average_probability", "", average(scores, &TruthScore::average_probability));
-    table.number("true_lnp", "", average(scores, &TruthScore::true_lnp));
+    table.mean("true_lnp", "", vector_of(scores, &TruthScore::true_lnp));
     table.number("expected_lnp", "", average(scores, &TruthScore::expected_lnp));
 }
 

@@ -61,6 +61,13 @@ Table& Table::estimate(const std::string& name, const std::string& heading, std:
     return number(name + "_margin", heading.empty() ? "" : "±", found.high - found.mean, decimals);
 }
 
+Table& Table::mean(const std::string& name, const std::string& heading, std::span<const double> values,
+                   int decimals) {
+    estimate(name, "", values, decimals);
+    std::ranges::find(fields, name, &Field::name)->heading = heading;
+    return *this;
+}
+
 Table Table::where(const std::function<bool(std::size_t row)>& keep) const {
     Table kept = *this;
     const auto filter = [&](auto& values) {

@@ -42,6 +42,9 @@ struct Table {
     /// The mean of replicates, and as NAME_margin half the width of its 95% interval.
     Table& estimate(const std::string& name, const std::string& heading, std::span<const double> values,
                     int decimals = 4);
+    /// The same, but the interval is never printed.
+    Table& mean(const std::string& name, const std::string& heading, std::span<const double> values,
+                int decimals = 4);
 
     [[nodiscard]] Table where(const std::function<bool(std::size_t row)>& keep) const;
 };

@@ -5,6 +5,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+
+#include "io/tables/words.hpp"
 
 namespace esr::inline tables {
 namespace {
@@ -18,15 +21,9 @@ struct Entry : RankedModel {
 };
 using Entries = std::vector<Entry>;
 
-/// "A", "A and B", "A, B and C".
-std::string listed(const Texts& items) {
-    if (items.size() == 1) return items.front();
-    return fmt::format("{} and {}", fmt::join(items.begin(), items.end() - 1, ", "), items.back());
-}
-
-std::string ranking_sentence(const Entries& entries, int columns, std::size_t models) {
+std::string ranking_sentence(const Entries& entries, int columns, const Summary& summary) {
     const std::string& best = entries.front().label;
-    if (entries.size() == 1 && models > 1)
+    if (entries.size() == 1 && summary.models.size() > 1)
         return fmt::format("The models cannot be compared yet: only {} has enough results.", best);
     if (entries.size() == 1) {
         return fmt::format(
@@ -41,6 +38,14 @@ std::string ranking_sentence(const Entries& entries, int columns, std::size_t mo
     Texts tied;
     for (const Entry& entry : std::span(entries).subspan(1))
         if (!entry.worse) tied.push_back(entry.label);
+    // The rest of the cells, or a model that has not begun, may well overturn it.
+    if (summary.partial) {
+        return fmt::format(
+            "So far {} predicts the true residues best, {}. That is no choice of model yet.", best,
+            tied.empty() ? fmt::format("ahead of {} by {:.1f} in log-probability (standard error {:.1f})",
+                                       entries[1].label, -entries[1].difference, entries[1].standard_error)
+                         : "but it cannot be told apart from " + listed(tied));
+    }
     if (!tied.empty()) {
         return fmt::format(
             "{} predicts the true residues best, but it cannot be told apart from {} on this family. Use {}, "
@@ -241,8 +246,7 @@ Sections verdict_sections(const Summary& summary, const Verdict& verdict) {
     }
     const Entry& best = entries.front();
     const Section calibration = calibration_section(best, verdict.calibration);
-    text.push_back(ranking_sentence(entries, verdict.ranking.columns, run.models.size()) +
-                   ancestors_sentence(entries));
+    text.push_back(ranking_sentence(entries, verdict.ranking.columns, summary) + ancestors_sentence(entries));
     text.push_back(basis_sentence(*verdict.scheme));
     add_reservations(text, summary, entries, verdict.ranking);
     if (!criteria.empty()) text.push_back(criteria + surest_sentence(entries));
@@ -269,17 +273,26 @@ std::string describe_choice(const Run& run, Choice choice) {
 }
 
 std::string unfinished_sentence(const Summary& summary) {
-    double done = 0, schemes = 0;
+    const Alignment& alignment = summary.run.alignment;
+    std::map<Scheme, std::pair<double, double>> cells;
     for (const ModelSummary& model : summary.models) {
         for (const SchemeSummary& scheme : model.schemes) {
+            auto& [done, all] = cells[scheme.scheme];
             done += scheme.total("cells_done");
-            ++schemes;
+            all += static_cast<double>(alignment.sequences()) * alignment.columns();
         }
     }
+    // By scheme, as one that refits nothing is done at once. Rounded down, so that 100% means all.
+    Texts shares;
+    for (const auto& [scheme, count] : cells) {
+        shares.push_back(fmt::format("{:.0f}% of the {} scheme ({:.0f} of {:.0f} cells)",
+                                     std::floor(100 * count.first / count.second), scheme_name(scheme),
+                                     count.first, count.second));
+    }
     return fmt::format(
-        "The run is unfinished, or was restricted to some cells: {:.0f} of {:.0f} are done. All its results "
+        "The run is unfinished, or was restricted to some cells: it has done {}. All its results "
         "are provisional.",
-        done, schemes * summary.run.alignment.sequences() * summary.run.alignment.columns());
+        shares.empty() ? "none" : listed(shares));
 }
 
 std::string not_held_out(Scheme scheme, const Run& run) {

@@ -57,6 +57,22 @@ def long_study(tmp_path_factory):
                                  store=folder / "whole.h5")
 
 
+@pytest.fixture(scope="session")
+def chromium(tmp_path_factory):
+    # Selenium is slow to import, and most files of tests have no use for it.
+    from browsers import Chromium
+    browser = Chromium(tmp_path_factory.mktemp("downloads"))
+    yield browser
+    browser.driver.quit()
+
+
+@pytest.fixture
+def page(chromium):
+    """A browser, whose last page must be free of errors."""
+    yield chromium
+    chromium.assert_clean()
+
+
 @pytest.fixture
 def network_namespace():
     """Makes hosts that have a loopback device and no other, and returns each one's name."""

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "engine/core/error.hpp"
+#include "io/formats/shell.hpp"
 #include "io/formats/text.hpp"
 
 namespace esr::workflows::inline output {
@@ -24,23 +25,6 @@ std::vector<std::string> names_in_model(const std::string& model) {
         start = end + 1;
     }
     return names;
-}
-
-/// The words of commands that were quoted for a shell.
-std::vector<std::string> shell_words(std::string_view text) {
-    std::vector<std::string> words(1);
-    bool quoted = false;
-    for (std::size_t at = 0; at < text.size(); ++at) {
-        if (text[at] == '\'') {
-            quoted = !quoted;
-        } else if (!quoted && is_blank(text[at])) {
-            words.emplace_back();
-        } else {
-            if (!quoted && text[at] == '\\' && at + 1 < text.size()) ++at;
-            words.back() += text[at];
-        }
-    }
-    return words;
 }
 
 /// A requeued job repeats its command, and would never end if it started again each time.

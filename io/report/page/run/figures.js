@@ -1,10 +1,14 @@
 // Each function takes the models that have the chosen scheme, as {name, colour, shape, results}.
 
-const LEAST_IN_BIN = 10;
+import { DATA, rowsOf } from "../common/data.js";
+import { html, paragraph } from "../common/elements.js";
+import { dotPlot, look, plots, xyPlot } from "../common/plot.js";
+import { about, subject } from "../common/saving.js";
+import { number, percent } from "../common/text.js";
+import { MODEL, nodeNamed, PREDICTIONS } from "./nodes.js";
+import { visitNode } from "./selection.js";
 
-const plots = (...figures) => html("div", { class: `plots of-${figures.length}` }, figures);
-const shownLabel = () => DATA.models[DATA.shown_model].label;
-const shownSource = () => `${shownLabel()}, ${DATA.shown_scheme} scheme`;
+const LEAST_IN_BIN = 10;
 
 function totalPlot(models, title, label, value, decimals, caption) {
   const rows = models.map((model) => ({ ...model, value: value(model.results.total) }));
@@ -22,7 +26,7 @@ function sequencePlot(models, x, y, options) {
       radius: 2,
       opacity: 0.6,
       tip: (row) => DATA.names[row],
-      click: (row) => openSequence(DATA.names[row]),
+      click: (row) => visitNode(nodeNamed(DATA.names[row])),
     };
   });
   return xyPlot({
@@ -75,48 +79,23 @@ function mistakeCountPlot(model) {
   });
 }
 
-function suspectTable(model) {
-  const rows = rowsOf(model.results.suspects);
-  if (rows.length === 0) return null;
-  return html(
-    "details",
-    { id: "suspects" },
-    html("summary", {}, `Stretches predicted far worse than expected under ${model.name} (${rows.length})`),
-    table(rows, [
-      [
-        "Sequence",
-        (row) => html("button", { class: "link", onclick: () => openSequence(row.sequence) }, row.sequence),
-      ],
-      ["Columns", (row) => `${row.first_column} to ${row.last_column}`],
-      ["Residues", (row) => number(row.residues)],
-      ["Mistakes", (row) => number(row.mistakes)],
-      ["Expected", (row) => number(row.expected_mistakes, 1)],
-      ["LnP", (row) => number(row.true_lnp, 1)],
-      ["Expected LnP", (row) => number(row.expected_lnp, 1)],
-    ]),
-  );
-}
-
-function calibrationFigures(models) {
-  const shown = models.find(({ name }) => name === shownLabel()) ?? models[0];
-  return [
-    plots(
-      reliabilityPlot(
-        models,
-        "The most probable residues",
-        ["residues", "probability", "fraction_correct"],
-        `The first choice at each site, in bins of at least ${LEAST_IN_BIN} residues.`,
-      ),
-      reliabilityPlot(
-        models,
-        "All 20 residues",
-        ["states", "state_probability", "state_fraction_correct"],
-        "The alternatives too, which samples and AltAll draw on.",
-      ),
-      mistakeCountPlot(shown),
+export function calibrationFigures(models) {
+  const shown = models.find(({ name }) => name === MODEL) ?? models[0];
+  return plots(
+    reliabilityPlot(
+      models,
+      "The most probable residues",
+      ["residues", "probability", "fraction_correct"],
+      `The first choice at each site, in bins of at least ${LEAST_IN_BIN} residues.`,
     ),
-    suspectTable(shown),
-  ];
+    reliabilityPlot(
+      models,
+      "All 20 residues",
+      ["states", "state_probability", "state_fraction_correct"],
+      "The alternatives too, which samples and AltAll draw on.",
+    ),
+    about(mistakeCountPlot(shown), subject("model", shown.name)),
+  );
 }
 
 function pruningPlot(models, field, options) {
@@ -169,7 +148,7 @@ function figure4(models) {
             ...axes,
             series: tempered,
             diagonal: true,
-            caption: `Samples tempered towards lower probability (${shownSource()}).`,
+            caption: `Samples tempered towards lower probability (${PREDICTIONS}).`,
           }),
     ),
   ];
@@ -357,12 +336,10 @@ function cloudFigures(cloud) {
     .filter(([, probability]) => probability > 0);
   const made = cloud.smp.mistakes[0];
   return [
-    html(
-      "p",
-      {},
+    paragraph(
       `The SMP sequence has an average probability of ${number(cloud.smp.average_probability[0], 2)} and makes ` +
         `${made} mistakes. A sample makes ${number(cloud.expected.mistakes[0], 1)} (sd ${number(cloud.count_sd, 1)}), and ` +
-        `${cloud.beat_smp < 0.001 ? "under 0.1%" : percent(cloud.beat_smp)} of samples make fewer than the SMP sequence (${shownSource()}).`,
+        `${cloud.beat_smp < 0.001 ? "under 0.1%" : percent(cloud.beat_smp)} of samples make fewer than the SMP sequence (${PREDICTIONS}).`,
     ),
     plots(
       cloudPlot("8a. Seen from the SMP sequence", "Differences from the SMP sequence", "differences"),
@@ -389,20 +366,16 @@ function cloudFigures(cloud) {
   ];
 }
 
-function figure8() {
-  if (DATA.clouds.length === 0) return [];
-  const first = Math.floor((DATA.clouds.length - 1) / 2);
-  const body = html("div", {}, cloudFigures(DATA.clouds[first]));
-  const options = DATA.clouds.map((cloud, index) => [index, DATA.names[cloud.sequence]]);
-  return [
-    html("h3", {}, "Figure 8. Can a sampled sequence beat the most probable one?"),
-    html(
-      "div",
-      { class: "controls" },
-      chooser("example", "Sequence", options, first, (index) =>
-        body.replaceChildren(...cloudFigures(DATA.clouds[index])),
-      ),
-    ),
-    body,
-  ];
-}
+export const modelFigures = (models, scheme) => [
+  figure4(models),
+  figure5(models),
+  figure6(models, scheme),
+  figure7(models),
+];
+
+export const sampleFigures = (cloud) =>
+  about(
+    html("div", {}, cloudFigures(cloud)),
+    subject("model", MODEL),
+    subject("sequence", DATA.names[cloud.sequence]),
+  );
