@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Likely mistakes over real ones, and how often their 90% interval holds the truth.
 
-Each family evolves on a random subtree of TREE, rooted at its midpoint. A PROCESS is a model with its values, or
-an alignment whose columns give the profiles under LG+G4{0.8}. Middle nodes have four tips or more.
+Each family evolves on a random subtree of TREE, rooted at its midpoint. A PROCESS is a model with its
+values, or an alignment whose columns give the profiles under LG+G4{0.8}. Middle nodes have four tips or more.
 """
 
 import argparse
@@ -61,14 +61,15 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             for seed in range(options.first_seed, options.first_seed + options.families):
                 tree, sizes = subtree(whole, options.tips, options.scale, seed)
-                rows = score(pathlib.Path(folder, str(seed)), tree, seed, process, shlex.split(options.options))
+                rows = score(pathlib.Path(folder, str(seed)), tree, seed, process,
+                             shlex.split(options.options))
                 tables.append(rows.assign(tips=rows.node.map(sizes)))
         rows = pd.concat(tables)
         root, middle = rows[rows.tips == options.tips], rows[rows.tips.between(4, options.tips - 1)]
         ratios = [part[field].sum() / part.made.sum() for part, field in
                   ((root, "expected_mistakes"), (root, "likely_mistakes"), (middle, "likely_mistakes"))]
-        print(f"| {source.name} | {root.made.mean():.1f} | {' | '.join(f'{ratio:.2f}' for ratio in ratios)} | "
-              f"{rows.covered.mean():.0%} |", flush=True)
+        print(f"| {source.name} | {root.made.mean():.1f} | {' | '.join(f'{ratio:.2f}' for ratio in ratios)} "
+              f"| {rows.covered.mean():.0%} |", flush=True)
 
 
 if __name__ == "__main__":

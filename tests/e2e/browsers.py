@@ -45,8 +45,8 @@ class Chromium:
         self.resize(*LAPTOP)
 
     def resize(self, width, height):
-        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
-                                    {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
 
     def visit(self, address):
         self.driver.get("about:blank")
@@ -83,7 +83,8 @@ class Chromium:
         ActionChains(self.driver, duration=0).click(self.element(selector, text)).perform()
 
     def choose(self, menu, text):
-        Select(self.driver.find_element(By.ID, menu)).select_by_index(self.texts(f"#{menu} option").index(text))
+        index = self.texts(f"#{menu} option").index(text)
+        Select(self.driver.find_element(By.ID, menu)).select_by_index(index)
 
     def find(self, text):
         field = self.element("#find")
@@ -103,7 +104,7 @@ class Chromium:
         time.sleep(0.11)
         self.run("document.querySelectorAll(arguments[0])[arguments[1]].click()", selector, index)
         (saved,) = harness.wait_for(lambda: [
-            path for path in self.downloads.iterdir() if path.suffix in (".svg", ".tsv", ".fasta")], timeout=30)
+            path for path in self.downloads.iterdir() if path.suffix in (".svg", ".tsv", ".fasta")])
         return saved
 
     def copy(self, selector):

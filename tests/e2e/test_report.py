@@ -22,7 +22,8 @@ def store(esr, tmp_path_factory):
     rows = read_fasta(family.alignment)
     names = dict(zip(rows, [SCRIPT, MARKUP]))
     write_fasta(family.alignment, {names.get(name, name): row for name, row in rows.items()})
-    tree = re.sub(r"[^(),:;]+(?=:)", lambda found: f"'{names.get(found[0], found[0])}'", family.tree.read_text())
+    tree = re.sub(r"[^(),:;]+(?=:)", lambda found: f"'{names.get(found[0], found[0])}'",
+                  family.tree.read_text())
     family.tree.write_text(tree.replace("):", ")'=<b>old':", 1))
     path = family.alignment.with_name("<script>run.h5")
     esr("cv", *family.args, "-m", "Poisson", "-m", "LG", "--midpoint", "-o", path)
@@ -84,7 +85,8 @@ def test_the_first_screen_says_which_model_and_how_wrong_each_named_ancestor_is(
 
     page.resize(*PHONE)
     try:
-        harness.wait_for(lambda: page.run("return document.querySelector('#tree-pane svg').clientWidth") < 390)
+        harness.wait_for(lambda: page.run("return document.querySelector('#tree-pane svg').clientWidth")
+                         < 390)
         assert page.run("return document.documentElement.scrollWidth") <= PHONE[0]
     finally:
         page.resize(*LAPTOP)
@@ -154,7 +156,8 @@ def test_saved_plots_say_what_they_show_and_have_names_of_their_own(esr, page, t
     for part, key in (("#logo", "acidic"), ("#tree", "Likely mistakes")):
         saved = page.save(f"{part} .save-svg")
         drawn = saved_text(saved)
-        assert "Node1" in saved.name and "Node1" in drawn and key in drawn and labels[0] in drawn.replace(" ", "")
+        assert "Node1" in saved.name and "Node1" in drawn and key in drawn
+        assert labels[0] in drawn.replace(" ", "")
         names.append(saved.name)
     assert len(set(names)) == len(names) > 20
 
@@ -168,14 +171,16 @@ def test_models_that_have_finished_different_cells_are_compared_over_the_same_on
     assert "it has done 66% of the site scheme (1920 of 2880 cells)" in page.text("#verdict .answer")
     assert page.texts("#verdict p")[1].startswith("So far") and "Use " not in page.text("#verdict")
 
-    truth = np.array([[LETTERS.find(letter) for letter in row[20:60]] for row in read_fasta(family.alignment).values()])
+    truth = np.array([[LETTERS.find(letter) for letter in row[20:60]]
+                      for row in read_fasta(family.alignment).values()])
     shared = (truth >= 0).sum()
     plotted = saved_text(page.save("#paper .save-svg", page.texts("#paper svg > text:first-of-type").index(
         "5b. LnP of the true sequences")))
     assert f"only the {shared} residues" in " ".join(plotted.split())
     with h5py.File(store) as file:
         for model, standing, residues, lnp, *_ in page.rows("#models"):
-            given = np.take_along_axis(file[f"models/{model}/site/probabilities"][:, 20:60], truth[..., None], 2)
+            given = np.take_along_axis(
+                file[f"models/{model}/site/probabilities"][:, 20:60], truth[..., None], 2)
             total = np.log(given[truth >= 0]).sum()
             assert (int(residues), float(lnp.replace("−", "-"))) == (shared, pytest.approx(total, abs=0.051))
             assert standing.endswith("so far") and f"−{-total:.0f}" in plotted
@@ -203,7 +208,8 @@ def test_methods_says_only_what_was_done(esr, page, tiny, store, tmp_path):
 
     whole = methods(store=store)
     assert "Poisson and LG were fitted" in whole and "2 models were ranked by" in whole
-    assert re.search(r"site scheme [^.]*Poisson and LG predicted all \d+ residues", whole) and "Samples" in whole
+    assert re.search(r"site scheme [^.]*Poisson and LG predicted all \d+ residues", whole)
+    assert "Samples" in whole
 
     alone = methods("-m", "LG", "--scheme", "sequence")
     assert "LG was fitted" in alone and "sequence scheme" in alone and "was not rooted" in alone
@@ -220,7 +226,8 @@ def test_methods_says_only_what_was_done(esr, page, tiny, store, tmp_path):
             for scheme in ("site", "sequence"):
                 file[f"models/{model}/{scheme}/done"][...] = 0
     begun = methods()
-    assert begun.startswith("The run is unfinished") and "LG was fitted" in begun and "WAG was not fitted" in begun
+    assert begun.startswith("The run is unfinished") and "LG was fitted" in begun
+    assert "WAG was not fitted" in begun
     assert not re.search("ranked|predicted|tested|Samples", begun)
     page.open("seq01")
     assert "None of its residues has been predicted" in page.text("#about")
@@ -260,7 +267,8 @@ def test_an_unrooted_tree_asks_for_a_root(esr, page, tiny, tmp_path):
 def test_twins_get_their_warning(esr, page, tmp_path):
     (tmp_path / "in.nwk").write_text("(a,b,c);")
     alignment = write_fasta(tmp_path / "in.fasta", dict.fromkeys("abc", "MKWLE"))
-    esr("cv", "-s", alignment, "-t", tmp_path / "in.nwk", "-m", "LG", "--sequences", "b", "-o", tmp_path / "run.h5")
+    esr("cv", "-s", alignment, "-t", tmp_path / "in.nwk", "-m", "LG", "--sequences", "b",
+        "-o", tmp_path / "run.h5")
     page.report(tmp_path / "run.h5")
     page.open("a")
     assert "3 of the 3 sequences have an identical twin" in page.text("#first-screen #twins")
@@ -268,7 +276,8 @@ def test_twins_get_their_warning(esr, page, tmp_path):
 
 def test_the_store_is_never_overwritten(esr, store):
     assert "would be overwritten" in esr("report", store, "-o", store, status=2).stderr
-    assert "Poisson, LG" in esr("report", store, "-o", store.with_name("x.html"), "-m", "WAG", status=2).stderr
+    assert "Poisson, LG" in esr("report", store, "-o", store.with_name("x.html"), "-m", "WAG",
+                                status=2).stderr
 
 
 @pytest.mark.skipif(not shutil.which("firefox-esr"), reason="firefox-esr is absent")
@@ -289,6 +298,7 @@ def test_firefox_finds_an_ancestor_and_keeps_its_place(esr, store, tmp_path):
         command("ElementClick", id=element("#common-ancestor"))
         command("ElementClick", id=element("#view [value=cladogram]"))
         command("Refresh")
-        assert (texts("#node-name"), texts("#smp")) == ([name], [sequence]) and "Not to scale" in texts("#tree")[0]
+        assert (texts("#node-name"), texts("#smp")) == ([name], [sequence])
+        assert "Not to scale" in texts("#tree")[0]
         command("ElementClick", id=element("#smp-heading .copy"))
         harness.wait_for(lambda: texts("#smp-heading .copy") == ["Copied"], timeout=10)

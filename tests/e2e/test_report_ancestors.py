@@ -66,7 +66,8 @@ def assert_sites_equal(page, prefix, name):
     for method in ("smp", "altall"):
         assert page.text(f"#{method}") == read_fasta(prefix.with_suffix(f".{method}.fasta"))[name]
     sites = read_table(prefix.with_suffix(".doubtful.tsv")).query("node == @name")
-    assert [[*cells[:2], cells[4]] for cells in page.rows("#sites")] == sites[["position", "column", "best"]].values.tolist()
+    assert [[*cells[:2], cells[4]] for cells in page.rows("#sites")] == sites[
+        ["position", "column", "best"]].values.tolist()
     indels = read_table(prefix.with_suffix(".indels.tsv")).query("node == @name")
     assert [[*cells[:3], *cells[4:]] for cells in page.rows("#indels")] == indels[
         ["position", "first_column", "last_column", "smp", "residues"]].values.tolist()
@@ -94,7 +95,8 @@ def test_every_ancestor_has_the_sequences_sites_and_changes_of_asr(esr, page, fa
 
     page.open(unnamed)
     assert page.text("#smp").startswith("MKUX") and "Its first methionine was added." in page.text("#panel")
-    assert "decide before you order" in page.text("#panel") and "Taken as fragments" in page.text("#tree-notes")
+    assert "decide before you order" in page.text("#panel")
+    assert "Taken as fragments" in page.text("#tree-notes")
 
 
 def test_the_command_shown_gives_the_sequence_shown(page, family):
@@ -118,12 +120,15 @@ def test_changes_come_from_any_node_and_tables_save(page, family):
     page.choose("numbering", next(iter(family.rows)))
     for other in ("Root", list(family.rows)[-1]):
         page.choose("from", other)
-        written = read_table(run_shown(page.text("#changes-command"), family.store.parent).with_suffix(".changes.tsv"))
+        written = read_table(
+            run_shown(page.text("#changes-command"), family.store.parent).with_suffix(".changes.tsv"))
         saved = read_table(page.save("#changes .save-tsv"))
-        assert len(saved) > 3 and saved[["Change", "Column"]].values.tolist() == written[["change", "column"]].values.tolist()
+        assert len(saved) > 3
+        assert saved[["Change", "Column"]].values.tolist() == written[["change", "column"]].values.tolist()
         assert page.text("#change-count").startswith(f"From {other} to Pair: ")
     page.open("Root")
-    assert list(read_table(page.save("#sites .save-tsv")).Column) == [cells[1] for cells in page.rows("#sites")]
+    assert list(read_table(page.save("#sites .save-tsv")).Column) == [
+        cells[1] for cells in page.rows("#sites")]
 
 
 def test_robustness_is_listed_and_makes_sites_doubtful_only_on_request(esr, page, family, tmp_path):
@@ -165,7 +170,7 @@ def test_the_tree_opens_marks_collapses_and_zooms(page, family):
     assert sorted(page.text("#descendants pre").split()) == family.pair
 
     page.click("#fold")
-    assert assert_dots_apart(page) == 21 and "Pair: 2 sequences" in page.texts("#tree text")
+    assert assert_dots_apart(page) == 21 and "Pair: 2 sequences" in page.text("#tree-pane")
     page.click("#tree [data-clade]")
     assert assert_dots_apart(page) == 23
     page.click("#zoom-in")
@@ -183,7 +188,8 @@ def test_the_tree_opens_marks_collapses_and_zooms(page, family):
     colours = set()
     for colouring in page.texts("#colour option"):
         page.choose("colour", colouring)
-        colours.add(page.run("return document.querySelector('#tree-pane').innerHTML.match(/rgb\\(.*?\\)/g).join()"))
+        colours.add(page.run(
+            "return document.querySelector('#tree-pane').innerHTML.match(/rgb\\(.*?\\)/g).join()"))
         page.assert_clean()
     assert len(colours) == 5
 
@@ -237,7 +243,8 @@ def test_a_reload_an_option_and_a_link_keep_the_place(page, family):
 
 def test_five_thousand_tips_stay_legible(esr, page, tmp_path):
     family = harness.make_family(tmp_path, sequences=5000, columns=10)
-    esr("cv", *family.args, "-m", "Poisson", "--fixed-branches", "--scheme", "sequence", "--midpoint", "-o", tmp_path / "run.h5")
+    esr("cv", *family.args, "-m", "Poisson", "--fixed-branches", "--scheme", "sequence", "--midpoint",
+        "-o", tmp_path / "run.h5")
     report = page.report(tmp_path / "run.h5")
     assert assert_dots_apart(page) == 63
     page.click("#more")
@@ -257,14 +264,15 @@ def test_five_thousand_tips_stay_legible(esr, page, tmp_path):
 
 def test_the_ancestor_of_two_close_rbd_sequences_can_be_clicked(esr, page, shared, tmp_path):
     folder = shared / "data" / "families" / "sarbecovirus-rbd"
-    esr("cv", "-s", folder / "RBD_aa_aligned.fasta", "-t", folder / "RAxML_besttree_RBD_codon_rooted.txt", "-m", "LG",
-        "--scheme", "sequence", "-o", tmp_path / "run.h5")
+    esr("cv", "-s", folder / "RBD_aa_aligned.fasta", "-t", folder / "RAxML_besttree_RBD_codon_rooted.txt",
+        "-m", "LG", "--scheme", "sequence", "-o", tmp_path / "run.h5")
     tree = page_data(page.report(tmp_path / "run.h5"))["tree"]
     assert assert_dots_apart(page) == len(tree["label"]) and "identical twin" in page.text("#twins")
     assert "Not to scale" in page.text("#tree")
     page.choose("view", "branch lengths")
     assert assert_dots_apart(page) == len(tree["label"])
-    closest = sorted((node for node, row in enumerate(tree["sequence"][:-1]) if row < 0), key=tree["length"].__getitem__)
+    closest = sorted((node for node, row in enumerate(tree["sequence"][:-1]) if row < 0),
+                     key=tree["length"].__getitem__)
     for node in closest[:6]:
         page.click(f"#tree [data-node='{node}']")
         assert page.text("#node-name") == tree["label"][node]

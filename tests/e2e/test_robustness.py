@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import harness
 from mistakes import score
 from simulated import random_tree
 from trees import LETTERS, read_fasta, write_fasta
@@ -77,7 +76,8 @@ def test_a_true_model_is_not_called_overconfident(tmp_path):
 def test_likely_mistakes_lead_everywhere(family):
     family.run("lead", "-m", MODEL, "--samples", 2, "--joint", "--node", "a")
     rows = table(family.folder / "lead.sequences.tsv")
-    assert (rows.likely_low <= rows.likely_mistakes).all() and (rows.likely_mistakes <= rows.likely_high).all()
+    assert (rows.likely_low <= rows.likely_mistakes).all()
+    assert (rows.likely_mistakes <= rows.likely_high).all()
     anc = rows.query("node == 'Anc'").set_index("method")
     assert anc.likely_mistakes["smp"] < min(anc.likely_mistakes["samples"])
     best = anc.loc["smp"]

@@ -20,6 +20,7 @@ import { about, figure, subject } from "../common/saving.js";
 import { setState, stateOf, watch } from "../common/state.js";
 import { counted, number, shorten } from "../common/text.js";
 import {
+  cladeOf,
   holds,
   isTip,
   MODEL,
@@ -217,11 +218,14 @@ function drawCollapsed(view, { node, x, y, end }) {
   const right = Math.max(end, x + 16);
   const found = view.matches.filter((match) => holds(node, match)).length;
   const size = counted(TIP_COUNTS[node], "sequence");
-  const text = `${view.labelled.has(node) ? `${nameOf(node)}: ` : ""}${size}${found ? `, ${found} found` : ""}`;
+  const examples = tipsOf(node).slice(0, 3).map(nameOf);
+  const words = `${view.labelled.has(node) ? `${nameOf(node)}: ` : ""}${size}${found ? `, ${found} found` : ""}`;
+  const room = Math.floor((view.width - right - 6) / LETTER_WIDTH) - words.length - 3;
+  const text = room < 10 ? words : `${words} (${shorten(examples[0], room)})`;
   const marked = view.descends(node) || (view.open !== undefined && holds(node, view.open));
   const label = rowLabel(view, { x: right + 6, y }, text, { marked, found: found > 0 });
   const action = {
-    tip: () => `${size}, such as\n${tipsOf(node).slice(0, 3).map(nameOf).join("\n")}\nClick to expand`,
+    tip: () => `${size}, such as\n${examples.join("\n")}\nClick to expand`,
     click: () => unfold(node),
   };
   return {
@@ -264,11 +268,14 @@ function treeFigure(width) {
     matches: matchingNodes(),
     descends: (node) => TREE.rooted && open !== undefined && open !== ROOT && holds(open, node),
   };
+  const unfolded = unfoldedNodes();
+  const isFolded = cladeOf(top).some((node) => !isTip(node) && !unfolded.has(node));
+  // A collapsed clade has its size and one name beside it.
   const longest = largest(tipsOf(top).map((tip) => nameOf(tip).length));
-  const right = width - Math.min(0.5 * width, 30 + LETTER_WIDTH * Math.max(14, longest));
+  const right = width - Math.min(0.5 * width, 30 + LETTER_WIDTH * Math.max(isFolded ? 30 : 14, longest));
   const { places, unit, bottom } = layOutTree({
     top,
-    unfolded: unfoldedNodes(),
+    unfolded,
     labelled: view.labelled,
     cladogram,
     left: 12,
