@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "engine/core/error.hpp"
 #include "engine/fit/peaks.hpp"
@@ -66,12 +67,23 @@ Objective dealt_objective(Executor& executor, const Problem& problem, const Para
     };
 }
 
+double tree_length(const ParameterSpace& space, const Vector& x) {
+    return std::reduce(x.begin(), x.begin() + space.branches().count());
+}
+
+/// Whether the components that were chosen at one point may not serve at another.
+bool is_stale(const ParameterSpace& space, const Vector& chosen_at, const Vector& x) {
+    const auto [shorter, longer] = std::minmax({tree_length(space, chosen_at), tree_length(space, x)});
+    return separation(space, x, chosen_at) >= kStaleMove * space.size() ||
+           (longer > kLongTree && longer > std::sqrt(kStretch) * shorter);
+}
+
 /// Only a search needs its columns.
 Surface dealt_surface(Executor& executor, const Problem& problem, const ParameterSpace& space) {
     Surface surface{problem.tree, space, {}, dealt_objective(executor, problem, space), space.bounds()};
     if (!has_many_profiles(problem.partition)) return surface;
     surface.approximate = [&, last = Approximation()](const Vector& x) mutable -> const Approximation& {
-        if (last.objective && separation(space, x, last.x) < kStaleMove * space.size()) return last;
+        if (last.objective && !is_stale(space, last.x, x)) return last;
         const ComponentLists lists = representative_components(executor, problem, x, kForFit);
         last = {x, columns_of(problem.alignment, problem.partition, lists),
                 dealt_objective(executor, problem, space, lists)};
@@ -92,7 +104,7 @@ Search rough_start(Executor& executor, const Problem& problem, const ParameterSp
         const double before = search.point.value;
         if (std::isfinite(before))
             maximise(search, objective, space.bounds(), space.rough_metric(), {kRoughStartGain, 50});
-        if (!(search.point.value - before > space.size())) break;
+        if (!(search.point.value - before > std::min(space.size(), problem.alignment.columns()))) break;
     }
     return search;
 }
@@ -112,7 +124,11 @@ Landscape fit_until(double least_gain, std::optional<Depth> depth, Executor& exe
     if (checkpoint.resume.empty()) {
         if (surface.approximate) {
             search = {{rough_start(executor, problem, space).point.x}};
-            approach(surface, search, space.rough_metric(), kApproachGain);
+            for (int round = 0; round < kMostApproaches; ++round) {
+                const Vector from = search.point.x;
+                approach(surface, search, space.rough_metric(), kApproachGain);
+                if (!is_stale(space, from, search.point.x)) break;
+            }
         }
         surface.objective(search.point);
     } else {
@@ -137,12 +153,14 @@ Landscape fit_until(double least_gain, std::optional<Depth> depth, Executor& exe
     for (;;) {
         const Outcome outcome =
             climb(surface, search, space.bounds(), space.rough_metric(), {.gain = least_gain}, save);
-        Surroundings found = depth ? surroundings(surface, search.point, *depth, left) : Surroundings();
+        const bool is_costly = surface.approximate && tree_length(space, search.point.x) > kLongTree;
+        const auto look_around = is_costly ? approximate_surroundings : surroundings;
+        Surroundings found = depth ? look_around(surface, search.point, *depth, left) : Surroundings();
         if (!found.higher || search.iterations >= Limits().iterations) {
             const auto is_level = [](const Alternative& other) {
                 return other.on_ridge && other.depth < 0.05;
             };
-            if (std::ranges::any_of(found.alternatives, is_level)) {
+            if (!is_costly && std::ranges::any_of(found.alternatives, is_level)) {
                 climb(surface, search, space.bounds(), space.rough_metric(),
                       {.gain = kRidgeGain, .iterations = search.iterations + 100});
             }

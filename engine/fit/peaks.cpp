@@ -218,4 +218,19 @@ Surroundings surroundings(const Surface& surface, const Point& top, Depth depth,
     return found;
 }
 
+Surroundings approximate_surroundings(const Surface& surface, const Point& top, Depth depth,
+                                      std::span<const Point> left) {
+    const Surface cheap{surface.tree, surface.space, surface.columns_near(top.x), tilted(surface, top),
+                        surface.bounds};
+    Surroundings found = surroundings(cheap, top, depth, left);
+    if (!found.higher) return found;
+    Search search{*std::move(found.higher)};
+    climb(cheap, search, cheap.bounds, cheap.space.rough_metric(), {kHigher, 100});
+    surface.objective(search.point);
+    found.higher.reset();
+    if (search.point.value > top.value + kHigher) found.higher = std::move(search.point);
+    for (Alternative& alternative : found.alternatives) alternative.depth = std::max(alternative.depth, 0.0);
+    return found;
+}
+
 }  // namespace esr::inline fit

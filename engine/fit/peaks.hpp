@@ -42,6 +42,12 @@ struct Surroundings {
 Surroundings surroundings(const Surface& surface, const Point& top, Depth depth,
                           std::span<const Point> left = {});
 
+/// The same on the surface's approximation, where one exact evaluation costs as much as a climb on that. Only
+/// a higher peak is checked exactly, so one that is higher by less than the approximation's error may be
+/// missed.
+Surroundings approximate_surroundings(const Surface& surface, const Point& top, Depth depth,
+                                      std::span<const Point> left = {});
+
 struct Landscape {
     Fit highest;
     std::vector<Alternative> alternatives;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "engine/fit/count_space.hpp"
 #include "engine/fit/tiles.hpp"
@@ -30,17 +31,27 @@ public:
             if (fidelity.when_opened && lengths_[0][node] < kClosedShare * opened[node])
                 lengths_.resize(2, opened);
         }
+        scales_ = {lengths_.front()};
+        if (!fidelity.when_stretched || std::reduce(scales_[0].begin(), scales_[0].end() - 1) < kLongTree)
+            return;
+        for (const double factor : {1 / kStretch, kStretch}) {
+            scales_.push_back(vector_of(lengths_.front(), [&](double length) { return factor * length; }));
+            lengths_.push_back(scales_.back());
+        }
     }
 
     [[nodiscard]] std::vector<std::pair<int, ColumnComponents>> choose(std::size_t tile) const {
         const std::size_t count = mixture_.components.size();
         const std::vector<int>& columns = tiles_[tile].columns;
-        thread_likelihood().evaluate(tiles_[tile].schedule, mixture_, lengths_.front());
-        const Vector shares = thread_likelihood().posteriors();
+        std::vector candidates(columns.size(), std::vector<char>(count));
+        for (const Vector& lengths : scales_) {
+            thread_likelihood().evaluate(tiles_[tile].schedule, mixture_, lengths);
+            const Vector shares = thread_likelihood().posteriors();
+            for (std::size_t k = 0; k < columns.size(); ++k)
+                mark_largest(std::span(shares).subspan(k * count, count), fidelity_.left_out, candidates[k]);
+        }
         return vector_of(counting(columns.size()), [&](int k) {
-            std::vector<char> candidates(count);
-            mark_largest(std::span(shares).subspan(k * count, count), fidelity_.left_out, candidates);
-            return std::pair(columns[k], choose_among(columns[k], subset(mixture_, candidates)));
+            return std::pair(columns[k], choose_among(columns[k], subset(mixture_, candidates[k])));
         });
     }
 
@@ -96,8 +107,9 @@ private:
     Representation fidelity_;
     std::vector<Tile> tiles_;
     Mixture mixture_;
-    std::vector<Vector> lengths_;
-    Vector moves_;  ///< By node.
+    std::vector<Vector> lengths_;  ///< At each of which the few components must follow the candidates.
+    std::vector<Vector> scales_;   ///< Those of them at which the candidates are found.
+    Vector moves_;                 ///< By node.
 };
 
 Task<std::size_t, std::vector<std::pair<int, ColumnComponents>>> prepare_choice(const Problem& problem,

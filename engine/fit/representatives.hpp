@@ -23,13 +23,14 @@ void mark_largest(std::span<const double> shares, double negligible, std::vector
 
 /// How closely the few components follow the whole mixture.
 struct Representation {
-    double left_out;   ///< The share of a column that is not considered at all.
-    double error;      ///< The bound on the root of the mean squared error.
-    bool when_opened;  ///< Whether it also holds with the closed branches opened.
+    double left_out;              ///< The share of a column that is not considered at all.
+    double error;                 ///< The bound on the root of the mean squared error.
+    bool when_opened;             ///< Whether it also holds with the closed branches opened.
+    bool when_stretched = false;  ///< The same for a long tree that is made longer, or shorter.
 };
 
 /// For a fit's first steps, for its last steps and its search for other peaks, and for the folds.
-inline constexpr Representation kForStart{0.05, 0.02, false}, kForFit{0.003, 0.003, true},
+inline constexpr Representation kForStart{0.05, 0.02, false}, kForFit{0.003, 0.003, true, true},
     kForFolds{3e-4, 5e-4, true};
 
 /// For each column, a few components with factors that make their sum follow the whole mixture near x.

@@ -14,6 +14,9 @@ inline constexpr std::size_t kManyProfiles = 16;
 /// The standard errors by which each length is taken to move; and the whole tree's scale, with each rate. The
 /// likelihood is far flatter along those than counts suggest.
 inline constexpr double kTypicalMove = 0.6, kTypicalStretch = 3;
+/// Past this many substitutions a column, one component dwarfs the rest, and a change of the tree's scale
+/// brings up others that had no share. So a fit also chooses on the tree stretched and shrunk by this factor.
+inline constexpr double kLongTree = 80, kStretch = 1.15;
 /// A fit chooses again once it has moved by this much log-likelihood for each parameter.
 inline constexpr double kStaleMove = 0.5;
 /// An approximation is trusted to show that a point is lower than a peak by more than this.
@@ -21,6 +24,8 @@ inline constexpr double kApproximationError = 0.03;
 /// A fit's climbs on its rough and on its finer approximation end at these gains, which are under their
 /// errors.
 inline constexpr double kRoughStartGain = 0.2, kApproachGain = 0.003;
+/// A fit climbs on so many choices at most before it evaluates the whole mixture.
+inline constexpr int kMostApproaches = 4;
 /// After so many steps by an approximation, it is taken to be a poor guide.
 inline constexpr int kMostApproximateSteps = 20;
 

@@ -212,6 +212,16 @@ void Likelihood::seed(const Group& group, std::span<const double> factors) {
     }
 }
 
+/// In a large tree, most classes of a profile mixture have no share of a column, and add nothing to its
+/// gradient.
+bool Likelihood::has_share(const Group& group, std::span<const double> factors) const {
+    constexpr double kNoShare = 1e-13;
+    for (int c = group.first; c < group.first + group.size; ++c)
+        for (const int t : terms_of_[c])
+            if (!(std::abs(factors[t] * terms_[t].scaled) < kNoShare)) return true;
+    return false;
+}
+
 void Likelihood::differentiate(Gradient& gradient, const Scope& scope) {
     std::vector<double> factors = weighted_inverses();
     for (std::size_t t = 0; t < terms_.size(); ++t) {
@@ -230,9 +240,11 @@ void Likelihood::differentiate(Gradient& gradient, const Scope& scope) {
         const bool free = system < by.generators.size();
         sums.assign(group.size + (free ? 2 * kStates : 0), {});
         Row* outer = free ? &sums[group.size] : nullptr;
-        seed(group, factors);
-        kernel::pass_down(view, scope.nodes.empty() ? all_nodes_ : scope.nodes,
-                          {gradient.lengths.data(), sums.data(), outer, nullptr});
+        if (free || has_share(group, factors)) {
+            seed(group, factors);
+            kernel::pass_down(view, scope.nodes.empty() ? all_nodes_ : scope.nodes,
+                              {gradient.lengths.data(), sums.data(), outer, nullptr});
+        }
         StateVector diagonal{};
         for (int c = 0; c < group.size; ++c) {
             const Component& component = mixture_->components[group.first + c];

@@ -96,6 +96,7 @@ private:
     [[nodiscard]] double sum_terms(std::span<Term> terms) const;
     /// `factors` are by term.
     void seed(const Group& group, std::span<const double> factors);
+    [[nodiscard]] bool has_share(const Group& group, std::span<const double> factors) const;
     [[nodiscard]] std::vector<double> weighted_inverses() const;
 
     const Schedule* schedule_ = nullptr;

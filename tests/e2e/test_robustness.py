@@ -31,7 +31,7 @@ def family(esr, tmp_path_factory):
     """.run(prefix, options) reconstructs Anc in .folder, and gives its aligned most probable sequence."""
     folder = tmp_path_factory.mktemp("robustness")
     (folder / "0.nwk").write_text(TREES[0])
-    esr("simulate", "-t", "0.nwk", "-m", MODEL, "--length", 120, "-o", "sim", cwd=folder)
+    esr("simulate", "-t", "0.nwk", "-m", MODEL, "--length", 400, "-o", "sim", cwd=folder)
     result = types.SimpleNamespace(folder=folder, rows=read_fasta(folder / "sim.fasta"))
 
     def run(prefix, *options, alignment="sim.fasta", tree="0.nwk", **keywords):

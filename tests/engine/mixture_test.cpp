@@ -4,6 +4,7 @@
 
 #include "engine/fit/representatives.hpp"
 #include "engine/fit/tiles.hpp"
+#include "engine/fit/tuning.hpp"
 #include "engine/numeric/quadrature.hpp"
 #include "engine/numeric/variates.hpp"
 #include "engine/simulate/evolve.hpp"
@@ -15,10 +16,10 @@ namespace esr::test {
 namespace {
 
 /// Evolved under the mixture, with some gaps and one closed branch.
-Problem mixture_family(int sequences, int columns, const std::string& model) {
+Problem mixture_family(int sequences, int columns, const std::string& model, double scale = 1.0 / 3) {
     Random random = random_stream(16, sequences);
     Tree tree = random_tree(random, sequences);
-    for (double& length : tree.length) length /= 3;
+    for (double& length : tree.length) length *= scale;
     tree.length.front() = 0;
     Alignment alignment =
         tip_alignment(tree, evolve(tree, expand(parse_model("LG+C20+G4{0.7}")), columns, random));
@@ -112,9 +113,31 @@ TEST(Lists, AFewRepresentativesFollowTheWholeMixture) {
     }
 }
 
+TEST(Lists, ClassesWithoutAShareAddNothingToTheGradient) {
+    const Problem problem = mixture_family(150, 3, "LG+C20+G4", 0.8);
+    const ParameterSpace space(problem);
+    const Point point = evaluated(problem, space.start());
+    const Setting setting = space.at(point.x);
+    const std::vector<Tile> tiles = make_tiles(problem);
+    thread_likelihood().evaluate(tiles.front().schedule, setting.mixture, setting.lengths);
+    const std::vector<double> shares = thread_likelihood().posteriors();
+    ASSERT_GT(std::ranges::count_if(shares, [](double share) { return share < 1e-13; }), shares.size() / 2);
+    for (int i = space.size() - 1; i >= 0; i -= 37) {
+        Vector up = point.x, down = point.x;
+        up[i] *= 1 + 1e-4;
+        down[i] *= 1 - 1e-4;
+        const double slope =
+            (evaluated(problem, up).value - evaluated(problem, down).value) / (up[i] - down[i]);
+        EXPECT_NEAR(point.gradient[i] * point.x[i], slope * point.x[i], 1e-6);
+    }
+}
+
 TEST(Lists, SlowAFitEndsAtTheWholeMixturesPeakAndReportsItsLikelihood) {
-    for (const char* model : {"LG+C20+G4", "LG+C20+R2"}) {
-        const Problem problem = mixture_family(12, 80, model);
+    const Problem long_tree = mixture_family(150, 60, "LG+C20+G4", 0.8);
+    ASSERT_GT(total_length(long_tree.tree), 1.2 * kLongTree);
+    for (const auto& [problem, tolerance] : {std::pair{mixture_family(12, 80, "LG+C20+G4"), 1e-4},
+                                             {mixture_family(12, 80, "LG+C20+R2"), 1e-4},
+                                             {long_tree, 0.01}}) {
         ASSERT_TRUE(has_many_profiles(problem.partition));
         const Fit fitted = fit_model(inline_executor(), problem);
         const ParameterSpace space(problem);
@@ -124,7 +147,7 @@ TEST(Lists, SlowAFitEndsAtTheWholeMixturesPeakAndReportsItsLikelihood) {
         maximise(
             search, [&](Point& point) { evaluate_tiles(space, tiles, point); }, space.bounds(),
             space.rough_metric());
-        EXPECT_NEAR(search.point.value, fitted.log_likelihood, 1e-4);
+        EXPECT_NEAR(search.point.value, fitted.log_likelihood, tolerance);
         EXPECT_TRUE(fitted.convergence.converged);
     }
 }

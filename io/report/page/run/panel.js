@@ -159,7 +159,7 @@ function ancestorPanel(node) {
       warning("3Di states describe local shape, and are not amino acids. There is no sequence to order."),
     IS_PROTEIN && sites && sequenceBlocks(ancestor, sites),
     !sites && warning("This file has no room for its sites. The command below writes them."),
-    html("h4", {}, "To write it as files"),
+    html("h4", {}, "To write it as files, run this beside the store"),
     asrCommand("asr-command", node),
   ];
 }
