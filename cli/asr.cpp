@@ -70,6 +70,8 @@ void run_asr(CommandLine& line) {
     add_search(line, options.search, false);
     line.add("--joint", &options.joint, "", "Also write the joint reconstruction");
     line.add("--parsimony", &options.parsimony, "", "Also write a Fitch parsimony reconstruction");
+    line.add("--no-likely-mistakes", &options.no_likely_mistakes, "",
+             "Save the time that they take, and write none");
     line.add_run_options();
     line.add_redo(options.output);
     const Context& context = line.parse();

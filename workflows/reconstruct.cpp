@@ -205,10 +205,11 @@ void write_candidates(OutputFiles& files, const ReconstructOptions& options,
             files.open(fasta_path(prefix, method, aligned))
                 << candidate_header(name + suffix, one, likely, indels) << '\n'
                 << (aligned ? one.aligned : one.protein()) << '\n';
+        const auto count = [&](int value) { return likely.is_known() ? std::to_string(value) : "NA"; };
         table.row(name, method, name + suffix, one.length, one.log_probability, one.expected_mistakes,
                   one.average_probability(), indels, one.added_methionine,
-                  is_support(support) ? support : "NA", likely.mean, likely.low, likely.high,
-                  is_overconfident(one, likely));
+                  is_support(support) ? support : "NA", likely.mean, count(likely.low), count(likely.high),
+                  count(is_overconfident(one, likely) ? 1 : 0));
     };
     for (const int node : nodes) {
         const NodeView view = ancestors.view(node);
@@ -293,7 +294,8 @@ AncestralResults reconstruct(const Context& context, const Inputs& inputs,
                            std::span(results.fit.tree.length).first(results.fit.tree.root()));
     choose_nodes(results, tree, root, options);
     results.ancestors = reconstruct_ancestors(context.executor, alignment, tree, model, fragments);
-    results.posterior = judge_ancestors(context, {alignment, tree, model, problem.fixed_branches});
+    if (!options.no_likely_mistakes)
+        results.posterior = judge_ancestors(context, {alignment, tree, model, problem.fixed_branches});
     if (!variations.empty()) {
         results.robustness = test_robustness(context, results, variations, root, fragments);
         results.ancestors.dissent = dissent_of(results.robustness, tree.size());

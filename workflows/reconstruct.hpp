@@ -23,6 +23,7 @@ struct ReconstructOptions {
     bool joint = false;
     bool parsimony = false;
     VariationOptions variations;
+    bool no_likely_mistakes = false;  ///< Their sampling takes most of the time under one matrix.
 };
 
 /// The ancestors under the first model, which is fitted unless the inputs have a fit. Any further models test

@@ -21,6 +21,7 @@ constexpr double kOverconfident = 1.3;
 }  // namespace
 
 MistakeJudge::MistakeJudge(const Ancestors& ancestors, const ProfilePosterior& posterior, int node) {
+    if (posterior.nodes.empty()) return;
     Reconstruction residues = ancestors.residues[node];
     NodeView view = ancestors.view(node);
     view.residues = residues;
@@ -34,6 +35,7 @@ MistakeJudge::MistakeJudge(const Ancestors& ancestors, const ProfilePosterior& p
 }
 
 LikelyMistakes MistakeJudge::operator()(const ScoredSequence& sequence) const {
+    if (calls_.empty()) return {NAN};
     double mean = 0, variance = 0, of_best = 0;
     for (std::size_t column = 0; column < calls_.size(); ++column) {
         const char letter = sequence.aligned[column];
@@ -59,7 +61,8 @@ LikelyMistakes MistakeJudge::operator()(const ScoredSequence& sequence) const {
 }
 
 bool is_overconfident(const ScoredSequence& sequence, const LikelyMistakes& likely) {
-    return sequence.expected_mistakes < std::min<double>(likely.mean / kOverconfident, likely.low);
+    return likely.is_known() &&
+           sequence.expected_mistakes < std::min<double>(likely.mean / kOverconfident, likely.low);
 }
 
 }  // namespace esr::inline analysis

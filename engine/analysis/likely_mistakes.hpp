@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "engine/reconstruct/ancestors.hpp"
 #include "engine/reconstruct/profile_chain.hpp"
 
@@ -9,10 +11,13 @@ namespace esr::inline analysis {
 struct LikelyMistakes {
     double mean = 0;
     int low = 0, high = 0;
+
+    [[nodiscard]] bool is_known() const { return !std::isnan(mean); }
 };
 
 /// Judges sequences of one node under the model in which each column has its own profile. Tips, and sites
-/// below which no tip has a residue, keep the ancestors' own probabilities.
+/// below which no tip has a residue, keep the ancestors' own probabilities. With an empty posterior,
+/// nothing is known.
 class MistakeJudge {
 public:
     MistakeJudge(const Ancestors& ancestors, const ProfilePosterior& posterior, int node);

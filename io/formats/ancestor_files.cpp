@@ -45,10 +45,13 @@ std::string candidate_header(const std::string& name, const ScoredSequence& cand
                              const LikelyMistakes& likely, std::size_t doubtful_indels) {
     const auto unknown = std::ranges::count(candidate.aligned, 'X');
     return fmt::format(
-        ">{} length={} likely_mistakes={:.1f} likely_range={}-{} LnP={:.3f} expected_mistakes={:.2f} "
+        ">{} length={}{} LnP={:.3f} expected_mistakes={:.2f} "
         "doubtful_indels={}{}{}",
-        header_name(name), candidate.length, likely.mean, likely.low, likely.high, candidate.log_probability,
-        candidate.expected_mistakes, doubtful_indels,
+        header_name(name), candidate.length,
+        likely.is_known()
+            ? fmt::format(" likely_mistakes={:.1f} likely_range={}-{}", likely.mean, likely.low, likely.high)
+            : "",
+        candidate.log_probability, candidate.expected_mistakes, doubtful_indels,
         candidate.added_methionine ? " first_methionine=added" : "",
         unknown > 0 ? fmt::format(" unknown_residues={}", unknown) : "");
 }

@@ -19,6 +19,9 @@ struct Contents {
     std::vector<SampleCloud> clouds;
 };
 
+/// "52 protein sequences".
+std::string describe_sequences(const Alignment& alignment);
+
 /// The store's name, without its folder.
 std::string store_name(const StoreReader& store);
 

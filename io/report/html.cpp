@@ -50,8 +50,12 @@ std::string verdict_html(const Texts& text, bool partial) {
 std::string history_html(const StoreReader& store) {
     const std::string history = store.attribute("/", "history");
     std::string lines;
-    for (std::string_view rest = trim(history); !rest.empty();)
-        lines += shell_line(vector_of(shell_words(take_line(rest)), without_folders)) + '\n';
+    for (std::string_view rest = trim(history); !rest.empty();) {
+        const std::string_view line = take_line(rest);
+        const std::string_view command = line.substr(0, line.rfind("  # esr "));
+        lines += fmt::format("{}{}\n", shell_line(vector_of(shell_words(command), without_folders)),
+                             line.substr(command.size()));
+    }
     return escaped(lines);
 }
 
@@ -78,6 +82,12 @@ void add_predictions(Contents& contents) {
 
 }  // namespace
 
+std::string describe_sequences(const Alignment& alignment) {
+    return fmt::format(
+        "{} {}", alignment.sequences(),
+        alignment.alphabet == Alphabet::protein ? "protein sequences" : "sequences of 3Di states");
+}
+
 std::string store_name(const StoreReader& store) { return std::filesystem::path(store.path()).filename(); }
 
 std::string report_html(const StoreReader& store, const Summary& summary, const Verdict& verdict,
@@ -88,8 +98,7 @@ std::string report_html(const StoreReader& store, const Summary& summary, const 
     const bool is_protein = alignment.alphabet == Alphabet::protein;
     return fmt::format(
         fmt::runtime(kPageHtml), fmt::arg("title", escaped(store_name(store))),
-        fmt::arg("alphabet", is_protein ? "protein" : "3Di"), fmt::arg("sequences", alignment.sequences()),
-        fmt::arg("columns", alignment.columns()),
+        fmt::arg("sequences", describe_sequences(alignment)), fmt::arg("columns", alignment.columns()),
         fmt::arg("letters",
                  is_protein
                      ? ""

@@ -111,10 +111,9 @@ std::string methods_paragraph(const Contents& contents) {
     const Alignment& alignment = summary.run.alignment;
     Texts text;
     if (summary.partial) text.push_back(unfinished_sentence(summary));
-    text.push_back(fmt::format("An alignment of {} {} sequences and {} columns was analysed with esr {}.",
-                               alignment.sequences(),
-                               alignment.alphabet == Alphabet::protein ? "protein" : "3Di",
-                               alignment.columns(), contents.store.attribute("/", "program_version")));
+    text.push_back(fmt::format("An alignment of {}, with {} columns, was analysed with esr {}.",
+                               describe_sequences(alignment), alignment.columns(),
+                               contents.store.attribute("/", "program_version")));
     add_fits(text, summary.run);
     for (std::size_t scheme = 0; scheme < kSchemeNames.size(); ++scheme)
         add_predictions(text, summary, static_cast<Scheme>(scheme));

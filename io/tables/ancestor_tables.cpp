@@ -70,14 +70,17 @@ std::string robustness_sentence(const AncestralResults& results, const NodeRobus
     const Tree& tree = results.ancestors.tree;
     const ScoredSequence best = most_probable(results.ancestors.view(node.node));
     const LikelyMistakes likely = mistakes_of(results, node.node, best);
-    std::string text = fmt::format(
-        "{}, {}, was reconstructed under {}; about {:.0f} of its {} residues are "
-        "likely to be wrong (90% interval {} to {}).",
-        tree.label[node.node],
-        has_root(tree, results.rooting)
-            ? fmt::format("the ancestor of {} sequences", tip_counts(tree)[node.node])
-            : "a node of the unrooted tree",
-        results.fit.model().name, likely.mean, best.length, likely.low, likely.high);
+    const std::string role = has_root(tree, results.rooting)
+                                 ? fmt::format("the ancestor of {} sequences", tip_counts(tree)[node.node])
+                                 : "a node of the unrooted tree";
+    std::string text = fmt::format("{}, {}, was reconstructed under {}", tree.label[node.node], role,
+                                   results.fit.model().name);
+    if (likely.is_known()) {
+        text +=
+            fmt::format("; about {:.0f} of its {} residues are likely to be wrong (90% interval {} to {})",
+                        likely.mean, best.length, likely.low, likely.high);
+    }
+    text += '.';
     if (results.robustness.trees > 0) {
         // Rounded down, so that 100% means all.
         text += fmt::format(" {} was found in {:.0f}% of {}.",
@@ -190,9 +193,11 @@ Table node_table(const AncestralResults& results, double threshold) {
         }
         table.text("node", "node", tree.label[node]).number("tips", "tips", tips[node], 0);
         const LikelyMistakes likely = mistakes_of(results, node, best);
-        table.number("length", "length", best.length, 0)
-            .number("likely_mistakes", "likely mistakes", likely.mean, 1);
-        table.text("likely_range", "90% interval", fmt::format("{}-{}", likely.low, likely.high));
+        table.number("length", "length", best.length, 0);
+        if (likely.is_known()) {
+            table.number("likely_mistakes", "likely mistakes", likely.mean, 1);
+            table.text("likely_range", "90% interval", fmt::format("{}-{}", likely.low, likely.high));
+        }
         table.number("lnp", "SMP LnP", best.log_probability, 2);
         table.number("average_probability", "avg. prob.", best.average_probability());
         table.number("expected_mistakes", "exp. mistakes", best.expected_mistakes, 1);
@@ -206,6 +211,10 @@ Table node_table(const AncestralResults& results, double threshold) {
 }
 
 Texts node_sentences(const AncestralResults& results) {
+    if (results.posterior.nodes.empty())
+        return {
+            "The model's expected mistakes can be far too few. For the number to quote, run without "
+            "--no-likely-mistakes."};
     Texts text{
         "Likely mistakes are the wrong residues to reckon with, under a model in which each column has its "
         "own profile."};

@@ -132,11 +132,13 @@ TEST(Logos, LoseDetailBeforeTheyLoseNodes) {
     Reconstruction residues(100);
     for (Distribution& distribution : residues) distribution = {0.5F, 0.3F, 0.13F, 0.07F};
     const std::vector<float> presence(100, 1);
-    const std::vector<LogoSource> sources(10, {{residues, presence}});
-    EXPECT_EQ(encode_logos(sources, 1'000'000).encoded[9].substr(0, 13), "A50r30n13d07?");
-    EXPECT_EQ(encode_logos(sources, 7000).encoded[9].substr(0, 8), "A50r30?A");
-    const Logos cut = encode_logos(sources, 1000);
-    EXPECT_EQ(cut.encoded[1].size(), 400U);
+    const std::vector<LogoSource> sources(
+        10, {{residues, presence}, std::string(100, 'A'), std::string(100, 'R')});
+    EXPECT_EQ(encode_logos(sources, 1'000'000).encoded[9].substr(0, 15), "A50r30n13d07?>R");
+    EXPECT_EQ(encode_logos(sources, 9000).encoded[9].substr(0, 10), "A50r30?>RA");
+    const Logos cut = encode_logos(sources, 2000);
+    // A doubtful site keeps its second residue.
+    EXPECT_EQ(cut.encoded[1].size(), 900U);
     EXPECT_TRUE(cut.encoded[2].empty());
 }
 

@@ -114,7 +114,8 @@ class Chromium:
 
     def assert_clean(self):
         """No error, no script of a user's, no request, and no value that was not there."""
-        assert self.driver.get_log("browser") == []
+        log = self.driver.get_log("browser")
+        assert log == [], log
         assert self.run("return [window.ran, performance.getEntriesByType('resource')]") == [None, []]
         assert not re.search("NaN|undefined|null|Infinity|false",
                              self.run("return document.querySelector('main')?.innerHTML ?? ''"))

@@ -76,7 +76,7 @@ def simulate(folder, seed, fragment_share=0.0, deletion_bias=1.0, even_root=Fals
 def presence(family, *options, program=harness.ESR):
     """Runs esr asr, and gives each ancestor's probabilities of a residue."""
     harness.esr("asr", "-s", "a.fasta", "-t", "t.nwk", "-m", "LG+G4", "-T", 1, "-o", "anc", "--redo",
-                *options, cwd=family.folder, program=program)
+                "--no-likely-mistakes", *options, cwd=family.folder, program=program)
     table = pd.read_csv(family.folder / "anc.presence.tsv", sep="\t")
     return {name: rows.p_present.values for name, rows in table.groupby("node")}
 

@@ -232,12 +232,15 @@ def test_studies_keep_the_models_that_they_were_begun_with(tmp_path, study):
 
     def figures():
         with h5py.File(store) as file:
-            return np.concatenate([field[()] for section in file["findings"].values() if "rows" in section
-                                   for field in section["rows"].values() if field.dtype == float])
+            return {field.name: field[()] for section in file["findings"].values() if "rows" in section
+                    for field in section["rows"].values() if field.dtype == float}
 
     before = figures()
     assert "keeping the values" in harness.esr(*command, cwd=tmp_path).stderr
-    np.testing.assert_allclose(figures(), before, rtol=1e-7)
+    after = figures()
+    assert len(before) > 3
+    for name, values in before.items():
+        np.testing.assert_allclose(after[name], values, rtol=1e-7, err_msg=name)
     harness.esr(*command, "--redo", cwd=tmp_path)
     assert "keeping the values" not in harness.esr(*command, cwd=tmp_path).stderr
     assert not np.allclose(figures(), before, rtol=1e-7, equal_nan=True)

@@ -40,7 +40,7 @@ def test_fragments_are_named_and_the_user_can_overrule_that(asr):
         return row[:50] + "-" * 30 if name in "AB" else row
 
     file = asr(cut, "--samples", 40)
-    assert "fragments, with their missing ends unknown (2 of 8 sequences): A, B." in asr.done.stdout
+    assert "fragments, with their missing ends unknown (2 of 8 sequences): A and B." in asr.done.stdout
     assert table(file("fragments.tsv")).values.tolist() == [["A", "C", 30], ["B", "C", 30]]
     assert set(read_fasta(file("smp.fasta")).values()) == {PROTEIN}
     (event,) = table(file("indels.tsv")).itertuples()
@@ -69,7 +69,8 @@ def test_u_stays_and_nothing_is_invented(asr):
         rows = read_fasta(file(f"{method}.fasta"))
         assert (rows["AB"][10:13], rows["GH"][10:13]) == ("UXU", "UXC")
     assert "unknown_residues=1" in headers(file("smp.fasta"))["AB"]
-    assert "selenocysteine (U) in columns 11, 13" in asr.done.stdout and "in column 12, so" in asr.done.stdout
+    assert "selenocysteine (U) in columns 11 and 13" in asr.done.stdout
+    assert "in column 12, so" in asr.done.stdout
     state = pd.read_csv(file("state"), sep="\t", comment="#")
     assert "".join(state[state.Node == "AB"].State[10:13]) == "UXU" and len(read_state(file("state"))) == 7
     assert list(table(file("doubtful.tsv")).query("column == 12").best) == ["X"] * 7
@@ -107,7 +108,7 @@ def test_changes_are_in_the_references_numbering(asr):
 def test_no_cyp2u_ancestor_is_much_shorter_than_grasps(esr, shared, tmp_path):
     folder = shared / "data" / "families" / "cyp2u"
     esr("asr", "-s", folder / "CYP2U_165.aln", "-t", folder / "CYP2U_165_ancestors.nwk",
-        "-o", tmp_path / "out")
+        "-m", "LG+FO+G12", "--no-likely-mistakes", "-o", tmp_path / "out")
     ours, grasp = read_fasta(tmp_path / "out.smp.fasta"), read_fasta(folder / "CYP2U_165_ancestors.aln")
     assert len(ours) == 164
     assert max(len(grasp[name].replace("-", "")) - len(ours[name]) for name in ours) <= 20
@@ -120,7 +121,7 @@ def test_cutting_two_sisters_shortens_no_ancestor_unmarked(esr, shared, tmp_path
 
     def run(rows):
         esr("asr", "-s", write_fasta(tmp_path / "in.fasta", rows), "-t", folder / f"{name}.treefile",
-            "-m", "LG", "--midpoint", "-o", tmp_path / "out")
+            "-m", "LG", "--midpoint", "--no-likely-mistakes", "-o", tmp_path / "out")
         return read_fasta(tmp_path / "out.smp.fasta"), set(table(tmp_path / "out.indels.tsv").node)
 
     whole, _ = run(rows)

@@ -214,7 +214,8 @@ def test_methods_says_only_what_was_done(esr, page, tiny, store, tmp_path):
     alone = methods("-m", "LG", "--scheme", "sequence")
     assert "LG was fitted" in alone and "sequence scheme" in alone and "was not rooted" in alone
     assert not re.search("ranked|site scheme|repeated", alone)
-    assert page.text("#command").startswith("esr cv -s family.fasta -t family.treefile -m LG")
+    assert re.fullmatch(r"esr cv -s family.fasta -t family.treefile -m LG --scheme sequence -o run.h5 --redo"
+                        r"  # esr [\d.]+\n", page.text("#command"))
 
     assert re.search(r"LG predicted \d+ residues in 2 of the 6 sequences",
                      methods("-m", "LG", "--sequences", "seq01,seq02"))
@@ -240,7 +241,7 @@ def test_a_3di_run_is_no_protein(esr, page, tiny, tmp_path):
     matrix.write_text("".join(" ".join(f"{value:.4f}" for value in line) + "\n" for line in lines))
     esr("cv", *tiny.args, "--alphabet", "3di", "-m", matrix, "--midpoint", "-o", tmp_path / "run.h5")
     assert str(tmp_path) not in page.report(tmp_path / "run.h5").read_text()
-    assert "3Di" in page.text("h1") and "3Di sequences" in page.text("#methods p")
+    assert "3Di" in page.text("h1") and "3Di states" in page.text("#methods p")
     assert "no sequence to order" in page.text("#panel") and not page.texts("#smp, #altall, .save-fasta")
     assert not re.search("protein|Grantham", page.text("main"))
     assert page.run("return [...new Set([...document.querySelectorAll('#logo text[transform]')]"

@@ -82,7 +82,7 @@ def test_likely_mistakes_lead_everywhere(family):
     assert anc.likely_mistakes["smp"] < min(anc.likely_mistakes["samples"])
     best = anc.loc["smp"]
     figures = f"{best.likely_mistakes:.1f}", f"{best.likely_low}-{best.likely_high}"
-    assert ">Anc length=120 likely_mistakes={} likely_range={} ".format(*figures) in (
+    assert ">Anc length=400 likely_mistakes={} likely_range={} ".format(*figures) in (
         family.folder / "lead.smp.fasta").read_text()
     assert re.search(r"Anc +3 +120 +{} +{} ".format(*figures), family.done.stdout)
 
@@ -113,6 +113,14 @@ def test_cv_compares_the_mixture_unless_its_store_was_begun_without(esr, tiny, t
     trees, done = models("old.h5")
     assert list(trees) == ["LG+FO+G12"]
     assert "already holds all" in done.stderr and f"-m {MIXTURE} adds it" in done.stderr
+
+
+def test_likely_mistakes_can_be_left_out(family):
+    assert family.run("quick", "-m", MODEL, "-m", "Poisson", "--no-likely-mistakes") == family.best
+    written = family.done.stdout + (family.folder / "quick.smp.fasta").read_text()
+    assert not re.search("likely_|likely mistakes|likely to|nan", written) and "far too few" in written
+    quick, plain = (table(family.folder / f"{prefix}.sequences.tsv") for prefix in ("quick", "plain"))
+    assert quick.loc[:, "likely_mistakes":].isna().all(axis=None) and quick.lnp[0] == plain.lnp[0]
 
 
 def test_other_models_change_the_sites_that_they_do_alone(family):
@@ -204,7 +212,8 @@ def test_files_of_another_family_are_refused_before_any_work(family, option, tex
 
 def test_the_verdict_says_how_far_tied_models_ancestors_differ(esr, family):
     models = ["-m", "LG+G4", "-m", "Q.pfam+G4"]
-    done = esr("cv", "-s", "sim.fasta", "-t", "0.nwk", *models, "--scheme", "sequence", "--json", "-o",
+    write_fasta(family.folder / "short.fasta", {name: row[:100] for name, row in family.rows.items()})
+    done = esr("cv", "-s", "short.fasta", "-t", "0.nwk", *models, "--scheme", "sequence", "--json", "-o",
                "tied.h5", cwd=family.folder)
     verdict = json.loads(done.stdout)["verdict"]
     assert verdict["rows"][1]["standing"] == "tied"

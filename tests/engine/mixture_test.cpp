@@ -133,7 +133,7 @@ TEST(Lists, ClassesWithoutAShareAddNothingToTheGradient) {
 }
 
 TEST(Lists, SlowAFitEndsAtTheWholeMixturesPeakAndReportsItsLikelihood) {
-    const Problem long_tree = mixture_family(150, 60, "LG+C20+G4", 0.8);
+    const Problem long_tree = mixture_family(150, 60, "LG+C20+G4", 1.2);
     ASSERT_GT(total_length(long_tree.tree), 1.2 * kLongTree);
     for (const auto& [problem, tolerance] : {std::pair{mixture_family(12, 80, "LG+C20+G4"), 1e-4},
                                              {mixture_family(12, 80, "LG+C20+R2"), 1e-4},

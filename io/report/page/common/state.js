@@ -23,12 +23,13 @@ export function watch(keys, react) {
 }
 
 // Each value is one text, a list of them, or null for none. A `step` is one that the Back button undoes.
-export function setState(changes, { step = false } = {}) {
+// Browsers limit how often the address may change, so what is still being `typed` waits for the next change.
+export function setState(changes, { step = false, typed = false } = {}) {
   for (const [key, value] of Object.entries(changes)) {
     chosen.delete(key);
     for (const item of [value ?? []].flat()) chosen.append(key, item);
   }
-  history[step ? "pushState" : "replaceState"](null, "", `#${chosen}`);
+  if (!typed) history[step ? "pushState" : "replaceState"](null, "", `#${chosen}`);
   runWatchers();
 }
 

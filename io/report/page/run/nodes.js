@@ -11,7 +11,7 @@ export const ROOT = NODES.length - 1;
 export const MODEL = DATA.models[DATA.shown_model].label;
 export const PREDICTIONS = `${MODEL}, ${DATA.shown_scheme} scheme`;
 export const IS_PROTEIN = DATA.alphabet === "protein";
-export const RESIDUE = IS_PROTEIN ? "residue" : "3Di state";
+export const RESIDUE = IS_PROTEIN ? "residue" : "state";
 export const residues = (count) => counted(count, RESIDUE);
 
 export const isTip = (node) => TREE.sequence[node] >= 0;

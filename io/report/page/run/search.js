@@ -103,7 +103,8 @@ export function searchBox() {
     id: "find",
     placeholder: "A name, or several with commas between them",
     autocomplete: "off",
-    oninput: () => setState({ find: field.value || null }),
+    oninput: () => setState({ find: field.value || null }, { typed: true }),
+    onchange: () => setState({}),
     onkeydown: ({ key }) => {
       const matches = matchingNodes();
       if (key !== "Enter" || matches.length === 0 || unmatchedTerms().length > 0) return;

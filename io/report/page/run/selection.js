@@ -39,7 +39,7 @@ export function largestClades(top, limit) {
   let rows = 1;
   // A parent comes before its children.
   for (const node of cladeOf(top).sort((a, b) => TIP_COUNTS[b] - TIP_COUNTS[a] || b - a)) {
-    if (rows >= limit || isTip(node)) break;
+    if (isTip(node) || (rows >= limit && CHILDREN[node].length > 1)) continue;
     unfolded.add(node);
     rows += CHILDREN[node].length - 1;
   }

@@ -49,6 +49,7 @@ function calibration(section, title) {
   });
 }
 
+// Those with numbers are figure 1 of Sennett and Theobald.
 function simulatePlots() {
   const ancestors = rowsIn("nodes").filter(({ kind }) => kind === "ancestor");
   const byAncestor = (title, [x, xLabel], [y, yLabel]) =>
@@ -78,36 +79,36 @@ function simulatePlots() {
       0,
     ),
     byAncestor(
-      "Correct against expected",
+      "1a. Correct against expected",
       ["average_probability", "Average probability"],
       ["fraction_correct", "Fraction correct"],
     ),
     calibration("calibration", "Calibration of the ancestors"),
     calibration("tip_calibration", "Calibration of the tips"),
     byModel(
-      "LnP of the true ancestors",
+      "1d. LnP of the true ancestors",
       "Total LnP",
       "true_lnp",
       0,
       "The measure of a model: higher is better.",
     ),
     byModel(
-      "Average probability",
+      "1b. Average probability",
       "Mean over all ancestors' residues",
       "average_probability",
       4,
       "Confidence, not accuracy.",
     ),
-    byModel("LnP of the SMP sequences", "Total LnP", "smp_lnp", 0, "Confidence, not accuracy."),
+    byModel("1c. LnP of the SMP sequences", "Total LnP", "smp_lnp", 0, "Confidence, not accuracy."),
     byModel(
-      "Expected LnP",
+      "1e. Expected LnP",
       "Total expected LnP",
       "expected_lnp",
       0,
       "An honest model's is near its LnP of the true ancestors.",
     ),
     byAncestor(
-      "True against expected LnP",
+      "1f. True against expected LnP",
       ["expected_lnp", "Expected LnP"],
       ["true_lnp", "LnP of the true sequence"],
     ),
