@@ -21,7 +21,7 @@ from collections.abc import Callable
 from typing import Any
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
-LG, GTR = "LG+FO+G12", "GTR20+FO+G12"
+LG, GTR, MIXTURE = "LG+FO+G12", "GTR20+FO+G12", "LG+C60+G4"
 Words = list[str | pathlib.Path]
 
 
@@ -170,6 +170,16 @@ class Benchmark:
         gtr, lg = self.validated("kinase", GTR).cpu, self.validated("kinase").cpu
         row("Site-wise kinase, GTR20", f"{gtr:.1f} s, and LG {lg:.1f} s: {gtr / lg:.1f} times LG")
 
+    def mixture(self) -> None:
+        for family in ("kinase", "ldh"):
+            fits = [self.fitted(family, model) for model in (MIXTURE, LG)]
+            folds = [self.validated(family, model) for model in (MIXTURE, LG)]
+            for work, (mixture, lg) in (("Full fit of", fits), ("Site-wise", folds)):
+                row(
+                    f"{work} {family}, C60",
+                    f"{mixture.cpu:.2f} s, and LG {lg.cpu:.2f} s: {mixture.cpu / lg.cpu:.1f} times LG",
+                )
+
     def schemes(self) -> None:
         for scheme in ("sequence-refit", "column"):
             seconds = self.validated("ldh", scheme=scheme).cpu
@@ -248,6 +258,7 @@ PARTS: dict[str, Callable[[Benchmark], None]] = {
         Benchmark.fold,
         Benchmark.fits,
         Benchmark.gtr,
+        Benchmark.mixture,
         Benchmark.schemes,
         Benchmark.kernel,
         Benchmark.parallel,
