@@ -49,6 +49,8 @@ foreach(file ${end_to_end})
     add_test(NAME ${name} COMMAND ${ESR_PYTHON} -m pytest -q -rsfE -p no:cacheprovider ${file})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT ESR=${PROJECT_BINARY_DIR}/esr)
 endforeach()
+# The longest goes first, so that it does not end the run alone on one core.
+set_tests_properties(e2e_verdict PROPERTIES COST 500)
 add_subdirectory(fuzz)
 find_package(ZLIB REQUIRED)
 find_library(RAPIDCHECK rapidcheck REQUIRED)

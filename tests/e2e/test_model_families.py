@@ -243,7 +243,9 @@ def test_studies_keep_the_models_that_they_were_begun_with(tmp_path, study):
         np.testing.assert_allclose(after[name], values, rtol=1e-7, err_msg=name)
     harness.esr(*command, "--redo", cwd=tmp_path)
     assert "keeping the values" not in harness.esr(*command, cwd=tmp_path).stderr
-    assert not np.allclose(figures(), before, rtol=1e-7, equal_nan=True)
+    anew = figures()
+    assert not all(np.allclose(anew[name], values, rtol=1e-7, equal_nan=True)
+                   for name, values in before.items() if anew[name].shape == values.shape)
 
 
 def test_an_unfinished_search_keeps_its_model(tmp_path):
