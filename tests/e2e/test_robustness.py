@@ -84,7 +84,7 @@ def test_likely_mistakes_lead_everywhere(family):
     figures = f"{best.likely_mistakes:.1f}", f"{best.likely_low}-{best.likely_high}"
     assert ">Anc length=400 likely_mistakes={} likely_range={} ".format(*figures) in (
         family.folder / "lead.smp.fasta").read_text()
-    assert re.search(r"Anc +3 +120 +{} +{} ".format(*figures), family.done.stdout)
+    assert re.search(r"Anc +3 +400 +{} +{} ".format(*figures), family.done.stdout)
 
 
 @pytest.mark.parametrize("truth, chosen", [(MODEL, "LG+FO+G12"), ("LG+C60+G4{0.8}", MIXTURE)])
@@ -212,7 +212,8 @@ def test_files_of_another_family_are_refused_before_any_work(family, option, tex
 
 def test_the_verdict_says_how_far_tied_models_ancestors_differ(esr, family):
     models = ["-m", "LG+G4", "-m", "Q.pfam+G4"]
-    write_fasta(family.folder / "short.fasta", {name: row[:100] for name, row in family.rows.items()})
+    # Few enough columns to leave the two tied.
+    esr("simulate", "-t", "0.nwk", "-m", MODEL, "--length", 120, "-o", "short", cwd=family.folder)
     done = esr("cv", "-s", "short.fasta", "-t", "0.nwk", *models, "--scheme", "sequence", "--json", "-o",
                "tied.h5", cwd=family.folder)
     verdict = json.loads(done.stdout)["verdict"]
