@@ -96,7 +96,7 @@ TEST(Lists, SparseWeightsKeepASumWithinTheTolerance) {
 TEST(Lists, AFewRepresentativesFollowTheWholeMixture) {
     const Problem problem = mixture_family(14, 60, "LG+C20+G4");
     const ParameterSpace space(problem);
-    const Vector x = space.start();
+    const Vector& x = space.start();
     const ComponentLists lists = representative_components(inline_executor(), problem, x, kForFolds);
     double terms = 0;
     for (const ColumnComponents& list : lists) terms += static_cast<double>(list.terms.size());
