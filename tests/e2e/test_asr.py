@@ -55,7 +55,7 @@ def ldh(shared):
 def test_marginals_match_iqtree(esr, shared, tmp_path):
     alignment, tree = ldh(shared)
     common = ["-s", alignment, "-m", "LG+G12{1.15}"]
-    esr("asr", *common, "-t", tree, "--fixed-branches", "-o", tmp_path / "ours")
+    esr("asr", *common, "-t", tree, "--fixed-branches", "--no-likely-mistakes", "-o", tmp_path / "ours")
     harness.run(
         [
             "iqtree2",
@@ -119,6 +119,7 @@ def test_joint_and_changes_match_codeml(esr, shared, tmp_path):
     shutil.copy("/usr/lib/paml/data/dat/lg.dat", tmp_path)
     esr(
         "asr",
+        "--no-likely-mistakes",
         "-s",
         write_fasta(tmp_path / "in.fasta", rows),
         "-t",
@@ -161,6 +162,7 @@ def test_joint_search_settles_ldh_under_rate_classes(esr, shared, tmp_path):
     alignment, tree = ldh(shared)
     esr(
         "asr",
+        "--no-likely-mistakes",
         "-s",
         alignment,
         "-t",
