@@ -14,6 +14,15 @@ bool same_name(std::string_view a, std::string_view b) {
         a, b, [](unsigned char x, unsigned char y) { return std::toupper(x) == std::toupper(y); });
 }
 
+constexpr std::array kAlphabets{Alphabet::protein, Alphabet::three_di};
+
+const PublishedMatrix* find_published(std::string_view name, Alphabet alphabet) {
+    for (const PublishedMatrix& matrix : published_matrices(alphabet)) {
+        if (same_name(name, matrix.name)) return &matrix;
+    }
+    return nullptr;
+}
+
 /// Published frequencies are rounded.
 SubstitutionClass as_class(const PublishedMatrix& matrix) {
     return {matrix.exchangeabilities, normalised(matrix.frequencies)};
@@ -28,16 +37,30 @@ std::optional<SubstitutionClass> find_matrix(std::string_view name) {
         poisson.frequencies.fill(1.0 / kStates);
         return poisson;
     }
-    for (const PublishedMatrix& matrix : published_matrices()) {
-        if (same_name(name, matrix.name)) return as_class(matrix);
+    for (const Alphabet alphabet : kAlphabets) {
+        if (const PublishedMatrix* matrix = find_published(name, alphabet)) return as_class(*matrix);
     }
     return std::nullopt;
 }
 
 std::vector<std::string> matrix_names() {
-    std::vector<std::string> names{"Poisson"};
-    for (const PublishedMatrix& matrix : published_matrices()) names.emplace_back(matrix.name);
+    std::vector<std::string> names = matrix_names(Alphabet::protein);
+    for (const PublishedMatrix& matrix : published_matrices(Alphabet::three_di))
+        names.emplace_back(matrix.name);
     return names;
+}
+
+std::vector<std::string> matrix_names(Alphabet alphabet) {
+    std::vector<std::string> names{"Poisson"};
+    for (const PublishedMatrix& matrix : published_matrices(alphabet)) names.emplace_back(matrix.name);
+    return names;
+}
+
+std::optional<Alphabet> matrix_alphabet(std::string_view name) {
+    for (const Alphabet alphabet : kAlphabets) {
+        if (find_published(name, alphabet) != nullptr) return alphabet;
+    }
+    return std::nullopt;
 }
 
 std::vector<SubstitutionClass> find_rate_matrices(std::string_view name) {

@@ -14,7 +14,14 @@ namespace esr::inline models {
 /// Poisson, or an empirical matrix such as LG with its own frequencies.
 std::optional<SubstitutionClass> find_matrix(std::string_view name);
 
+/// Every name that `find_matrix` knows.
 std::vector<std::string> matrix_names();
+
+/// The matrices that suit an alphabet, Poisson first. Stored screens depend on the order.
+std::vector<std::string> matrix_names(Alphabet alphabet);
+
+/// The alphabet that a matrix was estimated for. Empty for Poisson, which suits both, and for unknown names.
+std::optional<Alphabet> matrix_alphabet(std::string_view name);
 
 /// The four classes of LG4M or LG4X, slowest first; empty for any other name.
 std::vector<SubstitutionClass> find_rate_matrices(std::string_view name);

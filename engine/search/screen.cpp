@@ -137,7 +137,7 @@ private:
 
 std::vector<std::string> screen_candidates() {
     std::vector<std::string> names;
-    for (const std::string& matrix : matrix_names())
+    for (const std::string& matrix : matrix_names(Alphabet::protein))
         for (const char* frequencies : kFrequencies)
             for (const char* rates : kRates) names.push_back(matrix + frequencies + rates);
     return names;
@@ -145,7 +145,7 @@ std::vector<std::string> screen_candidates() {
 
 std::vector<std::string> mixture_candidates() {
     std::vector<std::string> names;
-    for (const std::string& matrix : matrix_names())
+    for (const std::string& matrix : matrix_names(Alphabet::protein))
         for (const char* mixture : kMixtures) names.push_back(matrix + mixture);
     return names;
 }

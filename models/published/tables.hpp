@@ -21,7 +21,7 @@ struct PublishedProfile {
     StateVector frequencies;
 };
 
-std::span<const PublishedMatrix> published_matrices();
+std::span<const PublishedMatrix> published_matrices(Alphabet alphabet);
 
 /// The members of LG4M and LG4X, slowest first.
 std::span<const PublishedMatrix> published_rate_matrices();
