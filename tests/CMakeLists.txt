@@ -48,9 +48,16 @@ foreach(file ${end_to_end})
     string(REPLACE "test_" "e2e_" name ${name})
     add_test(NAME ${name} COMMAND ${ESR_PYTHON} -m pytest -q -rsfE -p no:cacheprovider ${file})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT ESR=${PROJECT_BINARY_DIR}/esr)
+    if(ESR_SANITIZE)
+        # Open MPI keeps memory to the end.
+        set_tests_properties(${name} PROPERTIES
+                             ENVIRONMENT_MODIFICATION ASAN_OPTIONS=string_append::detect_leaks=0)
+    endif()
 endforeach()
-# The longest goes first, so that it does not end the run alone on one core.
-set_tests_properties(e2e_verdict PROPERTIES COST 500)
+# The longest go first, so that none ends the run alone on one core.
+set_tests_properties(engine e2e_real_trees e2e_refit e2e_trees PROPERTIES COST 300)
+set_tests_properties(e2e_old_stores e2e_reference e2e_report_ancestors e2e_stops e2e_verdict
+                     PROPERTIES COST 100)
 add_subdirectory(fuzz)
 find_package(ZLIB REQUIRED)
 find_library(RAPIDCHECK rapidcheck REQUIRED)

@@ -36,7 +36,9 @@ def family(tmp_path):
 def asr(esr, family, tmp_path):
     """Runs it on the small family, and gives a function from a file's ending to its path."""
 
-    def run(*options, prefix="out", **keywords):
+    def run(*options, prefix="out", likely_mistakes=False, **keywords):
+        # Their sampling would take nearly all the time. They have tests of their own in test_robustness.py.
+        options = options if likely_mistakes else ("--no-likely-mistakes", *options)
         run.done = esr("asr", *family, "-o", tmp_path / prefix, *options, **keywords)
         return lambda ending: tmp_path / f"{prefix}.{ending}"
 
@@ -277,8 +279,8 @@ def test_samples_depend_on_the_seed_alone(asr):
 
 def test_ranks_write_the_same_files(asr, tmp_path):
     options = ["--joint", "--parsimony", "--samples", 2, "--branch-changes"]
-    asr(*options, prefix="one")
-    asr(*options, prefix="many", ranks=3)
+    asr(*options, prefix="one", likely_mistakes=True)
+    asr(*options, prefix="many", likely_mistakes=True, ranks=3)
     one, many = ([path.read_text() for path in sorted(tmp_path.glob(f"{who}.*"))] for who in ("one", "many"))
     assert len(one) == 20 and one == many
 
@@ -343,7 +345,7 @@ def renamed(esr, tmp_path, tips, clade="the clade"):
     (tmp_path / "in.treefile").write_text(tree.replace("'the clade'", label(clade)).replace("LUCA", ""))
     fasta = write_fasta(tmp_path / "in.fasta", dict(zip(tips, ROWS.values())))
     inputs = ["-s", fasta, "-t", tmp_path / "in.treefile", "-m", "LG"]
-    esr("asr", *inputs, "-o", tmp_path / "out", "--node", clade, "--node", "Root",
+    esr("asr", *inputs, "--no-likely-mistakes", "-o", tmp_path / "out", "--node", clade, "--node", "Root",
         *(word for tip in tips for word in ("--node", tip)))
     return inputs
 

@@ -32,7 +32,9 @@ def finished(tmp_path_factory):
     return args, folder / "run.h5"
 
 
-@pytest.mark.parametrize("sequences, columns, families", [(20, 100, 10), (124, 60, 3)])
+# With fewer columns, 124 sequences would be a small family, whose many folds are fitted afresh. That takes
+# minutes, and is left to tests/benchmarks/calibration.py.
+@pytest.mark.parametrize("sequences, columns, families", [(20, 100, 10), (124, 330, 1)])
 def test_the_true_model_is_not_blamed(tmp_path, sequences, columns, families):
     rows = [judge(tmp_path, sequences, columns, seed) for seed in range(500, 500 + families)]
     assert sum(row["judgement"] != "consistent" for row in rows) <= families // 10
