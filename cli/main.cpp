@@ -38,6 +38,7 @@ constexpr Subcommand kSubcommands[] = {
     {"stability", "Measure the bias in reconstructed proteins' stability", run_stability},
     {"tree", "Search for the maximum-likelihood tree, with supports", run_tree},
     {"models", "Screen substitution models by BIC and AIC", run_models},
+    {"matrix", "Estimate a substitution matrix from many families", run_matrix},
     {"distance", "Give the Robinson-Foulds distance between two trees", run_distance},
 };
 

@@ -8,7 +8,7 @@
 
 namespace esr::workflows {
 
-/// Keeps the tasks and the findings of a study against a known truth. With an empty path it keeps nothing.
+/// Keeps the tasks and the findings of a study. With an empty path it keeps nothing.
 class StudyStore {
 public:
     /// `study` is the subcommand.
@@ -27,15 +27,23 @@ public:
     template <class Result>
     [[nodiscard]] OpenRecord<Result> records(const RowFormat<Result>& format, const std::string& unit) const {
         return [=, this](const std::string& name, std::size_t tasks) {
-            return stored_record(context_, store_.get(), format, format.layout(name, settings_, tasks),
-                                 {name, tasks, unit});
+            return record(format, name, tasks, {name, tasks, unit});
         };
+    }
+
+    /// One table of tasks. Without `shown`, the caller reports the progress.
+    template <class Result>
+    [[nodiscard]] TaskRecord<Result> record(const RowFormat<Result>& format, const std::string& name,
+                                            std::size_t tasks, const TaskProgress& shown = {}) const {
+        return stored_record(shown.doing.empty() ? silent_ : context_, store_.get(), format,
+                             format.layout(name, settings_, tasks), shown);
     }
 
     void finish(const Findings& findings) const;
 
 private:
     const Context& context_;
+    const Context silent_{.executor = context_.executor, .command = context_.command};
     std::string study_, settings_;
     std::unique_ptr<StoreWriter> store_;
 };

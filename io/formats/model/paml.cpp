@@ -1,5 +1,8 @@
 #include "io/formats/model/paml.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <cmath>
 
 #include "io/formats/model/model_values.hpp"
@@ -55,6 +58,15 @@ SubstitutionClass parse_paml(const Source& source, std::string_view text) {
     }
     return {to_exchangeabilities(source, text, values.first(kStatePairs)),
             to_frequencies(source, text, frequencies)};
+}
+
+std::string format_paml(const SubstitutionClass& matrix) {
+    std::string text;
+    for (int a = 1; a < kStates; ++a) {
+        const auto row = std::span(matrix.exchangeabilities).subspan(pair_index(a, 0), a);
+        text += fmt::format("{:.12g}\n", fmt::join(row, " "));
+    }
+    return text + fmt::format("\n{:.12g}\n", fmt::join(matrix.frequencies, " "));
 }
 
 }  // namespace esr::inline formats::inline model

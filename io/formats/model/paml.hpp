@@ -11,4 +11,7 @@ namespace esr::inline formats::inline model {
 /// Remarks may come before and after.
 SubstitutionClass parse_paml(const Source& source, std::string_view text);
 
+/// The numbers alone, to twelve digits.
+std::string format_paml(const SubstitutionClass& matrix);
+
 }  // namespace esr::inline formats::inline model

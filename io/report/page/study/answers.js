@@ -4,6 +4,7 @@
 import { DATA } from "../common/data.js";
 import { counted, listed, number, percent } from "../common/text.js";
 import { countInterval, intervalOf, rowsIn } from "./findings.js";
+import { matrixAnswer } from "./matrix.js";
 
 const TERMS = {
   smp: ["SMP sequence", "The single most probable residue at each site: the usual reconstruction."],
@@ -219,4 +220,5 @@ export const ANSWERS = {
   accuracy: accuracyAnswer,
   stability: stabilityAnswer,
   folding: foldingAnswer,
+  matrix: matrixAnswer,
 };

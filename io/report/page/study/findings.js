@@ -1,4 +1,4 @@
-// The tables of a study against a known truth.
+// The tables of a study.
 
 import { DATA, rowsOf } from "../common/data.js";
 

@@ -23,7 +23,8 @@ function sectionPart({ name, title, text, columns }) {
   );
 }
 
-const { question, answer, details, terms } = ANSWERS[STUDY]();
+const { heading, question, answer, details, terms, pictures } = ANSWERS[STUDY]();
+if (heading) document.querySelector("h1").textContent = heading;
 fill(document.getElementById("findings"), {}, [
   html(
     "section",
@@ -36,6 +37,7 @@ fill(document.getElementById("findings"), {}, [
       details.map((sentence) => html("li", {}, sentence)),
     ),
   ),
+  pictures,
   html("section", { id: "plots" }, html("h2", {}, "Plots"), plots(...FIGURES[STUDY]())),
   html(
     "section",
