@@ -17,12 +17,14 @@ Inputs read_family_or_store(const Context& context, const InputOptions& input, c
                             bool has_variations) {
     const InputFiles& files = input.files;
     const FamilyOptions& family = files.family;
-    if (store.empty() && family.alignment_path.empty())
+    const bool has_parts =
+        !input.partitions.options().empty() || !files.path_3di.empty() || !input.linking.empty();
+    if (store.empty() && family.alignment_path.empty() && !has_parts)
         throw InputError("give an alignment with -s, or a store; see esr asr --help");
-    const bool has_family_options = !family.alignment_path.empty() || !family.tree_path.empty() ||
-                                    family.tree_number || (family.common_names && !has_variations) ||
-                                    files.fixed_branches || files.model_options.hold_imported ||
-                                    !files.model_options.definitions_path.empty();
+    const bool has_family_options =
+        has_parts || !family.alignment_path.empty() || !family.tree_path.empty() || family.tree_number ||
+        (family.common_names && !has_variations) || files.fixed_branches ||
+        files.model_options.hold_imported || !files.model_options.definitions_path.empty();
     if (!store.empty() && has_family_options) {
         throw InputError(
             "a store has its own alignment, tree and fit: "

@@ -21,9 +21,11 @@ struct Flags {
     std::string_view ours;
 };
 
-constexpr Flags kSynonyms[] = {
-    {"-te", "-t"},       {"--aln --msa", "-s"},           {"-nt", "-T"},       {"-pre --prefix", "-o"},
-    {"-seed", "--seed"}, {"-st --seqtype", "--alphabet"}, {"-redo", "--redo"}, {"-bb --ufboot", "-B"}};
+constexpr Flags kSynonyms[] = {{"-te", "-t"},       {"--aln --msa", "-s"},
+                               {"-nt", "-T"},       {"-pre --prefix", "-o"},
+                               {"-seed", "--seed"}, {"-st --seqtype", "--alphabet"},
+                               {"-redo", "--redo"}, {"-bb --ufboot", "-B"},
+                               {"-spp", "-p"},      {"-sp", "-Q"}};
 
 constexpr std::string_view kModelChoices = "MF MFP TEST TESTNEW TESTONLY TESTNEWONLY";
 
@@ -63,7 +65,10 @@ constexpr Flags kAdvice[] = {
      "-mtree --mtree",
      "-m auto screens a fixed list of models; to compare your own, give esr cv one -m for each"},
     {"-merit --merit -AIC -AICc -BIC", "-m auto chooses by BIC, and esr models lists both AIC and BIC"},
-    {"-p -q -Q -S -sp -spp -spj --merge", "esr has no partitions; give it one protein's alignment at a time"},
+    {"-p -q -Q -sp -spp", "fit, tree, models, cv, asr and simulate take parts, and this command does not"},
+    {"-S", "parts share one topology here; give esr one alignment at a time, or the folder to esr matrix"},
+    {"-spj --merge -rcluster --rcluster -rclusterf --rclusterf",
+     "esr does not merge parts; esr cv compares the partitions that you give it"},
     {"-ft --tree-freq -fs --site-freq", "esr has no PMSF; give -m the mixture itself, such as LG+C20+G4"},
     {"-mwopt --mwopt --mix-opt", "ask for free weights in the model, as in -m LG+C20Opt+G4"},
     {"-a", "give the shape in the model, as in -m 'LG+G4{0.5}'"},

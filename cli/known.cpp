@@ -7,7 +7,7 @@ namespace esr::cli {
 void run_known(CommandLine& line) {
     KnownOptions options;
     bool json = false;
-    InputOptions input(line);
+    InputOptions input(line, false);
     line.add("--ancestors", &options.ancestors.path, "FILE",
              "The true ancestors, in the alignment's columns and named as the tree's nodes", true);
     line.add("--match", &options.ancestors.matches, "NAME=NODE",

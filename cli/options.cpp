@@ -22,13 +22,35 @@ std::size_t one_of(std::string_view option, const std::string& word,
                                  fmt::join(names.begin(), names.end() - 1, ", "), names.back()));
 }
 
-InputOptions::InputOptions(CommandLine& line) {
-    line.add("-s,--alignment", &files.family.alignment_path, "FILE", "The alignment", true);
+void PartitionFlags::add_to(CommandLine& line) {
+    line.add("-p,--scaled-parts", &paths[1], "FILE",
+             "Parts with a model each, on the tree's lengths times a speed for each");
+    line.add("-q,--equal-parts", &paths[0], "FILE", "The same, with equal lengths");
+    line.add("-Q,--free-parts", &paths[2], "FILE", "The same, with lengths of their own");
+}
+
+std::vector<PartitionOption> PartitionFlags::options() const {
+    std::vector<PartitionOption> all;
+    for (const Linkage linkage : {Linkage::scaled, Linkage::equal, Linkage::free})
+        for (const std::string& path : paths.at(static_cast<std::size_t>(linkage)))
+            all.push_back({path, linkage});
+    return all;
+}
+
+InputOptions::InputOptions(CommandLine& line, bool with_parts) {
+    line.add("-s,--alignment", &files.family.alignment_path, "FILE", "The alignment", !with_parts);
     line.add("-t,--tree", &files.family.tree_path, "FILE",
              "The tree: its topology is kept, and its lengths are a start");
     line.add("-m,--model", &files.models, "MODEL",
              fmt::format("The model, or an .iqtree or .bestModel file to start from (default: {})",
                          kDefaultModel));
+    if (with_parts) {
+        partitions.add_to(line);
+        line.add("--3di", &files.path_3di, "FILE",
+                 "The same sequences as 3Di states, to be analysed with the amino acids");
+        line.add("--linking", &linking, "WORD,...",
+                 "How their lengths are tied: scaled (the default), equal or free");
+    }
     line.add("--fixed-model", &files.model_options.hold_imported, "",
              "Keep the values of the .iqtree or .bestModel file");
     line.add("--mdef", &files.model_options.definitions_path, "FILE",
@@ -38,7 +60,7 @@ InputOptions::InputOptions(CommandLine& line) {
     line.add("--common-names", &files.family.common_names, "",
              "Keep only the names that alignment and tree share");
     line.add("--alphabet", &alphabet, "NAME",
-             "protein (the default) or 3di; given, it overrides the guess that a file is DNA");
+             "protein, or 3di, which a 3Di matrix implies; given, it overrides any guess from the letters");
     line.add("--dots", &dots, "WORD", "gaps, or first: '.' stands for the first sequence's residue");
     line.add("--annotation-rows", &annotation_rows, "WORD",
              "drop or keep the rows that look like a consensus or secondary structure");
@@ -65,6 +87,10 @@ Inputs InputOptions::read(const Context& context, OwnTree own_tree) const {
     InputFiles all = files;
     all.family = family();
     all.family.own_tree = own_tree;
+    all.partitions = partitions.options();
+    for (const std::string& word : split_lists(linking))
+        all.linkages.push_back(
+            static_cast<Linkage>(one_of("--linking", word, {kLinkages.begin(), kLinkages.end()})));
     return read_inputs(context, all);
 }
 

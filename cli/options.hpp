@@ -10,6 +10,14 @@
 
 namespace esr::cli {
 
+/// -q, -p and -Q, in the order of `Linkage`.
+struct PartitionFlags {
+    std::array<std::vector<std::string>, 3> paths;
+
+    void add_to(CommandLine& line);
+    [[nodiscard]] std::vector<PartitionOption> options() const;
+};
+
 /// -s, -t, -m and the other options on how a family is read.
 struct InputOptions {
     InputFiles files;
@@ -17,7 +25,10 @@ struct InputOptions {
     std::string dots;
     std::string annotation_rows;
 
-    explicit InputOptions(CommandLine& line);
+    PartitionFlags partitions;
+    std::vector<std::string> linking;
+
+    explicit InputOptions(CommandLine& line, bool with_parts = true);
 
     /// With the options that were given as words.
     [[nodiscard]] FamilyOptions family() const;

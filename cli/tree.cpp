@@ -40,8 +40,7 @@ void run_models(CommandLine& line) {
     bool json = false;
     InputOptions input(line);
     std::erase_if(line.options, [](const Option& option) {
-        return option.names == "-m,--model" || option.names == "--fixed-model" || option.names == "--mdef" ||
-               option.names == "--alphabet";
+        return option.names == "-m,--model" || option.names == "--fixed-model";
     });
     line.add_json(json);
     line.add_run_options();

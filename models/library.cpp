@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
+#include <numeric>
 
 #include "models/published/tables.hpp"
 #include "models/vectors.hpp"
@@ -61,6 +63,25 @@ std::optional<Alphabet> matrix_alphabet(std::string_view name) {
         if (find_published(name, alphabet) != nullptr) return alphabet;
     }
     return std::nullopt;
+}
+
+bool is_3di_model(const Model& model) {
+    constexpr double kLeastCorrelation = 0.6;
+    const auto pattern = [](Exchangeabilities values) {
+        for (double& value : values = normalised(values)) value = std::log(value + 1e-5);
+        const double mean = sum_of(values) / kStatePairs;
+        for (double& value : values) value -= mean;
+        return values;
+    };
+    const auto dot = [](const Exchangeabilities& a, const Exchangeabilities& b) {
+        return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+    };
+    const Exchangeabilities own = pattern(model.classes.front().exchangeabilities);
+    return std::ranges::any_of(published_matrices(Alphabet::three_di), [&](const PublishedMatrix& matrix) {
+        const Exchangeabilities known = pattern(as_class(matrix).exchangeabilities);
+        // Equal exchangeabilities have no pattern but that of rounding.
+        return dot(own, known) > kLeastCorrelation * std::sqrt((dot(own, own) + 1) * dot(known, known));
+    });
 }
 
 std::vector<SubstitutionClass> find_rate_matrices(std::string_view name) {

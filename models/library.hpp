@@ -23,6 +23,9 @@ std::vector<std::string> matrix_names(Alphabet alphabet);
 /// The alphabet that a matrix was estimated for. Empty for Poisson, which suits both, and for unknown names.
 std::optional<Alphabet> matrix_alphabet(std::string_view name);
 
+/// Whether a model's exchangeabilities are much like those of a published 3Di matrix, whatever its name.
+bool is_3di_model(const Model& model);
+
 /// The four classes of LG4M or LG4X, slowest first; empty for any other name.
 std::vector<SubstitutionClass> find_rate_matrices(std::string_view name);
 

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "models/partition.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline models {
 
@@ -34,6 +35,16 @@ void check_partition(const Partition& partition, int columns) {
     if (!are_all(blocks, partition.blocks.size()) || !are_all(models, partition.models.size()) ||
         (!partition.block_by_column.empty() && partition.block_by_column.size() != columns))
         throw std::invalid_argument("the partition's columns, blocks and models do not match");
+}
+
+std::vector<int> block_columns(const Partition& partition, int block, int columns) {
+    return indices_where(columns, [&](int column) { return partition.block_of(column) == block; });
+}
+
+double mean_speed(const Partition& partition) {
+    const auto speed = [&](int block) { return partition.blocks[block].speed; };
+    const std::vector<int>& blocks = partition.block_by_column;
+    return blocks.empty() ? speed(0) : sum_of(vector_of(blocks, speed)) / static_cast<double>(blocks.size());
 }
 
 int free_parameter_count(const Partition& partition) {

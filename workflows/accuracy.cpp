@@ -44,7 +44,7 @@ AccuracyResults read_problem(const Context& context, const ProcessFiles& files,
         if (conservation) process.tree = from_conservation(std::move(process.tree));
     } else {
         process = read_process(context, files);
-        problem.model = process.models.front();
+        problem.model = process.only_model();
     }
     const Alignment names = tip_names(process.tree);
     const RootChoice root = options.nodes.choice(context, names, process.root);

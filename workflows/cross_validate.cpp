@@ -9,6 +9,7 @@
 #include "io/store/summary_layout.hpp"
 #include "workflows/cv/stages.hpp"
 #include "workflows/family_search.hpp"
+#include "workflows/partitions.hpp"
 #include "workflows/resources.hpp"
 #include "workflows/resume.hpp"
 #include "workflows/stored_ancestors.hpp"
@@ -59,7 +60,7 @@ bool takes_mixture(const Context& context, const StoreReader* store, const Input
     const auto holds = [&](const char* label) {
         return std::ranges::count(models, label, &RunModel::label) > 0;
     };
-    if (holds(kDefaultMixture) || !holds(kDefaultModel)) return true;
+    if (inputs.models.front().has_parts() || holds(kDefaultMixture) || !holds(kDefaultModel)) return true;
     context.note(fmt::format("{} was begun without {}, and goes on so; -m {} adds it", store->path(),
                              kDefaultMixture, kDefaultMixture));
     return false;
@@ -91,6 +92,8 @@ CrossValidation cross_validate(const Context& context, Inputs inputs, const CvOp
     check_options(options, inputs.tree.size() > 0);
     if (inputs.models.empty() || options.schemes.empty())
         throw InputError("a cross-validation needs a model and a scheme");
+    if (options.topology_refits && std::ranges::any_of(inputs.models, &Partition::has_parts))
+        throw InputError("--topology-refits takes one model for all columns, and no parts");
     CvSettings settings{options.output.path, options.schemes, options.search.seed,
                         options.cells.select(inputs.alignment), run_inputs(inputs.problem())};
     settings.inputs.exact = options.exact;
@@ -102,12 +105,12 @@ CrossValidation cross_validate(const Context& context, Inputs inputs, const CvOp
     const std::unique_ptr<StoreWriter> store = output.open_store(context, settings.store);
     settings.root = root_for_store(context, store.get(), inputs, options.nodes);
     const bool with_mixture = takes_mixture(context, store->reader().get(), inputs);
-    if (with_mixture) inputs.models.push_back(parse_model(kDefaultMixture));
+    if (with_mixture) inputs.models.push_back(with_default_mixture(inputs.models.front()));
     keep_first_readings(context, store->reader().get(), inputs.model_options, inputs.models);
     // A search under the mixture would take ten times as long. But a fold can move a tree only from its own
     // best one.
     const bool shares_tree = with_mixture && !options.topology_refits;
-    if (settings.inputs.searched || std::ranges::count(inputs.models, kAutoModel, &Model::name) > 0)
+    if (settings.inputs.searched || std::ranges::any_of(inputs.models, is_screened))
         claim_store(context, *store, settings.inputs);
     std::vector<Problem> problems = FamilySearch(context, store.get(), options.search)
                                         .complete(std::move(inputs), kAutoModels, shares_tree);

@@ -75,7 +75,7 @@ AncestralResults shown_ancestors(const Context& context, const std::string& stor
     Run& run = result.summary.run;
     // A model's name may hold a path, and its label does not.
     for (RunModel& model : run.models)
-        if (model.fit) model.fit->partition.model().name = model.label;
+        if (model.fit) model.fit->partition.name = model.label;
     const bool asked = asks_for_variations(options);
     Inputs inputs = fitted_inputs(context, store, result, run.models[shown].label,
                                   asked ? options.other_models : rivals_of(result, shown));

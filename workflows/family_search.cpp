@@ -6,10 +6,12 @@
 #include <algorithm>
 
 #include "engine/core/error.hpp"
+#include "engine/fit/unlinked.hpp"
 #include "engine/likelihood/site_patterns.hpp"
 #include "engine/search/fast_bootstrap.hpp"
 #include "io/store/checkpoint.hpp"
 #include "io/store/fit_layout.hpp"
+#include "workflows/partitions.hpp"
 #include "workflows/resources.hpp"
 #include "workflows/resume.hpp"
 
@@ -29,13 +31,13 @@ bool is_scratch_search(const std::string& path) {
 }
 
 /// What a search depends on beside the alignment.
-std::string search_fingerprint(const SearchSettings& settings, const Model& model) {
+std::string search_fingerprint(const SearchSettings& settings, const Partition& model) {
     return fmt::format("--seed {} --starts {}, {}", settings.seed, settings.starts, model_fingerprint(model));
 }
 
 /// The label that the model's fit and cells have, or will have. Its searches go by the same one, so that a
 /// model whose file was renamed still finds them.
-std::string stored_label(const StoreWriter* store, const Model& model) {
+std::string stored_label(const StoreWriter* store, const Partition& model) {
     const auto reader = store != nullptr ? store->reader() : nullptr;
     return reader ? label_for(reader->path(), read_run(*reader).models, model) : label_for("", {}, model);
 }
@@ -115,19 +117,39 @@ std::vector<ScreenedModel> FamilySearch::screen(Problem problem) {
         require_memory(problem);
         problem.tree = quick_tree(context_.executor, problem.alignment, problem.partition);
     }
+    if (!problem.partition.has_parts()) return screen_part(problem, "");
+    std::vector<ScreenedModel> all;
+    for (int block = 0; block < std::ssize(problem.partition.blocks); ++block) {
+        const std::vector<int> columns = block_columns(problem.partition, block, problem.alignment.columns());
+        Problem part = part_problem(problem, block);
+        // A part's speed stretches the given lengths, so the candidates cannot all keep them.
+        part.fixed_branches = false;
+        const std::string prefix =
+            fmt::format("part_screens/{:08x}/", checksum(columns.data(), columns.size() * sizeof(int)));
+        for (ScreenedModel& model : screen_part(part, prefix)) {
+            model.part = problem.partition.blocks[block].name;
+            all.push_back(std::move(model));
+        }
+    }
+    return all;
+}
+
+std::vector<ScreenedModel> FamilySearch::screen_part(const Problem& problem, const std::string& prefix) {
     const auto record_of = [&](StoreWriter* store, const char* study,
                                const std::vector<std::string>& candidates) {
         const std::string names = fmt::to_string(fmt::join(candidates, " "));
         const TaskLayout layout = screen_format().layout(
-            study, fmt::format("candidates {:08x}", checksum(names.data(), names.size())), candidates.size());
+            prefix + study, fmt::format("candidates {:08x}", checksum(names.data(), names.size())),
+            candidates.size());
         return stored_record(context_, store, screen_format(), layout, {"screening models"});
     };
     // A store whose screen was begun without mixtures must go on to the same choice.
     const auto reader = store_ != nullptr ? store_->reader() : nullptr;
     const bool with_mixtures =
-        !reader || !has_study(*reader, "screen") || has_study(*reader, "mixture_screen");
+        problem.alignment.alphabet == Alphabet::protein &&
+        (!reader || !has_study(*reader, prefix + "screen") || has_study(*reader, prefix + "mixture_screen"));
     TaskRecord mixtures = record_of(with_mixtures ? store_ : nullptr, "mixture_screen", mixture_candidates());
-    TaskRecord record = record_of(store_, "screen", screen_candidates());
+    TaskRecord record = record_of(store_, "screen", screen_candidates(problem.alignment.alphabet));
     return screen_models(context_.executor, problem, parse_model, record,
                          with_mixtures ? &mixtures : nullptr);
 }
@@ -137,7 +159,7 @@ Tree FamilySearch::find_tree(const Problem& problem) {
     if (alignment.sequences() < kFewestToSearch)
         return with_names(star_tree(alignment.sequences()), alignment);
     require_memory(problem);
-    const Model& model = problem.model();
+    const Partition& model = problem.partition;
     const std::string label = stored_label(store_, model);
     const std::string settings = search_fingerprint(settings_, model);
     const RowFormat trees = tree_format(alignment.sequences());
@@ -163,18 +185,30 @@ Tree FamilySearch::find_tree(const Problem& problem) {
     return tree;
 }
 
+std::vector<Partition> FamilySearch::choose(const Problem& problem, std::size_t count) {
+    screened_ = screen(problem);
+    Partition parts = problem.partition;
+    std::vector<std::string> names;
+    for (const Block& block : parts.blocks) {
+        names.push_back(std::ranges::find(screened_, block.name, &ScreenedModel::part)->name);
+        parts.models[block.model] = parse_model(names.back());
+    }
+    if (!parts.has_parts() && count > 1) names = best_models(screened_, count);
+    context_.note(fmt::format("of {} models screened, taking {}{}", screened_.size(), fmt::join(names, ", "),
+                              parts.has_parts() ? " for the parts in turn" : ""));
+    if (parts.has_parts()) return {renamed(std::move(parts))};
+    return vector_of(names, [](const std::string& name) { return Partition(parse_model(name)); });
+}
+
 std::vector<Problem> FamilySearch::complete(Inputs inputs, std::size_t count, bool one_tree) {
-    std::vector<Model>& models = inputs.models;
-    const auto automatic = std::ranges::find(models, kAutoModel, &Model::name);
-    if (automatic != models.end()) {
-        screened_ = screen(inputs.problem(automatic - models.begin()));
-        models.erase(automatic);
-        const std::vector<std::string> names =
-            count == 1 ? std::vector{screened_.front().name} : best_models(screened_, count);
-        context_.note(
-            fmt::format("of {} models screened, taking {}", screened_.size(), fmt::join(names, ", ")));
-        for (const std::string& name : names)
-            if (std::ranges::count(models, name, &Model::name) == 0) models.push_back(parse_model(name));
+    std::vector<Partition>& models = inputs.models;
+    for (auto open = std::ranges::find_if(models, is_screened); open != models.end();
+         open = std::ranges::find_if(models, is_screened)) {
+        const std::vector<Partition> chosen = choose(inputs.problem(open - models.begin()), count);
+        models.erase(open);
+        for (const Partition& model : chosen)
+            if (model.has_parts() || std::ranges::count(models, model.name, &Partition::name) == 0)
+                models.push_back(model);
     }
     std::vector<Problem> problems(models.size());
     for (std::size_t model = 0; model < models.size(); ++model) problems[model] = inputs.problem(model);
@@ -184,7 +218,7 @@ std::vector<Problem> FamilySearch::complete(Inputs inputs, std::size_t count, bo
         const Tree tree = find_tree(problems.front());
         for (Problem& problem : problems)
             problem.tree =
-                tree_to_keep(context_, store_, stored_label(store_, problem.model()), tree).value_or(tree);
+                tree_to_keep(context_, store_, stored_label(store_, problem.partition), tree).value_or(tree);
         return problems;
     }
     // A search keeps only as many cores busy as it has starts, and between rounds only one.
@@ -197,8 +231,8 @@ std::vector<Tree> FamilySearch::bootstrap(const Problem& problem, std::size_t re
     require_memory(problem);
     const RowFormat format = tree_format(problem.alignment.sequences());
     const TaskLayout layout = format.layout(
-        "bootstrap/" + stored_label(store_, problem.model()),
-        fmt::format("--seed {}, {}", settings_.seed, model_fingerprint(problem.model())), replicates);
+        "bootstrap/" + stored_label(store_, problem.partition),
+        fmt::format("--seed {}, {}", settings_.seed, model_fingerprint(problem.partition)), replicates);
     TaskRecord record = stored_record(context_, store_, format, layout, {"bootstrapping", replicates});
     return bootstrap_trees(context_.executor, problem.alignment, problem.partition, settings_.seed, record);
 }
@@ -207,11 +241,11 @@ std::vector<Tree> FamilySearch::fast_bootstrap(const Problem& problem, const Fit
                                                std::size_t replicates) {
     require_memory(problem);
     const Alignment& alignment = problem.alignment;
-    const std::string label = stored_label(store_, problem.model());
+    const std::string label = stored_label(store_, problem.partition);
     const RowFormat format = fast_bootstrap_format(alignment.sequences());
     const TaskLayout layout = format.layout(
         "fast_bootstrap/" + label,
-        fmt::format("--seed {}, {}", settings_.seed, model_fingerprint(problem.model())), replicates);
+        fmt::format("--seed {}, {}", settings_.seed, model_fingerprint(problem.partition)), replicates);
     TaskRecord record =
         stored_record(context_, store_, format, layout, {"choosing the replicates' trees", replicates});
     // The study's settings have been checked by now, and they are the checkpoint's too.
@@ -249,11 +283,11 @@ ScratchSearch::ScratchSearch(const Context& context, const Output& output)
 
 Problem ScratchSearch::complete(Inputs inputs, const SearchSettings& settings) {
     check_search(settings);
-    Model& model = inputs.models.front();
-    if (path_.empty() || (inputs.tree.size() > 0 && model.name != kAutoModel))
+    Partition& model = inputs.models.front();
+    if (path_.empty() || (inputs.tree.size() > 0 && !is_screened(model)))
         return FamilySearch(context_, nullptr, settings).complete(std::move(inputs)).front();
     const Run run = run_inputs(inputs.problem());
-    const auto mark = [&](const Model& of) {
+    const auto mark = [&](const Partition& of) {
         return fmt::format("{} {} {}", input_fingerprint(input_datasets(run)), of.name,
                            search_fingerprint(settings, of));
     };
@@ -264,8 +298,9 @@ Problem ScratchSearch::complete(Inputs inputs, const SearchSettings& settings) {
                 "{}: the search needs this name for its unfinished work, but it is another command's store",
                 path_));
         }
-        const auto holds = [&](const Model& one) { return reader->text(kMark) == mark(one); };
-        keep_first_reading(context_, reader.get(), inputs.model_options, model, holds);
+        const auto holds = [&](const Partition& one) { return reader->text(kMark) == mark(one); };
+        if (!model.has_parts())
+            keep_first_reading(context_, reader.get(), inputs.model_options, model.model(), holds);
         if (!holds(model)) {
             context_.note(path_ +
                           " holds an unfinished search with other inputs or options, and is replaced");

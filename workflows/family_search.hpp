@@ -22,7 +22,8 @@ public:
     /// the first one's.
     std::vector<Problem> complete(Inputs inputs, std::size_t count = 1, bool one_tree = false);
 
-    /// On the problem's tree, or a quick one.
+    /// On the problem's tree, or a quick one. Each part is screened by itself, and their results follow each
+    /// other.
     std::vector<ScreenedModel> screen(Problem problem);
     /// What `complete` screened, if anything.
     [[nodiscard]] const std::vector<ScreenedModel>& screened() const { return screened_; }
@@ -32,6 +33,10 @@ public:
     std::vector<Tree> fast_bootstrap(const Problem& problem, const Fit& fitted, std::size_t replicates);
 
 private:
+    /// `prefix` starts the names of the store's studies.
+    std::vector<ScreenedModel> screen_part(const Problem& problem, const std::string& prefix);
+    /// The problem's partition with the best model for each part, or else the best `count` models.
+    std::vector<Partition> choose(const Problem& problem, std::size_t count);
     Tree find_tree(const Problem& problem);
     void require_memory(const Problem& problem) const;
 

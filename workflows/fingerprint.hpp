@@ -2,7 +2,7 @@
 
 #include "engine/core/tree.hpp"
 #include "io/store/dataset.hpp"
-#include "models/model.hpp"
+#include "models/partition.hpp"
 
 namespace esr::workflows {
 
@@ -40,6 +40,13 @@ private:
                 model.estimate_exchangeabilities, model.frequency_mode, model.start_from_counts, rates.kind,
                 rates.categories, rates.alpha, rates.weights, rates.rates, rates.estimate_shape,
                 rates.invariable, rates.estimate_invariable);
+    }
+
+    void add(const Partition& partition) {
+        if (!partition.has_parts()) return add(partition.models.front());
+        (*this)(partition.models, partition.block_by_column, partition.linkage);
+        for (const Block& block : partition.blocks)
+            (*this)(block.model, block.speed, block.estimate_speed, block.lengths);
     }
 
     /// Numbers count as they lie in memory. A list that can grow is preceded by its length, in 64 bits.

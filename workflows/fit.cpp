@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "io/formats/tree/newick.hpp"
+#include "io/tables/part_tables.hpp"
 #include "workflows/family_search.hpp"
 #include "workflows/output/files.hpp"
 #include "workflows/progress.hpp"
@@ -35,15 +36,17 @@ Fit fit(const Context& context, const Inputs& inputs, const FitOptions& options)
     const StopScope scope(context.stop);
     inputs.require_one_model();
     const Output output = options.output.sparing(inputs.sources);
-    std::vector<std::string> paths;
+    std::vector<std::string> paths, siblings;
     if (const std::string& prefix = options.output.path; !prefix.empty()) {
         check_prefix(prefix);
-        paths.push_back(prefix + ".treefile");
+        paths = siblings = {prefix + ".treefile", prefix + ".parttrees"};
+        if (!inputs.models.front().is_unlinked()) paths.pop_back();
     }
-    OutputFiles files(context, output, {"fit", paths});
+    OutputFiles files(context, output, {"fit", paths, siblings});
     ScratchSearch search(context, output);
     Fit fitted = fit_with_progress(context, search.complete(inputs, options.search));
-    for (const std::string& path : paths) files.open(path) << format_newick(fitted.tree) << '\n';
+    if (!paths.empty()) files.open(paths.front()) << format_newick(fitted.tree) << '\n';
+    if (paths.size() > 1) files.open(paths.back()) << format_part_trees(fitted);
     files.commit();
     search.finish();
     return fitted;

@@ -7,7 +7,8 @@
 namespace esr::workflows {
 
 struct FitOptions {
-    Output output;  ///< With a path, PREFIX.treefile is written, and a search can resume.
+    Output output;  ///< With a path, PREFIX.treefile and any PREFIX.parttrees are written, and a search can
+                    ///< resume.
     SearchSettings search;
 };
 

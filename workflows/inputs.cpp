@@ -9,20 +9,15 @@
 #include "engine/core/error.hpp"
 #include "engine/simulate/evolve.hpp"
 #include "io/formats/model/imported_fit.hpp"
+#include "io/formats/model/partition_file.hpp"
 #include "io/formats/tree/tree_file.hpp"
+#include "models/library.hpp"
+#include "models/vectors.hpp"
+#include "workflows/partitions.hpp"
 #include "workflows/summarise.hpp"
 
 namespace esr::workflows {
 namespace {
-
-/// It finds the tree on which the candidates are compared.
-Model screening_model(Alphabet alphabet) {
-    if (alphabet == Alphabet::three_di)
-        throw InputError("-m auto screens amino-acid models: with --alphabet 3di, give -m a 3Di matrix file");
-    Model model = parse_model("LG+G4");
-    model.name = kAutoModel;
-    return model;
-}
 
 void require_lengths(const Tree& tree) {
     const auto missing = std::count_if(tree.length.begin(), tree.length.end() - 1,
@@ -78,6 +73,45 @@ void note_free_values(const Context& context, const Model& model) {
                     model.name, values));
 }
 
+/// As `read_parts`, for a family of one alphabet under models for all its columns.
+PartedFamily read_whole(const Context& context, FamilyOptions options, const ModelOptions& model_options,
+                        std::vector<Model> models) {
+    if (options.alignment_path.empty()) throw InputError("give an alignment with -s");
+    const auto for_3di = std::ranges::find_if(models, is_3di_model);
+    if (for_3di != models.end() && !options.reading.alphabet_declared &&
+        options.alphabet == Alphabet::protein) {
+        context.note(fmt::format(
+            "{} is a 3Di model, so the letters are taken as 3Di states; --alphabet protein says otherwise",
+            quote(for_3di->name)));
+        options.alphabet = Alphabet::three_di;
+        options.reading.alphabet_declared = true;
+    }
+    if (models.empty())
+        models = {read_model(options.alphabet == Alphabet::three_di ? kDefault3diModel : kDefaultModel,
+                             model_options)
+                      .model};
+    for (Model& model : models)
+        if (model.name == kAutoModel) model = screening_model(options.alphabet);
+    PartedFamily read{read_family(options), {models.begin(), models.end()}};
+    std::ranges::for_each(read.family.notes, context.note);
+    return read;
+}
+
+Inputs read_parted_process(const Context& context, ProcessFiles files) {
+    const PartitionOption& option = files.partitions.front();
+    if (files.tree_path.empty() && reported_linkage(option.path)) files.tree_path = option.path;
+    // Each part then has its own tree in the file, and the first gives the topology.
+    if (option.linkage == Linkage::free && !files.tree_number) files.tree_number = 1;
+    const Tree tree = read_process_tree(context, files);
+    std::optional<Model> model;
+    if (!files.model.empty()) model = read_model(files.model, files.model_options()).model;
+    const Partition partition = read_process_parts(context, files, tree, model);
+    std::set<std::string> noted;
+    for (const Model& own : partition.models)
+        if (noted.insert(own.name).second) note_free_values(context, own);
+    return {tip_names(tree), tree, {partition}, false, files.model_options(), files.sources()};
+}
+
 }  // namespace
 
 void require_range(const std::string& option, double value, double least, double most) {
@@ -89,48 +123,73 @@ void Inputs::require_one_model() const {
     if (models.size() != 1) throw InputError(kTakesOneModel);
 }
 
-Inputs read_inputs(const Context& context, const InputFiles& files) {
+const Model& Inputs::only_model() const {
+    require_one_model();
+    if (models.front().has_parts())
+        throw InputError("this command takes one model for all columns, and no parts");
+    return models.front().model();
+}
+
+bool Inputs::leaves_model_open() const {
+    return by_default && models.size() == 1 && has_model(models.front(), kDefaultModel);
+}
+
+Model screening_model(Alphabet alphabet) {
+    Model model = parse_model(alphabet == Alphabet::three_di ? kDefault3diModel : "LG+G4");
+    model.name = kAutoModel;
+    return model;
+}
+
+Inputs read_inputs(const Context& context, const InputFiles& given) {
     const StopScope scope(context.stop);
-    const std::vector<std::string>& models = files.models;
-    FamilyOptions options = files.family;
-    if (options.alphabet == Alphabet::three_di && models.empty()) {
-        throw InputError(
-            "the default model is for amino acids: with --alphabet 3di, give -m a 3Di matrix file");
-    }
+    InputFiles files = given;
+    FamilyOptions& options = files.family;
+    const auto offer_tree = [&](const std::string& report) {
+        if (options.own_tree == OwnTree::ignored || !options.tree_path.empty()) return;
+        options.tree_path = report;
+        context.note(report + ": using its tree, as there is no -t");
+    };
     std::vector<ModelInput> parsed;
     std::set<std::string> seen;
-    for (const std::string& text : models.empty() ? std::vector<std::string>{kDefaultModel} : models) {
-        if (options.own_tree != OwnTree::required && equals_any_case(text, kAutoModel)) {
-            if (seen.insert(kAutoModel).second) parsed.push_back({screening_model(options.alphabet)});
-            continue;
+    for (const std::string& text : files.models) {
+        const bool is_auto = options.own_tree != OwnTree::required && equals_any_case(text, kAutoModel);
+        if (!seen.insert(is_auto ? kAutoModel : text).second) continue;
+        if (is_auto) {
+            parsed.push_back({screening_model(Alphabet::protein)});
+        } else if (const std::optional<Linkage> linkage = reported_linkage(text)) {
+            files.partitions.push_back({text, *linkage});
+        } else {
+            const ModelInput& input = parsed.emplace_back(read_model(text, files.model_options));
+            std::ranges::for_each(input.notes, context.note);
+            if (input.has_tree) offer_tree(text);
         }
-        if (!seen.insert(text).second) continue;
-        ModelInput input = read_model(text, files.model_options);
-        for (const std::string& line : input.notes) context.note(line);
-        if (input.has_tree && options.own_tree != OwnTree::ignored && options.tree_path.empty()) {
-            options.tree_path = text;
-            context.note(text + ": using its tree, as there is no -t");
-        }
-        parsed.push_back(std::move(input));
     }
-    const Family read = read_family(options);
-    for (const std::string& line : read.notes) context.note(line);
+    for (const PartitionOption& option : files.partitions)
+        if (reported_linkage(option.path)) offer_tree(option.path);
+    std::vector<Model> models = vector_of(parsed, &ModelInput::model);
+
+    const bool has_parts = !files.partitions.empty() || !files.path_3di.empty();
+    if (!has_parts && !files.linkages.empty()) throw InputError("--linking needs --3di");
+    PartedFamily read = has_parts ? read_parts(context, files, options, models)
+                                  : read_whole(context, options, files.model_options, models);
+    Family& family = read.family;
     const auto is_trees_report = [&](const std::string& text) { return same_file(text, options.tree_path); };
-    if (read.tree_from_report && std::ranges::none_of(models, is_trees_report))
+    if (family.tree_from_report && std::ranges::none_of(files.models, is_trees_report) &&
+        std::ranges::none_of(files.partitions, is_trees_report, &PartitionOption::path))
         context.note(options.tree_path +
                      ": -t takes only its tree, and its model is not used; give it to -m for that");
-    if (read.tree.size() == 0 && (files.fixed_branches || options.tree_number || options.common_names))
+    if (family.tree.size() == 0 && (files.fixed_branches || options.tree_number || options.common_names))
         throw InputError("--fixed-branches, --tree-number and --common-names need a tree: give one with -t");
-    if (files.fixed_branches) require_lengths(read.tree);
+    if (files.fixed_branches) require_lengths(family.tree);
+    for (const ModelInput& input : parsed) check_against_report(context, input, family.alignment);
 
-    Inputs inputs{read.alignment, read.tree, {}, files.fixed_branches, files.model_options};
-    inputs.by_default = models.empty();
-    inputs.sources = {{options.alignment_path}, {options.tree_path}, {files.model_options.definitions_path}};
-    for (const std::string& text : models) inputs.sources.push_back({text, InputKind::model});
-    for (ModelInput& input : parsed) {
-        check_against_report(context, input, read.alignment);
-        inputs.models.push_back(std::move(input.model));
-    }
+    Inputs inputs{std::move(family.alignment), std::move(family.tree), std::move(read.partitions),
+                  files.fixed_branches,        files.model_options,    std::move(read.sources)};
+    inputs.by_default = files.models.empty();
+    inputs.sources.insert(
+        inputs.sources.end(),
+        {{options.alignment_path}, {options.tree_path}, {files.model_options.definitions_path}});
+    for (const std::string& text : files.models) inputs.sources.push_back({text, InputKind::model});
     return inputs;
 }
 
@@ -142,13 +201,17 @@ Tree read_process_tree(const Context& context, const ProcessFiles& files) {
 }
 
 Inputs read_process(const Context& context, const ProcessFiles& files) {
+    if (files.partitions.size() > 1) throw InputError("a simulation takes one of -q, -p and -Q");
     if (!files.store.empty()) {
+        if (!files.partitions.empty())
+            throw InputError("a store has its own parts: give it, or -t with the parts' file");
         if (!files.tree_path.empty() || files.tree_number)
             throw InputError("a store has its own tree: give it or -t");
         Inputs inputs = read_fitted(context, files.store, files.model);
         inputs.sources = files.sources();
         return inputs;
     }
+    if (!files.partitions.empty()) return read_parted_process(context, files);
     if (files.model.empty())
         throw InputError("give a tree with -t and a model with -m, or a store of esr cv");
     const ModelInput input = read_model(files.model, files.model_options());

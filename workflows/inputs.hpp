@@ -11,25 +11,36 @@ namespace esr::workflows {
 inline constexpr const char* kDefaultModel = "LG+FO+G12";
 /// Where no model is named, `cross_validate` and `reconstruct` set this beside the default.
 inline constexpr const char* kDefaultMixture = "LG+C60+G4";
+inline constexpr const char* kDefault3diModel = "Q.3Di.AF+F+G4";
 /// Stands for the models that a screen will choose.
 inline constexpr const char* kAutoModel = "auto";
-inline constexpr const char* kTakesOneModel = "this command takes one -m; esr cv and esr asr compare several";
+inline constexpr const char* kTakesOneModel =
+    "this command takes one -m, or one set of parts; esr cv and esr asr compare several";
 
 /// Throws `InputError` unless `least <= value <= most`.
 void require_range(const std::string& option, double value, double least, double most);
+
+/// A file of parts, or a folder with an alignment for each.
+struct PartitionOption {
+    std::string path;
+    Linkage linkage = Linkage::scaled;
+};
 
 struct InputFiles {
     FamilyOptions family;
     std::vector<std::string> models;  ///< Empty means `kDefaultModel`.
     ModelOptions model_options;
     bool fixed_branches = false;
+    std::vector<PartitionOption> partitions;
+    std::string path_3di;           ///< The same sequences as 3Di states, which become one more part.
+    std::vector<Linkage> linkages;  ///< For those, where there are no `partitions`. Empty means scaled.
 };
 
 /// A family and its models, from files or from memory.
 struct Inputs {
     Alignment alignment;
-    Tree tree;                  ///< Without nodes, each model searches for its own.
-    std::vector<Model> models;  ///< One named `kAutoModel` is replaced by a screen's choice.
+    Tree tree;                      ///< Without nodes, each model searches for its own.
+    std::vector<Partition> models;  ///< A model named `kAutoModel` is replaced by a screen's choice.
     bool fixed_branches = false;
     ModelOptions model_options;      ///< Those that the models were read with.
     std::vector<InputName> sources;  ///< No workflow writes over these.
@@ -42,19 +53,22 @@ struct Inputs {
     bool by_default =
         false;  ///< No model was named, so a single `kDefaultModel` may get `kDefaultMixture` beside it.
 
-    [[nodiscard]] bool leaves_model_open() const {
-        return by_default && models.size() == 1 && models[0].name == kDefaultModel;
-    }
+    [[nodiscard]] bool leaves_model_open() const;
 
     /// For a workflow of one model. Throws `InputError` unless there is just that.
     void require_one_model() const;
+    /// The same, for one that takes no parts.
+    [[nodiscard]] const Model& only_model() const;
     [[nodiscard]] Problem problem(std::size_t model = 0) const {
         return {alignment, tree, models.at(model), fixed_branches};
     }
 };
 
+/// It finds the tree on which the candidates are compared, and is named `kAutoModel`.
+Model screening_model(Alphabet alphabet);
+
 /// Has each distinct model once, and notes how the files were read. Throws `InputError`.
-Inputs read_inputs(const Context& context, const InputFiles& files);
+Inputs read_inputs(const Context& context, const InputFiles& given);
 
 /// A tree and a model with all their values: a store's fit, or files.
 struct ProcessFiles {
@@ -63,10 +77,15 @@ struct ProcessFiles {
     std::optional<int> tree_number;
     std::string model;
     std::string definitions_path;
+    std::vector<PartitionOption> partitions;  ///< One at most.
 
     [[nodiscard]] ModelOptions model_options() const { return {is_file(model), definitions_path}; }
     [[nodiscard]] std::vector<InputName> sources() const {
-        return {{store, InputKind::store}, {tree_path}, {model, InputKind::model}, {definitions_path}};
+        return {{store, InputKind::store},
+                {tree_path},
+                {model, InputKind::model},
+                {definitions_path},
+                {partitions.empty() ? "" : partitions.front().path}};
     }
 };
 

@@ -16,8 +16,7 @@ namespace esr::workflows {
 KnownResults score_known(const Context& context, const Inputs& inputs, const KnownOptions& options) {
     const StopScope scope(context.stop);
     require_range("--samples", options.samples, 1, 100'000);
-    inputs.require_one_model();
-    Problem problem = inputs.problem();
+    Problem problem{inputs.alignment, inputs.tree, inputs.only_model(), inputs.fixed_branches};
     Model& model = problem.partition.model();
     const Alignment& alignment = problem.alignment;
     if (problem.tree.size() == 0) throw InputError("known ancestors need the tree that they are on");

@@ -7,6 +7,7 @@
 
 #include "engine/core/error.hpp"
 #include "engine/core/node_names.hpp"
+#include "engine/core/parts.hpp"
 #include "engine/core/tree_edit.hpp"
 #include "io/formats/ancestor_files.hpp"
 #include "io/formats/state_file.hpp"
@@ -17,6 +18,7 @@
 #include "workflows/family_search.hpp"
 #include "workflows/fit.hpp"
 #include "workflows/output/files.hpp"
+#include "workflows/partitions.hpp"
 #include "workflows/resources.hpp"
 
 namespace esr::workflows {
@@ -132,11 +134,13 @@ void write_distributions(OutputFiles& files, const std::string& prefix, const An
                          [&](int node) { return tree.is_tip(node); });
     const Texts findings = ancestral_sentences(results);
     std::ostream& state = files.open(prefix + ".state");
+    const Partition& partition = results.fit.partition;
     write_state_header(state,
-                       {"Marginal ancestral reconstruction. " + findings[0], findings[1], kStateLegend});
+                       {"Marginal ancestral reconstruction. " + findings[0], findings[1], kStateLegend},
+                       partition.has_parts());
     for (const int node : nodes) {
         throw_if_stopped();
-        write_state_rows(state, tree.label[node], ancestors.residues[node], {}, ancestors.others[node]);
+        write_part_rows(state, tree.label[node], ancestors.residues[node], partition, ancestors.others[node]);
     }
     write_presence(files.open(prefix + ".presence.tsv"), ancestors, nodes);
     files.open(prefix + ".treefile") << format_newick(tree) << '\n';
@@ -155,11 +159,12 @@ void write_variations(OutputFiles& files, const ReconstructOptions& options,
     std::ostream& state = files.open(prefix + ".averaged.state");
     write_state_header(state,
                        {fmt::format("Marginal ancestral reconstruction under {}, averaged over {} trees",
-                                    results.fit.model().name, robustness.trees_reconstructed),
-                        "On each tree, a node is the common ancestor of its sequences", kStateLegend});
+                                    results.fit.partition.name, robustness.trees_reconstructed),
+                        "On each tree, a node is the common ancestor of its sequences", kStateLegend},
+                       results.fit.partition.has_parts());
     for (const NodeRobustness& node : robustness.nodes)
-        write_state_rows(state, ancestors.tree.label[node.node], node.averaged, {},
-                         ancestors.others[node.node]);
+        write_part_rows(state, ancestors.tree.label[node.node], node.averaged, results.fit.partition,
+                        ancestors.others[node.node]);
 }
 
 /// Fits the problem's model. Where none was named it fits the mixture too, and makes the better one the
@@ -191,6 +196,10 @@ void write_candidates(OutputFiles& files, const ReconstructOptions& options,
                     "node method name length lnp expected_mistakes average_probability doubtful_indels "
                     "added_methionine support likely_mistakes likely_low likely_high overconfident",
                     5);
+    // 3Di states that follow the amino acids would only add gaps to the end of every aligned sequence.
+    const Alignment& alignment = results.problem.alignment;
+    int width = alignment.columns();
+    while (alignment.alphabet_of(width - 1) != alignment.alphabet) --width;
     std::optional<std::pair<int, MistakeJudge>> judge;
     const auto write = [&](const std::string& method, int node, const ScoredSequence& one,
                            const std::string& suffix = "") {
@@ -204,7 +213,7 @@ void write_candidates(OutputFiles& files, const ReconstructOptions& options,
         for (const bool aligned : {false, true})
             files.open(fasta_path(prefix, method, aligned))
                 << candidate_header(name + suffix, one, likely, indels) << '\n'
-                << (aligned ? one.aligned : one.protein()) << '\n';
+                << (aligned ? one.aligned.substr(0, width) : one.protein()) << '\n';
         const auto count = [&](int value) { return likely.is_known() ? std::to_string(value) : "NA"; };
         table.row(name, method, name + suffix, one.length, one.log_probability, one.expected_mistakes,
                   one.average_probability(), indels, one.added_methionine,
@@ -265,29 +274,29 @@ AncestralResults reconstruct(const Context& context, const Inputs& inputs,
     results.searched = inputs.searched || inputs.tree.size() == 0;
     std::optional<Problem> mixture;
     if (inputs.leaves_model_open())
-        mixture = {alignment, problem.tree, parse_model(kDefaultMixture), problem.fixed_branches};
+        mixture = {alignment, problem.tree, with_default_mixture(problem.partition), problem.fixed_branches};
     if (!inputs.fit) {
         // Nor for the end of a fit.
         AncestralResults trial{problem};
         choose_nodes(trial, outline(problem.tree, root), root, options);
     }
     std::vector<Problem> problems{mixture.value_or(problem)};
-    for (const Model& other : variations.models)
+    for (const Partition& other : variations.models)
         problems.push_back({alignment, problem.tree, other, problem.fixed_branches});
     // The ancestors, the chains' counts and their sum; and for a variation, its ancestors and the trees'
     // tallies.
     double bytes =
         alignment.columns() * (problem.tree.size() * (variations.empty() ? 340.0 : 700.0) + options.samples);
     if (options.joint)
-        bytes += joint_memory(problem.tree, problems.front().model(), context.executor.workers());
+        bytes += joint_memory(problem.tree, problems.front().partition, context.executor.workers());
     plan_memory(context.executor, problems, bytes);
     if (inputs.fit) {
         results.fit = *inputs.fit;
     } else {
         fit_best(context, results, mixture);
     }
-    const Model& model = results.fit.model();
     const Tree tree = rooted_tree(context, results.fit.tree, root, inputs.first_model);
+    const Partition model = carried_over(results.fit.partition, results.fit.tree, tree);
     results.root_is_fixed =
         problem.fixed_branches &&
         std::ranges::equal(std::span(tree.length).first(tree.root()),
@@ -300,11 +309,12 @@ AncestralResults reconstruct(const Context& context, const Inputs& inputs,
         results.robustness = test_robustness(context, results, variations, root, fragments);
         results.ancestors.dissent = dissent_of(results.robustness, tree.size());
     }
+    const Alignment& proteins = results.problem.alignment = without_3di(alignment);
     results.changes =
-        find_changes(context.executor, alignment, results.ancestors, model,
+        find_changes(context.executor, proteins, results.ancestors, model,
                      options.branch_changes ? with_branches(results.pairs, tree) : results.pairs);
     if (options.joint) results.joint = joint_reconstruction(context.executor, alignment, tree, model);
-    if (options.parsimony) results.parsimony = fitch_reconstruction(alignment, tree, options.search.seed);
+    if (options.parsimony) results.parsimony = fitch_reconstruction(proteins, tree, options.search.seed);
     if (prefix.empty()) return results;
     write_distributions(files, prefix, results);
     write_candidates(files, options, results);

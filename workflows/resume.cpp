@@ -50,8 +50,8 @@ std::string tree_difference(const Tree& stored, const Tree& asked) {
                                                                           : "the tree differs in its labels";
 }
 
-bool same_content(const Model& a, const Model& b) {
-    return std::ranges::equal(model_datasets("", a), model_datasets("", b), {}, &Dataset::values,
+bool same_content(const Partition& a, const Partition& b) {
+    return std::ranges::equal(partition_datasets("", a), partition_datasets("", b), {}, &Dataset::values,
                               &Dataset::values);
 }
 
@@ -65,21 +65,6 @@ bool can_be_label(std::string_view text) {
         rest.remove_prefix(std::min(rest.size(), part.size() + 1));
     }
     return true;
-}
-
-/// The string without its folders and its values in braces.
-std::string stem(std::string_view text) {
-    std::string kept;
-    std::size_t part_start = 0;
-    int depth = 0;
-    for (const char c : text) {
-        depth += c == '{' ? 1 : 0;
-        if (depth == 0 && c == '/') kept.resize(part_start);
-        if (depth == 0 && (is_letter(c) || is_digit(c) || contains("+._-", {&c, 1}))) kept += c;
-        if (depth == 0 && c == '+') part_start = kept.size();
-        depth -= c == '}' ? 1 : 0;
-    }
-    return kept.empty() ? "model" : kept.substr(0, kLongestStem);
 }
 
 /// As one of its models, or in a search or bootstrap, whose settings end with the model's checksum.
@@ -114,6 +99,8 @@ void require_same_inputs(const std::string& store, const Run& stored, const Run&
     compare("--topology-refits", stored.topology_refits, asked.topology_refits);
     if (const Alphabet alphabet = stored.alignment.alphabet; alphabet != asked.alignment.alphabet)
         differences.push_back(fmt::format("the store was made with --alphabet {}", alphabet_name(alphabet)));
+    if (stored.alignment.is_3di != asked.alignment.is_3di || stored.alignment.mates != asked.alignment.mates)
+        differences.emplace_back("other columns hold 3Di states, or are paired with them");
     compare("--fixed-branches", stored.fixed_branches, asked.fixed_branches);
     compare("--exact", stored.exact, asked.exact);
     std::erase(differences, "");
@@ -121,7 +108,14 @@ void require_same_inputs(const std::string& store, const Run& stored, const Run&
     refuse_store(fmt::format("{}: this store is from another run: {}", store, fmt::join(differences, "; ")));
 }
 
-std::string label_for(const std::string& store, const std::vector<RunModel>& known, const Model& model) {
+std::string label_for(const std::string& store, const std::vector<RunModel>& known, const Partition& model) {
+    if (model.has_parts()) {
+        // Its name does not say which columns its parts have, so another of that name is no conflict.
+        for (const RunModel& other : known)
+            if (same_content(other.start, model)) return other.label;
+        if (std::ranges::count(known, model.name, &RunModel::label) == 0) return model.name;
+        return fmt::format("{}-{:08x}", model.name, checksum(partition_datasets("", model)));
+    }
     for (const RunModel& other : known) {
         if (other.start.name != model.name) continue;
         if (same_content(other.start, model)) return other.label;
@@ -136,7 +130,7 @@ std::string label_for(const std::string& store, const std::vector<RunModel>& kno
         for (const RunModel& other : known) {
             if (other.label != other.start.name && same_content(other.start, model)) return other.label;
         }
-        wanted = fmt::format("{}-{:08x}", stem(model.name), checksum(model_datasets("", model)));
+        wanted = fmt::format("{}-{:08x}", model_stem(model.name), checksum(partition_datasets("", model)));
     }
     std::string label = wanted;
     for (int copy = 2; std::ranges::count(known, label, &RunModel::label) > 0; ++copy)
@@ -144,8 +138,22 @@ std::string label_for(const std::string& store, const std::vector<RunModel>& kno
     return label;
 }
 
-std::string model_fingerprint(const Model& model) {
-    return fmt::format("model {:08x}", checksum(model_datasets("", model)));
+std::string model_fingerprint(const Partition& model) {
+    return fmt::format("model {:08x}", checksum(partition_datasets("", model)));
+}
+
+std::string model_stem(std::string_view text) {
+    std::string kept;
+    std::size_t part_start = 0;
+    int depth = 0;
+    for (const char c : text) {
+        depth += c == '{' ? 1 : 0;
+        if (depth == 0 && c == '/') kept.resize(part_start);
+        if (depth == 0 && (is_letter(c) || is_digit(c) || contains("+._-", {&c, 1}))) kept += c;
+        if (depth == 0 && c == '+') part_start = kept.size();
+        depth -= c == '}' ? 1 : 0;
+    }
+    return kept.empty() ? "model" : kept.substr(0, kLongestStem);
 }
 
 Run run_inputs(const Problem& problem) {
@@ -198,8 +206,10 @@ void keep_first_reading(const Context& context, const StoreReader* store, ModelO
 }
 
 void keep_first_readings(const Context& context, const StoreReader* store, const ModelOptions& options,
-                         std::vector<Model>& models) {
-    for (Model& model : models) {
+                         std::vector<Partition>& models) {
+    for (Partition& partition : models) {
+        if (partition.has_parts()) continue;
+        Model& model = partition.model();
         keep_first_reading(context, store, options, model, [&](const Model& first) {
             const std::vector<RunModel> known = read_run(*store).models;
             return !store_holds(*store, known, model) && store_holds(*store, known, first);

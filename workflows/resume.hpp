@@ -21,10 +21,13 @@ void require_same_inputs(const std::string& store, const Run& stored, const Run&
 
 /// The label that the model has among `known`, or a new one. Throws `InputError` where the same model
 /// string now means other numbers.
-std::string label_for(const std::string& store, const std::vector<RunModel>& known, const Model& model);
+std::string label_for(const std::string& store, const std::vector<RunModel>& known, const Partition& model);
 
 /// The store checks the alignment and the tree, and a label may not tell two models' numbers apart.
-std::string model_fingerprint(const Model& model);
+std::string model_fingerprint(const Partition& model);
+
+/// A model string without its folders and its values in braces.
+std::string model_stem(std::string_view text);
 
 /// What a store records of a problem as it was read, with or without a tree.
 Run run_inputs(const Problem& problem);
@@ -88,6 +91,6 @@ void keep_first_reading(const Context& context, const StoreReader* store, ModelO
 
 /// The same for each model, in a store of esr cv or tree.
 void keep_first_readings(const Context& context, const StoreReader* store, const ModelOptions& options,
-                         std::vector<Model>& models);
+                         std::vector<Partition>& models);
 
 }  // namespace esr::workflows

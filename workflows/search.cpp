@@ -7,10 +7,12 @@
 #include <set>
 
 #include "engine/core/error.hpp"
+#include "engine/core/parts.hpp"
 #include "io/formats/names.hpp"
 #include "io/formats/tree/newick.hpp"
 #include "io/formats/tree/tips.hpp"
 #include "io/formats/tree/tree_file.hpp"
+#include "io/tables/part_tables.hpp"
 #include "io/tables/tree_tables.hpp"
 #include "workflows/family_search.hpp"
 #include "workflows/fit.hpp"
@@ -114,7 +116,7 @@ void apply_root(const Context& context, StoreWriter* store, const Problem& probl
                 Tree& tree) {
     if (root == RootChoice()) return;
     const Run stored = store != nullptr ? read_run(*store->reader()) : Run();
-    const auto is_first = [&](const RunModel& model) { return model.start.name == problem.model().name; };
+    const auto is_first = [&](const RunModel& model) { return model.start.name == problem.partition.name; };
     tree = rooted_tree(context, std::move(tree), root,
                        first_model(stored, stored.models.empty() || is_first(stored.models.front()) ? 0 : 1));
     for (int node = 0; node < tree.size() && root.clades.empty(); ++node) {
@@ -160,6 +162,10 @@ SearchResults search(const Context& context, Inputs inputs, const SearchOptions&
         options.output.sparing(inputs.sources).sparing(options.nodes.outgroup, InputKind::file);
     check_search(options.search);
     check_bootstrap(options, alignment);
+    const bool is_unlinked = inputs.models.front().is_unlinked();
+    if (is_unlinked && options.fast_replicates > 0)
+        throw InputError(
+            "-B needs the parts to share their lengths: use -p in place of -Q, or the standard bootstrap -b");
     OutputSet set{"tree"};
     if (!prefix.empty()) {
         set.paths = {prefix + ".treefile"};
@@ -167,6 +173,8 @@ SearchResults search(const Context& context, Inputs inputs, const SearchOptions&
         set.recognise = recogniser(prefix + ".h5");
         if (options.replicates > 0 || options.fast_replicates > 0)
             std::ranges::copy(set.siblings, std::back_inserter(set.paths));
+        set.siblings.push_back(prefix + ".parttrees");
+        if (is_unlinked) set.paths.push_back(set.siblings.back());
     }
     OutputFiles files(context, output, set);
     const std::unique_ptr<StoreWriter> store =
@@ -190,7 +198,9 @@ SearchResults search(const Context& context, Inputs inputs, const SearchOptions&
             alignment, family.fast_bootstrap(problem, results.fit, options.fast_replicates), best);
         results.bootstrap->kind = BootstrapKind::fast;
     }
+    const Tree unrooted = best;
     apply_root(context, store.get(), problem, root, best);
+    results.fit.partition = carried_over(std::move(results.fit.partition), unrooted, best);
     if (prefix.empty()) return results;
     if (results.bootstrap) {
         files.open(prefix + ".contree") << format_newick(results.bootstrap->consensus) << '\n';
@@ -198,6 +208,7 @@ SearchResults search(const Context& context, Inputs inputs, const SearchOptions&
             files.open(prefix + ".boottrees") << format_newick(tree) << '\n';
     }
     files.open(prefix + ".treefile") << format_newick(best) << '\n';
+    if (is_unlinked) files.open(prefix + ".parttrees") << format_part_trees(results.fit);
     files.commit();
     const std::string labels = support_labels(results);
     record_support_labels(*store, labels);

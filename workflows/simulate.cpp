@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "engine/core/error.hpp"
+#include "engine/core/parts.hpp"
 #include "engine/core/tree_edit.hpp"
 #include "io/formats/alignment/fasta.hpp"
 #include "io/formats/alignment/format.hpp"
@@ -14,6 +15,7 @@
 #include "io/formats/tree/newick.hpp"
 #include "io/tables/study_tables.hpp"
 #include "io/tables/verdict_text.hpp"
+#include "models/library.hpp"
 #include "models/vectors.hpp"
 #include "workflows/output/files.hpp"
 #include "workflows/resources.hpp"
@@ -99,14 +101,19 @@ Simulation plan(const Context& context, const Inputs& process, const SimulateOpt
     if (options.columns && mimic && !options.no_gaps)
         throw InputError("the family's gaps fix its length: --length needs --no-gaps");
     options.nodes.check(root, tree);
+    const Partition& partition = process.models.front();
+    const auto in_parts = static_cast<int>(partition.block_by_column.size());
+    if (in_parts > 0 && (options.columns || !options.profiles.empty()))
+        throw InputError("the parts give the columns and their models, so leave out --length and --profiles");
     std::vector<StateVector> profiles;
     if (!options.profiles.empty())
-        profiles =
-            read_profiles(context, options.profiles, process.models.front(), process.alignment.columns());
-    const int unless_mimicked = profiles.empty() ? kDefaultColumns : static_cast<int>(profiles.size());
+        profiles = read_profiles(context, options.profiles, partition.model(), process.alignment.columns());
+    const int unless_mimicked = in_parts > 0       ? in_parts
+                                : profiles.empty() ? kDefaultColumns
+                                                   : static_cast<int>(profiles.size());
     const int columns = options.columns.value_or(mimic ? process.alignment.columns() : unless_mimicked);
-    Simulation simulation{
-        rooted_process_tree(context, process, root), process.models.front(), columns, {}, options.seed};
+    const Tree rooted = rooted_process_tree(context, process, root);
+    Simulation simulation{rooted, carried_over(partition, tree, rooted), columns, {}, options.seed};
     if (static_cast<double>(columns) * simulation.tree.size() > kMostResidues)
         throw InputError("the nodes times the columns may be at most 2,000,000,000");
     simulation.profiles = for_each_column(context, std::move(profiles), columns, options.seed);
@@ -164,6 +171,12 @@ RecoveryResults test_models(const Context& context, const Inputs& process, const
     study = {plan(context, process, options, root, replicates), {}, options.fixed_branches};
     Simulation& truth = study.simulation;
     if (process.alignment.sequences() < 2) throw InputError("--refit needs a tree of two tips or more");
+    if (process.alignment.is_mixed() ||
+        (truth.partition.has_parts() &&
+         std::ranges::count_if(truth.partition.models, is_3di_model) % std::ssize(truth.partition.models) !=
+             0))
+        throw InputError(
+            "--refit fits one model to all columns, which cannot suit both amino acids and 3Di states");
     if (options.refits.empty()) throw InputError("there is no model to test");
     const Alignment example = tip_alignment(truth.tree, simulate_replicate(truth, 0));
     for (const std::string& text : options.refits) {
@@ -174,14 +187,15 @@ RecoveryResults test_models(const Context& context, const Inputs& process, const
     }
     const Output output = spared(process, options).sparing(options.refits, InputKind::model);
     StudyStore store(context, output, "simulate");
-    if (!process.fit) store.keep_reading(truth.model, process.model_options);
+    if (!process.fit && process.models.front().block_by_column.empty())
+        store.keep_reading(truth.partition.model(), process.model_options);
     for (Model& model : study.models) store.keep_reading(model, options.refit_options);
     results.chosen = options.nodes.chosen(process.alignment, truth.tree, root);
     if (results.chosen.empty()) results.chosen.push_back(truth.tree.root());
     const std::string gist = fmt::format("{} columns under {}, seed {}, refits of {}", truth.columns,
-                                         truth.model.name, truth.seed, fmt::join(options.refits, " "));
+                                         truth.partition.name, truth.seed, fmt::join(options.refits, " "));
     store.begin(gist, [&](Fingerprint& add) {
-        add(truth.tree, truth.model, truth.columns, truth.gaps, truth.seed, study.models,
+        add(truth.tree, truth.partition, truth.columns, truth.gaps, truth.seed, study.models,
             study.fixed_branches);
         if (!truth.profiles.empty()) add(truth.profiles);
     });

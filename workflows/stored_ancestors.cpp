@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/core/parts.hpp"
 #include "io/store/ancestor_layout.hpp"
 #include "io/store/root_layout.hpp"
 #include "io/store/run.hpp"
@@ -14,7 +15,8 @@ void complete(const Context& context, StoreWriter& store, const Run& run, std::s
     const std::string& label = run.models[model].label;
     const Fit& fitted = run.models[model].fit.value();
     const Tree tree = rooted_tree(context, fitted.tree, run.root, first_model(run, model));
-    const Ancestors ancestors = reconstruct_ancestors(context.executor, run.alignment, tree, fitted.model());
+    const Ancestors ancestors = reconstruct_ancestors(context.executor, run.alignment, tree,
+                                                      carried_over(fitted.partition, fitted.tree, tree));
     write_ancestors(store, label, ancestors, expected_log_probabilities(ancestors));
     if (!read_pruning(*store.reader(), label).empty()) return;
     // A tip's distribution is the same under any root.

@@ -20,7 +20,7 @@ TaskLayout calibration_layout(const RunModel& model, const SchemeSummary& scheme
     const std::vector<double>& lengths = fitted.tree.length;
     return calibration_format().layout(
         "calibration/" + model.label,
-        fmt::format("{}, lengths {:08x}, cells {:08x}", model_fingerprint(fitted.model()),
+        fmt::format("{}, lengths {:08x}, cells {:08x}", model_fingerprint(fitted.partition),
                     checksum(lengths.data(), (lengths.size() - 1) * sizeof(double)),
                     checksum(scheme.scored.data(), scheme.scored.size())),
         1 + kMostCalibrationReplicates);
@@ -100,8 +100,8 @@ Inputs fitted_inputs(const Context& context, const std::string& store, const Cro
     const std::size_t model = choose_model(context, result, label);
     const Fit& fitted = run.models[model].fit.value();
     const std::vector<InputName> sources{{store, InputKind::store}, {label, InputKind::model}};
-    Inputs inputs{run.alignment, fitted.tree, {fitted.model()}, run.fixed_branches,      {},
-                  sources,       fitted,      run.root,         first_model(run, model), run.searched};
+    Inputs inputs{run.alignment, fitted.tree, {fitted.partition}, run.fixed_branches,      {},
+                  sources,       fitted,      run.root,           first_model(run, model), run.searched};
     std::set<std::size_t> seen{model};
     for (const std::string& name : others) {
         const std::size_t other = choose_model(context, result, name);

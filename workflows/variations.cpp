@@ -4,10 +4,12 @@
 #include <filesystem>
 
 #include "engine/core/error.hpp"
+#include "engine/core/parts.hpp"
 #include "engine/reconstruct/counterparts.hpp"
 #include "io/formats/model/imported_fit.hpp"
 #include "io/formats/variation_files.hpp"
 #include "workflows/fit.hpp"
+#include "workflows/partitions.hpp"
 #include "workflows/progress.hpp"
 
 namespace esr::workflows {
@@ -18,9 +20,11 @@ Variations read_variations(const Context& context, const Inputs& inputs, const V
     if (options.burn_in && options.tree_files.empty()) throw InputError("--burn-in needs --trees");
     if (!options.tree_files.empty() && inputs.alignment.sequences() < kFewestToSearch)
         throw InputError("--trees needs four sequences or more: fewer have only one unrooted tree");
+    if (!options.alignment_files.empty() && inputs.models.front().has_parts())
+        throw InputError("--alignments takes no parts, since another alignment has other columns");
     Variations variations{
         {inputs.models.begin() + 1, inputs.models.end()}, inputs.other_fits, {}, options.most_trees};
-    if (std::ranges::count(variations.models, kAutoModel, &Model::name) > 0)
+    if (std::ranges::any_of(variations.models, is_screened))
         throw InputError("-m auto must be the first -m here: the others are the models to compare it with");
     std::vector<std::string> notes;
     for (const std::string& path : options.tree_files)
@@ -50,20 +54,22 @@ Robustness test_robustness(const Context& context, const AncestralResults& resul
                                fitted.tree.sequence == results.fit.tree.sequence;
         const Tree tree =
             same_tree ? rooted_tree(quiet, fitted.tree, root) : rooted_like(ancestors.tree, fitted.tree);
-        return reconstruct_ancestors(context.executor, alignment, tree, fitted.model(), fragments);
+        return reconstruct_ancestors(context.executor, alignment, tree,
+                                     carried_over(fitted.partition, fitted.tree, tree), fragments);
     };
     std::vector<Fit> fits = variations.fits;
-    for (const Model& model : variations.models)
+    for (const Partition& model : variations.models)
         fits.push_back(
             fit_with_progress(context, {problem.alignment, problem.tree, model, problem.fixed_branches}));
     for (const Fit& fitted : fits) {
-        if (fitted.model().name != results.fit.model().name)
+        if (fitted.partition.name != results.fit.partition.name)
             compare_model(robustness, ancestors, ancestors_of(problem.alignment, fitted),
-                          fitted.model().name);
+                          fitted.partition.name);
     }
     if (!variations.trees.empty()) {
         Problem held{problem.alignment, ancestors.tree, results.fit.partition};
-        hold_values(held.partition.model());
+        std::ranges::for_each(held.partition.models, hold_values);
+        for (Block& block : held.partition.blocks) block.estimate_speed = false;
         Progress progress(context, "reconstructing on other trees",
                           std::min<std::size_t>(variations.trees.size(), variations.most_trees), 0, "trees");
         compare_trees(context.executor, robustness, ancestors, held, variations.trees, variations.most_trees,

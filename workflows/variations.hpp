@@ -16,7 +16,7 @@ struct VariationOptions {
 
 /// The inputs' further models, and what the options' files hold.
 struct Variations {
-    std::vector<Model> models;
+    std::vector<Partition> models;
     std::vector<Fit> fits;
     std::vector<Tree> trees;
     int most_trees = 0;

@@ -25,7 +25,7 @@ constexpr double kClearlyAccepted = 0.3;
 double excess_without_refits(Executor& executor, const Alignment& alignment, const Fit& fitted,
                              std::span<const std::uint8_t> scored) {
     const std::vector<Reconstruction> nodes =
-        residue_reconstructions(executor, alignment, fitted.tree, fitted.model());
+        residue_reconstructions(executor, alignment, fitted.tree, fitted.partition);
     double excess = 0;
     for (const int tip : tips_by_sequence(fitted.tree)) {
         const std::size_t row = fitted.tree.sequence[tip];
@@ -39,8 +39,8 @@ double excess_without_refits(Executor& executor, const Alignment& alignment, con
 double simulated_excess(Executor& executor, const Alignment& alignment, const Fit& fitted,
                         bool fixed_branches, std::span<const std::uint8_t> scored, int replicate) {
     Random random = random_stream(kSeed, replicate);
-    const History history = evolve(fitted.tree, expand(fitted.model()), alignment.columns(), random);
-    Problem problem{alignment, fitted.tree, fitted.model(), fixed_branches};
+    const History history = evolve(fitted.tree, fitted.partition, alignment.columns(), random);
+    Problem problem{alignment, fitted.tree, fitted.partition, fixed_branches};
     for (const int tip : tips_by_sequence(fitted.tree)) {
         std::string& row = problem.alignment.rows[fitted.tree.sequence[tip]];
         for (std::size_t column = 0; column < row.size(); ++column)

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engine/analysis/statistics.hpp"
+#include "engine/core/parts.hpp"
 #include "engine/core/tree_edit.hpp"
 #include "engine/parsimony/fitch.hpp"
 #include "engine/tasks/task_kind.hpp"
@@ -42,18 +43,21 @@ PruningStep score_step(const Alignment& kept, const Tree& tree, const std::vecto
             mean_of(probabilities), line.slope,       line.slope_error};
 }
 
-PruningStep run_step(const int& size, const Alignment& alignment, const Tree& whole, const Model& model,
-                     const std::vector<int>& order) {
+PruningStep run_step(const int& size, const Alignment& alignment, const Tree& whole,
+                     const Partition& partition, const std::vector<int>& order) {
     std::vector<int> rows(order.end() - size, order.end());
     std::ranges::sort(rows);
-    Alignment kept{.alphabet = alignment.alphabet};
+    Alignment kept{.alphabet = alignment.alphabet, .is_3di = alignment.is_3di};
     for (const int row : rows) {
         kept.names.push_back(alignment.names[row]);
         kept.rows.push_back(alignment.rows[row]);
     }
     const Tree tree = keep_sequences(whole, rows);
-    const std::vector<Reconstruction> nodes = residue_reconstructions(inline_executor(), kept, tree, model);
-    return score_step(kept, tree, nodes);
+    Partition pruned = partition;
+    for (Block& block : pruned.blocks)
+        if (!block.lengths.empty()) block.lengths = keep_sequences(block_tree(whole, block), rows).length;
+    return score_step(without_3di(kept), tree,
+                      residue_reconstructions(inline_executor(), kept, tree, pruned));
 }
 
 const TaskKind kSteps("pruning", run_step);
@@ -104,8 +108,8 @@ std::vector<PruningStep> pruning_series(Executor& executor, const Alignment& ali
                                         const std::vector<Reconstruction>& unpruned) {
     const std::vector<int> sizes = pruning_sizes(alignment.sequences());
     std::vector<PruningStep> steps(sizes.size());
-    steps.front() = score_step(alignment, full.tree, unpruned);
-    kSteps.open(executor, alignment, full.tree, full.model(), pruning_order(alignment, full.tree))
+    steps.front() = score_step(without_3di(alignment), full.tree, unpruned);
+    kSteps.open(executor, alignment, full.tree, full.partition, pruning_order(alignment, full.tree))
         .run(
             sizes.size() - 1, [&](std::size_t task) { return sizes[task + 1]; },
             [&](std::size_t task, PruningStep step) { steps[task + 1] = step; });

@@ -9,7 +9,7 @@ namespace esr::inline analysis {
 
 struct RunModel {
     std::string label;
-    Model start;             ///< Its name is the model string as typed.
+    Partition start;         ///< The name of one model is its string as typed.
     std::optional<Fit> fit;  ///< Absent until the fit has ended.
     std::vector<Scheme> schemes;
 };

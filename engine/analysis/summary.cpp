@@ -1,4 +1,5 @@
 #include "engine/analysis/summary.hpp"
+#include "engine/core/parts.hpp"
 
 #include <algorithm>
 
@@ -36,13 +37,14 @@ const SchemeSummary* ModelSummary::find(Scheme scheme) const {
 
 Summary summarise_cells(Run run, const ReadResults& read) {
     Summary summary{std::move(run)};
-    summary.sequences_with_twin = sequences_with_twin(summary.run.alignment);
+    summary.scored = without_3di(summary.run.alignment);
+    summary.sequences_with_twin = sequences_with_twin(summary.scored);
     for (const RunModel& model : summary.run.models) {
         std::vector<SchemeSummary>& schemes = summary.models.emplace_back().schemes;
         summary.partial |= !model.fit;
         for (const Scheme scheme : model.schemes)
             summary.partial |=
-                schemes.emplace_back(summarise_scheme(summary.run.alignment, read(model, scheme))).partial;
+                schemes.emplace_back(summarise_scheme(summary.scored, read(model, scheme))).partial;
     }
     number_residue_sets(summary.models);
     return summary;
@@ -84,7 +86,7 @@ std::vector<ModelSummary> on_common_residues(const Summary& summary, const ReadR
             if (own.scored == comparison.cells) continue;
             SchemeResults results = read(summary.run.models[model], scheme);
             results.done = comparison.cells;
-            own = summarise_scheme(summary.run.alignment, results);
+            own = summarise_scheme(summary.scored, results);
         }
     }
     return models;

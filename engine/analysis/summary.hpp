@@ -44,6 +44,9 @@ struct ModelSummary {
 
 struct Summary {
     Run run;
+    /// What the statistics and the verdict are of: the run's alignment, without any 3Di states that it has
+    /// beside amino acids. Only `Verdict::parts` covers those.
+    Alignment scored;
     bool partial = false;
     int sequences_with_twin = 0;
     std::vector<ModelSummary> models;  ///< As in `run.models`.

@@ -27,9 +27,9 @@ Ranking rank_under(const Summary& summary, const ReadResults& read, Scheme schem
     for (const std::size_t model : comparison.models) {
         SchemeResults results = read(summary.run.models[model], scheme);
         results.done = comparison.cells;  // A running job may have added some since.
-        scores.push_back(score_cells(summary.run.alignment, results));
+        scores.push_back(score_cells(summary.scored, results));
     }
-    Ranking ranking = rank_models(summary.run.alignment, scores);
+    Ranking ranking = rank_models(summary.scored, scores);
     for (RankedModel& ranked : ranking.models)
         ranked.model = static_cast<int>(comparison.models[ranked.model]);
     return ranking;
@@ -40,7 +40,10 @@ Ranking rank_under(const Summary& summary, const ReadResults& read, Scheme schem
 Verdict decide(const Summary& summary, const ReadResults& read) {
     const Run& run = summary.run;
     Verdict verdict{ranking_scheme(summary)};
-    if (verdict.scheme) verdict.ranking = rank_under(summary, read, *verdict.scheme);
+    if (verdict.scheme) {
+        verdict.ranking = rank_under(summary, read, *verdict.scheme);
+        verdict.parts = rank_by_part(run, verdict.ranking, read, *verdict.scheme);
+    }
     for (std::size_t model = 0; model < run.models.size(); ++model)
         if (run.models[model].fit) verdict.fitted.push_back(model);
     if (verdict.fitted.empty()) return verdict;

@@ -3,6 +3,7 @@
 // What a cross-validation decides. io/tables/verdict_text.cpp puts it in words.
 
 #include "engine/analysis/calibration.hpp"
+#include "engine/analysis/part_ranking.hpp"
 #include "engine/analysis/summary.hpp"
 
 namespace esr::inline analysis {
@@ -35,6 +36,7 @@ struct Verdict {
     std::vector<std::size_t> fitted;
     std::size_t by_aic = 0, by_bic = 0;  ///< The best of those.
     Calibration calibration;             ///< Of the first in the ranking; see `judge_calibration`.
+    std::vector<PartRanking> parts;      ///< Empty unless some model has parts.
 };
 
 Verdict decide(const Summary& summary, const ReadResults& read);

@@ -9,6 +9,7 @@
 #include "engine/cv/refit/surrogate.hpp"
 #include "engine/fit/fit.hpp"
 #include "engine/fit/peaks.hpp"
+#include "engine/fit/unlinked.hpp"
 #include "engine/tasks/task_kind.hpp"
 
 namespace esr::inline cv {
@@ -69,6 +70,26 @@ std::vector<Folds> make_tasks(const Alignment& alignment, const std::vector<Requ
     return tasks;
 }
 
+/// A part with lengths of its own learns nothing from the others, so its folds need hide nothing of theirs.
+void predict_in_part(Executor& executor, const Problem& problem, const Fit& full, int block,
+                     const std::vector<Request>& requests, RefitOptions options, const PredictionSink& sink) {
+    const std::vector<int> columns = block_columns(problem.partition, block, problem.alignment.columns());
+    std::vector<Request> own;
+    for (const auto& [scheme, cells] : requests) {
+        own.push_back({scheme});
+        for (const auto [sequence, column] : cells) {
+            if (problem.partition.block_of(column) != block) continue;
+            const auto place = std::ranges::lower_bound(columns, column) - columns.begin();
+            own.back().cells.push_back({sequence, static_cast<int>(place)});
+        }
+    }
+    predict_cells(executor, part_problem(problem, block), part_fit(full, block), own, options,
+                  [&](Scheme scheme, std::vector<Prediction> finished) {
+                      for (Prediction& one : finished) one.cell.column = columns[one.cell.column];
+                      sink(scheme, finished);
+                  });
+}
+
 }  // namespace
 
 double variability(const Alignment& alignment, int column) {
@@ -83,6 +104,11 @@ void predict_cells(Executor& executor, const Problem& problem, const Fit& full,
                    const std::vector<Request>& requests, RefitOptions options, const PredictionSink& sink) {
     if (full.tree.parent != problem.tree.parent || full.tree.sequence != problem.tree.sequence)
         throw std::logic_error("the fit to be cross-validated belongs to another tree");
+    if (problem.partition.is_unlinked()) {
+        for (int block = 0; block < std::ssize(problem.partition.blocks); ++block)
+            predict_in_part(executor, problem, full, block, requests, options, sink);
+        return;
+    }
     std::vector<Folds> refits = make_tasks(problem.alignment, requests, options.exact);
     const auto run = [&](const auto& job, const std::vector<Folds>& tasks) {
         job.run(

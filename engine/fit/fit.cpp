@@ -9,6 +9,7 @@
 #include "engine/fit/representatives.hpp"
 #include "engine/fit/tiles.hpp"
 #include "engine/fit/tuning.hpp"
+#include "engine/fit/unlinked.hpp"
 #include "engine/tasks/task_kind.hpp"
 #include "models/categories.hpp"
 #include "models/library.hpp"
@@ -139,7 +140,7 @@ Landscape fit_until(double least_gain, std::optional<Depth> depth, Executor& exe
     }
     if (!std::isfinite(search.point.value)) {
         throw InputError(
-            "the model " + problem.partition.models.front().name +
+            "the model " + problem.partition.name +
             " gives the alignment probability 0: its rates do not connect the residues of some column");
     }
     const auto save = [&](const Search& now, double gain) {
@@ -197,16 +198,22 @@ Problem without_estimates(Problem problem) {
 }  // namespace
 
 Fit fit_model(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint) {
+    if (problem.partition.is_unlinked())
+        return fit_unlinked(problem, [&](const Problem& part) { return fit_model(executor, part); });
     // By approximations, each step leaves a hundredth of the last one's gain, and costs as much as 25 others.
     const double slack = has_many_profiles(problem.partition) ? 1e6 : 1;
     return fit_until(slack * final_gain(problem), Depth::higher, executor, problem, checkpoint).highest;
 }
 
 Fit fit_roughly(Executor& executor, const Problem& problem) {
+    if (problem.partition.is_unlinked())
+        return fit_unlinked(problem, [&](const Problem& part) { return fit_roughly(executor, part); });
     return fit_until(1e-3, std::nullopt, executor, problem, {}).highest;
 }
 
 Fit fit_quickly(Executor& executor, const Problem& problem) {
+    if (problem.partition.is_unlinked())
+        return fit_unlinked(problem, [&](const Problem& part) { return fit_quickly(executor, part); });
     if (!has_many_profiles(problem.partition)) return fit_roughly(executor, problem);
     const ParameterSpace space(problem);
     return to_fit(problem, space, rough_start(executor, problem, space), {});

@@ -6,9 +6,17 @@
 
 namespace esr::inline fit {
 
+bool is_absent(const std::string& row, const Partition& partition, int model) {
+    if (partition.blocks.front().name.empty()) return false;
+    for (int j = 0; j < std::ssize(row); ++j)
+        if (partition.model_of(j) == model && state_set(row[j]) != kAnyState) return false;
+    return true;
+}
+
 StateCounts count_states(const Alignment& alignment, const Partition* partition, int model) {
     std::array<double, 256> letters{};
     for (const std::string& row : alignment.rows) {
+        if (partition != nullptr && is_absent(row, *partition, model)) continue;
         for (int j = 0; j < std::ssize(row); ++j)
             if (partition == nullptr || partition->model_of(j) == model)
                 ++letters[static_cast<unsigned char>(row[j])];

@@ -10,6 +10,9 @@ namespace esr::inline fit {
 /// How many cells show each state set, gaps included.
 using StateCounts = std::map<StateSet, double>;
 
+/// Whether a sequence has only gaps under one model of a user's parts. As in IQ-TREE, it is then not counted.
+bool is_absent(const std::string& row, const Partition& partition, int model);
+
 /// With a partition, only in the columns under one of its models.
 StateCounts count_states(const Alignment& alignment, const Partition* partition = nullptr, int model = 0);
 

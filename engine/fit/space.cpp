@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <stdexcept>
 #include <utility>
 
 #include "engine/fit/frequencies.hpp"
@@ -32,6 +33,7 @@ DataSize measure(const Problem& problem, int model) {
 ParameterMap map_of(const Problem& problem) {
     Partition partition = problem.partition;
     check_partition(partition, problem.alignment.columns());
+    if (partition.is_unlinked()) throw std::logic_error("parts with their own lengths are fitted one by one");
     std::vector<DataSize> sizes;
     for (int m = 0; m < std::ssize(partition.models); ++m) {
         Model& model = partition.models[m];
@@ -62,6 +64,22 @@ Vector starting_lengths(const Branches& branches, const Tree& tree, DataSize dat
                                 0.1 / branches.columns[b], 3.0);
     }
     return lengths;
+}
+
+/// Where lengths and speeds are both free, their common scale is not. This block's speed then sets it.
+/// `kNone` in any other problem.
+int held_block(const Partition& partition, const Branches& branches) {
+    const std::vector<Block>& blocks = partition.blocks;
+    if (partition.linkage != Linkage::scaled || branches.count() == 0 ||
+        std::ranges::count(blocks, false, &Block::estimate_speed) != 1)
+        return kNone;
+    return static_cast<int>(std::ranges::find(blocks, false, &Block::estimate_speed) - blocks.begin());
+}
+
+/// Changes the unit of the lengths, and no block's distances.
+void stretch(std::span<double> lengths, Partition& partition, double factor) {
+    for (double& length : lengths) length *= factor;
+    for (Block& block : partition.blocks) block.speed /= factor;
 }
 
 }  // namespace
@@ -116,9 +134,12 @@ std::vector<int> ParameterSpace::parameters_of(int block) const {
 
 Vector ParameterSpace::read(std::span<const double> lengths, const Partition& partition) const {
     Vector x = branch_parameters(branches_, lengths);
+    Partition values = partition;
+    if (const int held = held_block(map_.start(), branches_); held != kNone)
+        stretch(x, values, partition.blocks[held].speed / map_.start().blocks[held].speed);
     for (double& length : x)
         length = length < kMinLength * (1 + 1e-9) ? kMinLength : std::min(length, kMaxLength);
-    std::ranges::copy(map_.read(partition), std::back_inserter(x));
+    std::ranges::copy(map_.read(values), std::back_inserter(x));
     return x;
 }
 
@@ -180,6 +201,9 @@ Metric ParameterSpace::rough_metric() const {
 
 Fit to_fit(const Problem& problem, const ParameterSpace& space, const Search& search, Outcome outcome) {
     Setting setting = space.at(search.point.x);
+    // So that a length is the substitutions per site over all the columns.
+    if (held_block(setting.partition, space.branches()) != kNone)
+        stretch(setting.lengths, setting.partition, mean_speed(setting.partition));
     Fit result{problem.tree,
                std::move(setting.partition),
                space.without_penalty(search.point),

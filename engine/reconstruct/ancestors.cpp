@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/core/node_names.hpp"
+#include "engine/core/parts.hpp"
 #include "engine/core/rooting.hpp"
 #include "engine/core/tree_edit.hpp"
 #include "engine/reconstruct/gap_extension.hpp"
@@ -77,9 +78,10 @@ void settle_starts(Ancestors& ancestors, const Alignment& alignment) {
 
 }  // namespace
 
-Ancestors reconstruct_ancestors(Executor& executor, const Alignment& alignment, const Tree& tree,
-                                const Model& model, const FragmentChoice& fragments) {
-    Ancestors result{name_nodes(tree), marginal_reconstructions(executor, alignment, tree, model),
+Ancestors reconstruct_ancestors(Executor& executor, const Alignment& whole, const Tree& tree,
+                                const Partition& partition, const FragmentChoice& fragments) {
+    const Alignment alignment = without_3di(whole);
+    Ancestors result{name_nodes(tree), marginal_reconstructions(executor, whole, tree, partition),
                      other_letters(alignment, tree)};
     const Occupancies tips = occupancies_before_stops(alignment);
     result.fragments = find_fragments(alignment, tips, tree, fragments);
@@ -89,6 +91,10 @@ Ancestors reconstruct_ancestors(Executor& executor, const Alignment& alignment, 
     extend_gaps(presence, result.observed, tree, result.presence.model);
     doubt_shared_ends(presence, alignment, result.observed, tree, result.fragments);
     end_at_stops(result, alignment);
+    for (int column = 0; column < alignment.columns(); ++column) {
+        if (alignment.alphabet_of(column) == alignment.alphabet) continue;
+        for (std::vector<float>& node : presence) node[column] = 0;
+    }
     result.events = group_indels(tree, presence);
     // A fragment keeps its own gaps, like any tip.
     for (const int tip : tips_by_sequence(tree)) {

@@ -29,8 +29,9 @@ struct Ancestors {
     }
 };
 
-Ancestors reconstruct_ancestors(Executor& executor, const Alignment& alignment, const Tree& tree,
-                                const Model& model, const FragmentChoice& fragments = {});
+/// Where the alignment has 3Di states beside amino acids, their columns have distributions but count as gaps.
+Ancestors reconstruct_ancestors(Executor& executor, const Alignment& whole, const Tree& tree,
+                                const Partition& partition, const FragmentChoice& fragments = {});
 
 /// By node: eLnP over the columns where it has a residue.
 std::vector<double> expected_log_probabilities(const Ancestors& ancestors);

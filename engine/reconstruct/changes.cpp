@@ -123,7 +123,7 @@ std::string aligned_sequence(const Alignment& alignment, const Ancestors& ancest
 }
 
 std::vector<Change> find_changes(Executor& executor, const Alignment& alignment, const Ancestors& ancestors,
-                                 const Model& model, std::span<const NodePair> pairs) {
+                                 const Partition& partition, std::span<const NodePair> pairs) {
     std::vector<Change> changes;
     for (const NodePair nodes : pairs) add_differences(changes, alignment, ancestors, nodes);
     if (changes.empty()) return changes;
@@ -145,7 +145,7 @@ std::vector<Change> find_changes(Executor& executor, const Alignment& alignment,
         }
     }
     const std::vector<PairProbability> of_residues =
-        residue_pairs(executor, alignment, ancestors.tree, model, residues);
+        residue_pairs(executor, alignment, ancestors.tree, partition, residues);
     for (std::size_t i = 0; i < substitutions.size(); ++i) {
         substitutions[i]->probability = of_residues[i].pair;
         substitutions[i]->any_change = of_residues[i].different;

@@ -33,7 +33,7 @@ std::string aligned_sequence(const Alignment& alignment, const Ancestors& ancest
 
 /// In the order of the pairs, and then of the columns. Unknown residues and missing ends are no changes.
 std::vector<Change> find_changes(Executor& executor, const Alignment& alignment, const Ancestors& ancestors,
-                                 const Model& model, std::span<const NodePair> pairs);
+                                 const Partition& partition, std::span<const NodePair> pairs);
 
 /// Such as `Q102R`, `45_47delKLM` or `45+1_45+2insGS`. `numbers` has each column's, as in
 /// `reference_numbering`.

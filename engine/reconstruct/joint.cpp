@@ -12,6 +12,7 @@
 #include <memory>
 #include <tuple>
 
+#include "engine/core/parts.hpp"
 #include "engine/core/tree_edit.hpp"
 #include "engine/tasks/stop.hpp"
 #include "engine/tasks/task_kind.hpp"
@@ -289,7 +290,7 @@ const TaskKind kColumns("joint-reconstruction", prepare_columns);
 }  // namespace
 
 JointReconstruction joint_reconstruction(Executor& executor, const Alignment& alignment, const Tree& tree,
-                                         const Model& model, int budget) {
+                                         const Partition& partition, int budget) {
     JointReconstruction result{.sequences = std::vector<std::string>(tree.size()),
                                .log_probability = std::vector<double>(alignment.columns())};
     std::vector<int> inner = internal_nodes(tree);
@@ -305,13 +306,21 @@ JointReconstruction joint_reconstruction(Executor& executor, const Alignment& al
         }
         if (!proven) result.unproven.push_back(static_cast<int>(column));
     };
-    kColumns.open(executor, alignment, tree, model, budget).run(alignment.columns(), std::identity(), reduce);
+    for (int block = 0; block < std::ssize(partition.blocks); ++block) {
+        const Block& part = partition.blocks[block];
+        const std::vector<int> columns = block_columns(partition, block, alignment.columns());
+        kColumns.open(executor, alignment, block_tree(tree, part), partition.models[part.model], budget)
+            .run(
+                columns.size(), [&](std::size_t task) { return static_cast<std::size_t>(columns[task]); },
+                [&](std::size_t task, const BestHistory& best) { reduce(columns[task], best); });
+    }
     std::ranges::sort(result.unproven);
     return result;
 }
 
-double joint_memory(const Tree& tree, const Model& model, int threads) {
-    return static_cast<double>(components(model).size()) * tree.size() *
+double joint_memory(const Tree& tree, const Partition& partition, int threads) {
+    const auto count = [](const Model& model) { return static_cast<double>(components(model).size()); };
+    return std::ranges::max(vector_of(partition.models, count)) * tree.size() *
            static_cast<double>(sizeof(StateMatrix) + threads * sizeof(StateVector));
 }
 

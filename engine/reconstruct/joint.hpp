@@ -7,6 +7,7 @@
 #include "engine/core/tree.hpp"
 #include "engine/tasks/executor.hpp"
 #include "models/model.hpp"
+#include "models/partition.hpp"
 
 namespace esr::inline reconstruct {
 
@@ -22,9 +23,9 @@ inline constexpr int kJointSearchBudget = 10'000;
 
 /// `budget` is the most bounds that the search of one column may compute.
 JointReconstruction joint_reconstruction(Executor& executor, const Alignment& alignment, const Tree& tree,
-                                         const Model& model, int budget = kJointSearchBudget);
+                                         const Partition& partition, int budget = kJointSearchBudget);
 
 /// About how many bytes that takes in a process of so many threads.
-double joint_memory(const Tree& tree, const Model& model, int threads);
+double joint_memory(const Tree& tree, const Partition& partition, int threads);
 
 }  // namespace esr::inline reconstruct

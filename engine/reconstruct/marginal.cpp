@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "engine/core/parts.hpp"
 #include "engine/likelihood/likelihood.hpp"
 #include "engine/tasks/task_kind.hpp"
 #include "models/vectors.hpp"
@@ -85,6 +86,16 @@ std::vector<Reconstruction> reconstructions(Executor& executor, const Alignment&
                                             const Partition& partition, const ComponentLists& lists,
                                             bool residues_only) {
     std::vector<Reconstruction> nodes(tree.size(), Reconstruction(alignment.columns()));
+    if (partition.is_unlinked()) {
+        for (int block = 0; block < std::ssize(partition.blocks); ++block) {
+            const Part part = part_of(alignment, tree, partition, block);
+            const std::vector<Reconstruction> own =
+                reconstructions(executor, part.alignment, part.tree, part.partition, {}, residues_only);
+            for (int node = 0; node < tree.size(); ++node)
+                scatter_columns(own[node], part.columns, nodes[node]);
+        }
+        return nodes;
+    }
     kMarginals.open(executor, alignment, tree, partition, lists, residues_only)
         .run((alignment.columns() + kColumnsPerTask - 1) / kColumnsPerTask,
              [](std::size_t task) { return static_cast<int>(task) * kColumnsPerTask; },

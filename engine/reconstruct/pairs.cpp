@@ -4,10 +4,12 @@
 #include <cmath>
 #include <map>
 
+#include "engine/core/parts.hpp"
 #include "engine/reconstruct/gap_process.hpp"
 #include "engine/reconstruct/pair_posterior.hpp"
 #include "engine/tasks/task_kind.hpp"
 #include "models/expansion.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline reconstruct {
 
@@ -122,12 +124,21 @@ private:
 }  // namespace
 
 std::vector<PairProbability> residue_pairs(Executor& executor, const Alignment& alignment, const Tree& tree,
-                                           const Model& model, std::span<const StatePair> pairs) {
+                                           const Partition& partition, std::span<const StatePair> pairs) {
     ByColumn columns(pairs);
-    kPairs.open(executor, alignment, tree, model)
-        .run(
-            columns.pairs.size(), [&](std::size_t task) { return columns.pairs[task]; },
-            [&](std::size_t task, const std::vector<PairProbability>& found) { columns.keep(task, found); });
+    for (int block = 0; block < std::ssize(partition.blocks); ++block) {
+        const std::vector<std::size_t> own = indices_where(columns.pairs.size(), [&](std::size_t group) {
+            return partition.block_of(columns.pairs[group].front().column) == block;
+        });
+        if (own.empty()) continue;
+        const Block& part = partition.blocks[block];
+        kPairs.open(executor, alignment, block_tree(tree, part), partition.models[part.model])
+            .run(
+                own.size(), [&](std::size_t task) { return columns.pairs[own[task]]; },
+                [&](std::size_t task, const std::vector<PairProbability>& found) {
+                    columns.keep(own[task], found);
+                });
+    }
     return columns.results;
 }
 

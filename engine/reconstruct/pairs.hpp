@@ -7,7 +7,7 @@
 
 #include "engine/reconstruct/presence_likelihood.hpp"
 #include "engine/tasks/executor.hpp"
-#include "models/model.hpp"
+#include "models/partition.hpp"
 
 namespace esr::inline reconstruct {
 
@@ -25,7 +25,7 @@ struct PairProbability {
 
 /// For each pair of residues, given all tips, and summed over the model's components.
 std::vector<PairProbability> residue_pairs(Executor& executor, const Alignment& alignment, const Tree& tree,
-                                           const Model& model, std::span<const StatePair> pairs);
+                                           const Partition& partition, std::span<const StatePair> pairs);
 
 /// The same under the gap model, whose states are 0 for a gap and 1 for a residue.
 std::vector<PairProbability> presence_pairs(const Occupancies& tips, const Tree& tree, const GapModel& model,

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 #include <tuple>
 #include <utility>
 
+#include "engine/core/parts.hpp"
 #include "engine/core/tree_edit.hpp"
 #include "engine/fit/branches.hpp"
 #include "engine/fit/frequencies.hpp"
@@ -356,9 +358,39 @@ Draws run_chain(const int& number, const Problem& problem) {
 
 const TaskKind kProfileChains("chains over the columns' profiles", run_chain);
 
+/// Each column has its own rate and profile in a chain, so linked parts need only one between them.
+ProfilePosterior posterior_of_parts(Executor& executor, const Problem& fitted) {
+    const auto& [alignment, tree, partition, fixed_branches] = fitted;
+    // By the first block of each chain. 3Di states beside amino acids are in no sequence, and need none.
+    std::map<int, std::vector<int>> chains;
+    double columns = 0;
+    for (int column = 0; column < alignment.columns(); ++column) {
+        if (alignment.alphabet_of(column) != alignment.alphabet) continue;
+        const bool is_own = partition.is_unlinked() || chains.empty();
+        chains[is_own ? partition.block_of(column) : chains.begin()->first].push_back(column);
+        ++columns;
+    }
+    ProfilePosterior whole{std::vector(tree.size(), Reconstruction(alignment.columns()))};
+    for (const auto& [first, own] : chains) {
+        Block block = partition.blocks[first];
+        const auto speed = [&](int column) {
+            return fitted.partition.blocks[fitted.partition.block_of(column)].speed;
+        };
+        block.speed = sum_of(vector_of(own, speed)) / static_cast<double>(own.size());
+        const ProfilePosterior part =
+            profile_posterior(executor, {select_columns(alignment, own), block_tree(tree, block),
+                                         partition.models[block.model], fixed_branches});
+        for (int node = 0; node < tree.size(); ++node)
+            scatter_columns(part.nodes[node], own, whole.nodes[node]);
+        whole.sharpness += part.sharpness * static_cast<double>(own.size()) / columns;
+    }
+    return whole;
+}
+
 }  // namespace
 
 ProfilePosterior profile_posterior(Executor& executor, const Problem& fitted) {
+    if (fitted.partition.has_parts()) return posterior_of_parts(executor, fitted);
     std::vector<Reconstruction> nodes(fitted.tree.size(), Reconstruction(fitted.alignment.columns()));
     std::array<double, kChains> sharpness{};
     kProfileChains.open(executor, fitted)

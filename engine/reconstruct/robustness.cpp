@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "engine/core/parts.hpp"
 #include "engine/core/topology.hpp"
 #include "engine/fit/representatives.hpp"
 #include "engine/reconstruct/counterparts.hpp"
@@ -63,6 +64,7 @@ std::vector<SiteChange> edits(const std::string& from, const std::string& to) {
 }
 
 ComponentLists likely_components(const Problem& problem) {
+    if (problem.partition.is_unlinked()) return {};
     const Mixture mixture = expand(problem.partition);
     return vector_of(columns_of(problem.alignment, problem.partition), [&](const Column& column) {
         const Schedule schedule = shared_schedule(problem.tree, std::span(&column, 1));
@@ -82,8 +84,8 @@ std::vector<Reconstruction> reconstruct_on(const Tree& topology, const Problem& 
                                            const std::vector<int>& nodes, const ComponentLists& lists) {
     const Fit fitted = fit_quickly(inline_executor(), {held.alignment, topology, held.partition});
     const Tree tree = rooted_like(held.tree, fitted.tree);
-    const std::vector<Reconstruction> all =
-        marginal_reconstructions(inline_executor(), held.alignment, tree, held.partition, lists);
+    const std::vector<Reconstruction> all = marginal_reconstructions(
+        inline_executor(), held.alignment, tree, carried_over(fitted.partition, fitted.tree, tree), lists);
     const std::vector<int> places = counterparts(held.tree, tree);
     return vector_of(nodes, [&](int node) { return all[places[node]]; });
 }

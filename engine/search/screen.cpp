@@ -128,16 +128,16 @@ private:
     const Problem& problem_;
     const std::function<Model(const std::string&)>& parse_;
     TaskRecord<CandidateFit>& record_;
-    std::vector<std::string> names_ = screen_candidates();
+    std::vector<std::string> names_ = screen_candidates(problem_.alignment.alphabet);
     std::set<std::size_t> fitted_;  ///< By this run's stages; the record may be ahead of them.
     Tree start_ = fit_model(executor_, problem_).tree;
 };
 
 }  // namespace
 
-std::vector<std::string> screen_candidates() {
+std::vector<std::string> screen_candidates(Alphabet alphabet) {
     std::vector<std::string> names;
-    for (const std::string& matrix : matrix_names(Alphabet::protein))
+    for (const std::string& matrix : matrix_names(alphabet))
         for (const char* frequencies : kFrequencies)
             for (const char* rates : kRates) names.push_back(matrix + frequencies + rates);
     return names;

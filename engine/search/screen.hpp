@@ -11,7 +11,7 @@ namespace esr::inline search {
 
 /// Every matrix with every kind of frequencies and of rates, as model strings. A screen has a task for each,
 /// and runs some of them.
-std::vector<std::string> screen_candidates();
+std::vector<std::string> screen_candidates(Alphabet alphabet = Alphabet::protein);
 
 /// Every matrix with each of two profile mixtures. A screen runs those of LG and of the best matrix.
 std::vector<std::string> mixture_candidates();
@@ -26,6 +26,7 @@ struct ScreenedModel : CandidateFit {
     std::string name;
     double aic = 0;
     double bic = 0;
+    std::string part;  ///< The one whose columns it was fitted to, if there are parts.
 };
 
 /// Fits candidates on the topology of `problem`, in stages that each follow up the best so far, and returns

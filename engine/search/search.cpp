@@ -6,6 +6,7 @@
 #include "engine/search/explore.hpp"
 #include "engine/search/starts.hpp"
 #include "engine/search/tuning.hpp"
+#include "engine/search/unlinked.hpp"
 #include "engine/tasks/task_kind.hpp"
 #include "models/vectors.hpp"
 
@@ -137,6 +138,35 @@ Fit polish(Executor& executor, const Alignment& alignment, Fit best) {
     return best;
 }
 
+ScoredTree climb_with_own_lengths(const Tree& start, const Alignment& alignment, const Partition& partition) {
+    const Fit fitted = climb_unlinked({alignment, start, partition});
+    return {fitted.log_likelihood, fitted.tree};
+}
+
+const TaskKind kUnlinkedClimbs("climbs under free lengths", climb_with_own_lengths);
+
+/// Climbs from a linked search's result, and from the best of its other trees, `count` in all.
+ScoredTree best_unlinked(Executor& executor, const Problem& linked_best, const TaskRecord<ScoredTree>& record,
+                         int count) {
+    std::vector<ScoredTree> seen;
+    for (const std::optional<ScoredTree>& result : record.results)
+        if (result) seen.push_back(*result);
+    std::ranges::stable_sort(seen, std::greater(), &ScoredTree::log_likelihood);
+    std::vector<Tree> starts{linked_best.tree};
+    for (const ScoredTree& other : seen) {
+        const auto is_near = [&](const Tree& start) {
+            return robinson_foulds(start, other.tree) <= kFewSplits;
+        };
+        if (std::ssize(starts) < count && std::ranges::none_of(starts, is_near)) starts.push_back(other.tree);
+    }
+    std::vector<ScoredTree> ends(starts.size());
+    kUnlinkedClimbs.open(executor, linked_best.alignment, linked_best.partition)
+        .run(
+            starts.size(), [&](std::size_t task) { return starts[task]; },
+            [&](std::size_t task, ScoredTree end) { ends[task] = std::move(end); });
+    return std::ranges::max(ends, {}, &ScoredTree::log_likelihood);
+}
+
 }  // namespace
 
 std::size_t search_tasks(const SearchSettings& settings) { return kMostRounds * (settings.starts + 1) + 1; }
@@ -159,7 +189,8 @@ Tree search_tree(Executor& executor, const Alignment& alignment, const Partition
                                  [&](std::size_t task) { return record[task].log_likelihood; });
         return vector_of(tasks, [&](std::size_t task) { return record[task].tree; });
     };
-    Fit best = fit_roughly(executor, {alignment, to_tree(distance_start(alignment)), partition});
+    Fit best = fit_roughly(executor,
+                           {alignment, to_tree(distance_start(alignment)), searchable(partition, alignment)});
     // Later fits go on from these frequencies.
     for (Model& model : best.partition.models) model.start_from_counts = false;
     std::vector<Tree> given{best.tree};
@@ -178,14 +209,17 @@ Tree search_tree(Executor& executor, const Alignment& alignment, const Partition
     }
     const Fit result =
         polish(executor, alignment, fit_model(executor, {alignment, best.tree, best.partition}));
-    record.put(last, {result.log_likelihood, result.tree});
+    record.put(last, partition.is_unlinked() ? best_unlinked(executor, {alignment, result.tree, partition},
+                                                             record, settings.starts)
+                                             : ScoredTree{result.log_likelihood, result.tree});
     record.flush();
-    return result.tree;
+    return record[last].tree;
 }
 
 Tree quick_tree(Executor& executor, const Alignment& alignment, const Partition& partition) {
     if (alignment.sequences() < kFewestToSearch) return star_tree(alignment.sequences());
-    const Fit first = fit_roughly(executor, {alignment, to_tree(distance_start(alignment)), partition});
+    const Fit first = fit_roughly(
+        executor, {alignment, to_tree(distance_start(alignment)), searchable(partition, alignment)});
     return climbed(likely_patterns(alignment, first.partition, first.tree, kRough), to_topology(first.tree));
 }
 

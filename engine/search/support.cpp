@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <deque>
 #include <map>
 
 #include "engine/search/explore.hpp"
 #include "engine/search/starts.hpp"
 #include "engine/search/tuning.hpp"
+#include "engine/search/unlinked.hpp"
 #include "engine/tasks/stop.hpp"
 #include "engine/tasks/task_kind.hpp"
 #include "models/vectors.hpp"
@@ -22,14 +24,17 @@ constexpr std::uint64_t kReplicateStreams = std::uint64_t{2} << 32;
 ScoredTree search_replicate(const std::size_t& replicate, const Alignment& alignment,
                             const Partition& partition, const std::uint64_t& seed) {
     const Alignment sample = resample_columns(alignment, partition, seed, replicate);
-    const Fit first = fit_roughly(inline_executor(), {sample, to_tree(distance_start(sample)), partition});
+    const Fit first = fit_roughly(inline_executor(),
+                                  {sample, to_tree(distance_start(sample)), searchable(partition, sample)});
     const SitePatterns data = likely_patterns(sample, first.partition, first.tree, kRough);
     // Random starts, unlike the distance tree, settle ties differently in each replicate.
     Random random = random_stream(seed, kReplicateStreams + replicate);
     std::vector<Tree> trees(kStartsPerReplicate);
     for (Tree& tree : trees) tree = climbed(data, parsimony_start(sample, random));
     const Tree best = fused(data, trees[0], trees);
-    return {exact_log_likelihood(data, best), best};
+    if (!partition.is_unlinked()) return {exact_log_likelihood(data, best), best};
+    const Fit unlinked = climb_unlinked({sample, best, partition});
+    return {unlinked.log_likelihood, unlinked.tree};
 }
 
 const TaskKind kReplicates("bootstrap replicates", search_replicate);
@@ -39,19 +44,23 @@ const TaskKind kReplicates("bootstrap replicates", search_replicate);
 Splits abayes_support(const Alignment& alignment, const Fit& fitted) {
     if (alignment.sequences() < kFewestToSearch) return {};
     std::vector<int> ends;
-    const Topology topology = to_topology(fitted.tree);
-    const Tree tree = to_tree(topology, &ends);
+    const PartPatterns parts = part_patterns(alignment, fitted, kFinest);
+    const Tree tree = to_tree(parts.topologies.front(), &ends);
     const std::vector<Split> splits = node_splits(tree);
-    const SitePatterns data = likely_patterns(alignment, fitted.partition, tree, kFinest);
-    Climber climber(data, topology);
-    climber.smooth(0.01);
+    std::deque<Climber> climbers;
+    for (std::size_t k = 0; k < parts.data.size(); ++k)
+        climbers.emplace_back(parts.data[k], parts.topologies[k]).smooth(0.01);
     Splits support;
     for (int node = 0; node < tree.root(); ++node) {
         if (tree.is_tip(node)) continue;
         throw_if_stopped();
         double odds = 0;
-        for (const bool second : {false, true})
-            odds += std::exp(climber.neighbour(ends[node], second).log_likelihood - climber.log_likelihood());
+        for (const bool second : {false, true}) {
+            double gain = 0;
+            for (Climber& climber : climbers)
+                gain += climber.neighbour(ends[node], second).log_likelihood - climber.log_likelihood();
+            odds += std::exp(gain);
+        }
         support[splits[node]] = 1 / (1 + odds);
     }
     return support;

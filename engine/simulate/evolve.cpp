@@ -1,5 +1,6 @@
 #include "engine/simulate/evolve.hpp"
 
+#include "engine/core/parts.hpp"
 #include "engine/tasks/stop.hpp"
 #include "models/vectors.hpp"
 
@@ -36,6 +37,18 @@ History evolve(const Tree& tree, const Mixture& mixture, int columns, Random& ra
     }
     for (std::string& sequence : history) {
         for (char& letter : sequence) letter = kLetters[letter];
+    }
+    return history;
+}
+
+History evolve(const Tree& tree, const Partition& partition, int columns, Random& random) {
+    History history(tree.size(), std::string(columns, '-'));
+    for (int b = 0; b < std::ssize(partition.blocks); ++b) {
+        const Block& block = partition.blocks[b];
+        const std::vector<int> own = block_columns(partition, b, columns);
+        const History part = evolve(block_tree(tree, block), expand(partition.models[block.model]),
+                                    static_cast<int>(own.size()), random);
+        for (int node = 0; node < tree.size(); ++node) scatter_columns(part[node], own, history[node]);
     }
     return history;
 }

@@ -16,6 +16,9 @@ using History = std::vector<std::string>;
 /// Each column draws a component, a state at the root from its frequencies, and then every other node's.
 History evolve(const Tree& tree, const Mixture& mixture, int columns, Random& random);
 
+/// The same for each block, along its own lengths.
+History evolve(const Tree& tree, const Partition& partition, int columns, Random& random);
+
 /// The same, with each column under the frequencies of its own profile. The model has one class, and gives
 /// the exchangeabilities and the rates. Like any class, each profile makes one substitution per unit of
 /// length.

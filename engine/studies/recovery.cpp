@@ -28,8 +28,8 @@ const TaskKind kRecoveries("recovery", recover);
 History simulate_replicate(const Simulation& simulation, std::uint64_t replicate) {
     Random random = random_stream(simulation.seed, replicate);
     return with_gaps(simulation.profiles.empty()
-                         ? evolve(simulation.tree, expand(simulation.model), simulation.columns, random)
-                         : evolve(simulation.tree, simulation.model, simulation.profiles, random),
+                         ? evolve(simulation.tree, simulation.partition, simulation.columns, random)
+                         : evolve(simulation.tree, simulation.partition.model(), simulation.profiles, random),
                      simulation.gaps);
 }
 

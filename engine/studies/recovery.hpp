@@ -13,7 +13,7 @@ namespace esr::inline studies {
 
 struct Simulation {
     Tree tree;
-    Model model;
+    Partition partition;  ///< Any lengths of its own are by the nodes of `tree`.
     int columns = 0;
     History gaps;  ///< See `with_gaps`.
     std::uint64_t seed = 1;

@@ -31,7 +31,7 @@ struct TreeDistance {
 };
 
 struct AncestralResults {
-    Problem problem;
+    Problem problem;  ///< Its alignment has gaps for any 3Di states beside amino acids.
     Fit fit;
     Ancestors ancestors;  ///< On the rooted tree.
     Rooting rooting = Rooting::given;

@@ -68,7 +68,7 @@ void serialize(auto& archive, esr::Topology& topology) {
 }
 
 void serialize(auto& archive, esr::Partition& partition) {
-    archive(partition.models, partition.blocks, partition.block_by_column);
+    archive(partition.name, partition.models, partition.blocks, partition.block_by_column, partition.linkage);
 }
 
 }  // namespace cereal

@@ -155,13 +155,18 @@ Family join_family(AlignmentFile file, Tree tree, const FamilyOptions& options) 
     return family;
 }
 
-Family read_family(const FamilyOptions& options) {
-    const std::string text = read_text(options.alignment_path);
+Family read_family(const FamilyOptions& given, const std::function<void(AlignmentFile&)>& extend) {
+    const bool has_file = !extend || !given.alignment_path.empty();
+    FamilyOptions options = given;
+    if (!has_file) options.alignment_path = "the parts' files";
+    const std::string text = has_file ? read_text(options.alignment_path) : "";
     const Source source{text, options.alignment_path};
-    AlignmentFile file = parse_alignment(source, options.reading);
+    AlignmentFile file = has_file ? parse_alignment(source, options.reading) : AlignmentFile();
+    if (extend) extend(file);
     if (options.tree_path.empty()) {
         std::optional<Tree> tree;
-        if (options.own_tree != OwnTree::ignored) tree = parse_tree(source, options.tree_number, file.notes);
+        if (has_file && options.own_tree != OwnTree::ignored)
+            tree = parse_tree(source, options.tree_number, file.notes);
         if (tree) {
             if (options.own_tree == OwnTree::optional)
                 file.notes.push_back(options.alignment_path + ": using its tree, as there is no -t");

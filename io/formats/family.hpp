@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,8 +32,9 @@ struct Family {
     bool tree_from_report = false;
 };
 
-/// Throws `InputError`, with the file, the place and the cause.
-Family read_family(const FamilyOptions& options);
+/// Throws `InputError`, with the file, the place and the cause. `extend` may add other files' columns before
+/// the tree is matched, and then there need be no alignment to start from.
+Family read_family(const FamilyOptions& given, const std::function<void(AlignmentFile&)>& extend = {});
 
 /// The step of `read_family` after parsing. The paths in `options` serve only the messages.
 Family join_family(AlignmentFile file, Tree tree, const FamilyOptions& options);

@@ -20,5 +20,6 @@ inline constexpr int kMaxTreeNodes = 2 * kMaxSequences;
 inline constexpr int kMaxTreeDepth = 200'000;
 inline constexpr int kMaxRateCategories = 256;
 inline constexpr int kMaxProfiles = 4096;
+inline constexpr int kMaxParts = 10'000;
 
 }  // namespace esr::inline formats

@@ -74,18 +74,19 @@ void add_predictions(Contents& contents) {
     contents.results = read_results(contents.store, run.models[options.model].label, scheme->scheme);
     for (const int row :
          options.examples.empty() ? spanning_sequences(scheme->statistics) : options.examples) {
-        if (!scored_residues(run.alignment, contents.results, row).empty())
+        if (!scored_residues(contents.summary.scored, contents.results, row).empty())
             contents.clouds.push_back(
-                sample_cloud(run.alignment, contents.results, row, kSamples, options.seed));
+                sample_cloud(contents.summary.scored, contents.results, row, kSamples, options.seed));
     }
 }
 
 }  // namespace
 
 std::string describe_sequences(const Alignment& alignment) {
-    return fmt::format(
-        "{} {}", alignment.sequences(),
-        alignment.alphabet == Alphabet::protein ? "protein sequences" : "sequences of 3Di states");
+    return fmt::format("{} {}", alignment.sequences(),
+                       alignment.is_mixed()                      ? "protein sequences and their 3Di states"
+                       : alignment.alphabet == Alphabet::protein ? "protein sequences"
+                                                                 : "sequences of 3Di states");
 }
 
 std::string store_name(const StoreReader& store) { return std::filesystem::path(store.path()).filename(); }

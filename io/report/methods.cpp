@@ -27,6 +27,16 @@ void add_fits(Texts& text, const Run& run) {
                                             : "the given topology";
     if (!fitted.empty())
         text.push_back(fmt::format("{} fitted by maximum likelihood on {}.", with_verb(fitted), tree));
+    for (const RunModel& model : run.models) {
+        const Partition& partition = model.start;
+        if (!partition.has_parts()) continue;
+        constexpr std::array kTies{"shared their branch lengths",
+                                   "shared their branch lengths, times a speed for each",
+                                   "had branch lengths of their own"};
+        text.push_back(fmt::format("Under {}, the {} parts had a model each, and {}.", name_of(model),
+                                   partition.blocks.size(),
+                                   kTies.at(static_cast<std::size_t>(partition.linkage))));
+    }
     if (!given.empty()) text.push_back(fmt::format("{} taken as given, on {}.", with_verb(given), tree));
     if (!waiting.empty()) text.push_back(fmt::format("{} not fitted.", with_verb(waiting)));
 }

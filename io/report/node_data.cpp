@@ -102,7 +102,7 @@ Json tree_json(const AncestralResults& results) {
 
 /// Ancestors first, from the root, as they matter most where there is no room for all.
 void add_logos(Json& data, const Contents& contents) {
-    const Alignment& alignment = contents.summary.run.alignment;
+    const Alignment& alignment = contents.summary.scored;
     const Ancestors& ancestors = contents.options.ancestral.ancestors;
     const SchemeResults& results = contents.results;
     std::vector<int> nodes = contents.options.ancestral.named;

@@ -65,6 +65,48 @@ SiteRates read_rates(const StoreReader& store, const std::string& group) {
     return rates;
 }
 
+Datasets model_datasets(const std::string& group, const Model& model) {
+    const auto exchangeabilities = vector_of(model.classes, &SubstitutionClass::exchangeabilities);
+    const auto frequencies = vector_of(model.classes, &SubstitutionClass::frequencies);
+    const auto weights = vector_of(model.classes, &SubstitutionClass::weight);
+    const Axis classes{"class", model.classes.size()};
+    Datasets datasets{
+        array_dataset(group + "/frequencies", {classes, state_axis()}, frequencies, "Equilibrium frequencies",
+                      "fraction"),
+        array_dataset(group + "/exchangeabilities", {classes, {"state pair", kStatePairs}}, exchangeabilities,
+                      "The lower triangle by rows, as in PAML files, on an arbitrary scale"),
+        array_dataset(group + "/class_weights", {classes}, weights, "Each class's share of the sites",
+                      "fraction"),
+        text_dataset(group + "/frequency_mode", {}, {frequency_mode_name(model.frequency_mode)},
+                     "fixed, counted, counted_residues or optimised; of the first class"),
+        flag_dataset(group + "/start_from_counts", model.start_from_counts,
+                     "1 if optimised frequencies start from counted ones"),
+        flag_dataset(group + "/classes_tied_to_rates", model.classes_tied_to_rates,
+                     "1 if class k goes with rate category k alone"),
+        flag_dataset(group + "/estimate_class_weights", model.estimate_class_weights,
+                     "1 if the class weights are fitted"),
+        flag_dataset(group + "/estimate_exchangeabilities", model.estimate_exchangeabilities,
+                     "1 if the exchangeabilities are fitted")};
+    append(datasets, rate_datasets(group, model.site_rates));
+    return datasets;
+}
+
+Model read_model(const StoreReader& store, const std::string& group, const std::string& name) {
+    const auto exchangeabilities = store.read<Exchangeabilities>(group + "/exchangeabilities");
+    const auto frequencies = store.read<StateVector>(group + "/frequencies");
+    const auto weights = store.read<double>(group + "/class_weights");
+    Model model{name};
+    for (std::size_t k = 0; k < weights.size(); ++k)
+        model.classes.push_back({exchangeabilities.at(k), frequencies.at(k), weights[k]});
+    model.frequency_mode = read_choice<FrequencyMode>(store, group + "/frequency_mode", kFrequencyModes);
+    model.start_from_counts = store.flag(group + "/start_from_counts");
+    model.classes_tied_to_rates = store.flag(group + "/classes_tied_to_rates");
+    model.estimate_class_weights = store.flag(group + "/estimate_class_weights");
+    model.estimate_exchangeabilities = store.flag(group + "/estimate_exchangeabilities");
+    model.site_rates = read_rates(store, group);
+    return model;
+}
+
 }  // namespace
 
 Datasets tree_datasets(const std::string& group, const Tree& tree) {
@@ -95,46 +137,60 @@ Tree read_tree(const StoreReader& store, const std::string& group) {
     return tree;
 }
 
-Datasets model_datasets(const std::string& group, const Model& model) {
-    const auto exchangeabilities = vector_of(model.classes, &SubstitutionClass::exchangeabilities);
-    const auto frequencies = vector_of(model.classes, &SubstitutionClass::frequencies);
-    const auto weights = vector_of(model.classes, &SubstitutionClass::weight);
-    const Axis classes{"class", model.classes.size()};
+Datasets partition_datasets(const std::string& group, const Partition& partition) {
+    if (!partition.has_parts()) return model_datasets(group, partition.model());
+    const std::vector<Block>& blocks = partition.blocks;
+    const Axis parts{"part", blocks.size()};
+    const auto is_fitted = [](const Block& block) { return static_cast<std::uint8_t>(block.estimate_speed); };
     Datasets datasets{
-        array_dataset(group + "/frequencies", {classes, state_axis()}, frequencies, "Equilibrium frequencies",
-                      "fraction"),
-        array_dataset(group + "/exchangeabilities", {classes, {"state pair", kStatePairs}}, exchangeabilities,
-                      "The lower triangle by rows, as in PAML files, on an arbitrary scale"),
-        array_dataset(group + "/class_weights", {classes}, weights, "Each class's share of the sites",
-                      "fraction"),
-        text_dataset(group + "/frequency_mode", {}, {frequency_mode_name(model.frequency_mode)},
-                     "fixed, counted, counted_residues or optimised; of the first class"),
-        flag_dataset(group + "/start_from_counts", model.start_from_counts,
-                     "1 if optimised frequencies start from counted ones"),
-        flag_dataset(group + "/classes_tied_to_rates", model.classes_tied_to_rates,
-                     "1 if class k goes with rate category k alone"),
-        flag_dataset(group + "/estimate_class_weights", model.estimate_class_weights,
-                     "1 if the class weights are fitted"),
-        flag_dataset(group + "/estimate_exchangeabilities", model.estimate_exchangeabilities,
-                     "1 if the exchangeabilities are fitted")};
-    append(datasets, rate_datasets(group, model.site_rates));
+        text_dataset(group + "/linkage", {}, {linkage_name(partition.linkage)},
+                     "How the parts' branch lengths are tied: equal, scaled or free"),
+        array_dataset(group + "/part_of_column", {{"column", partition.block_by_column.size()}},
+                      partition.block_by_column, "Each column's part, from 0"),
+        text_dataset(group + "/parts/name", {parts}, vector_of(blocks, &Block::name), "Each part's name"),
+        array_dataset(group + "/parts/model", {parts}, vector_of(blocks, &Block::model),
+                      "Its model: a group under part_models"),
+        array_dataset(group + "/parts/speed", {parts}, vector_of(blocks, &Block::speed),
+                      "The factor on the tree's lengths"),
+        array_dataset(group + "/parts/estimate_speed", {parts}, vector_of(blocks, is_fitted),
+                      "1 if that is fitted")};
+    if (!blocks.front().lengths.empty()) {
+        std::vector<double> lengths;
+        for (const Block& block : blocks) std::ranges::copy(block.lengths, std::back_inserter(lengths));
+        datasets.push_back(array_dataset(group + "/parts/lengths",
+                                         {parts, {"node", blocks.front().lengths.size()}}, lengths,
+                                         "Its own branch above each node", "substitutions per site"));
+    }
+    for (std::size_t m = 0; m < partition.models.size(); ++m) {
+        const std::string own = fmt::format("{}/part_models/{}", group, m);
+        datasets.push_back(text_dataset(own + "/name", {}, {partition.models[m].name}, "The model as given"));
+        append(datasets, model_datasets(own, partition.models[m]));
+    }
     return datasets;
 }
 
-Model read_model(const StoreReader& store, const std::string& group) {
-    const auto exchangeabilities = store.read<Exchangeabilities>(group + "/exchangeabilities");
-    const auto frequencies = store.read<StateVector>(group + "/frequencies");
-    const auto weights = store.read<double>(group + "/class_weights");
-    Model model;
-    for (std::size_t k = 0; k < weights.size(); ++k)
-        model.classes.push_back({exchangeabilities.at(k), frequencies.at(k), weights[k]});
-    model.frequency_mode = read_choice<FrequencyMode>(store, group + "/frequency_mode", kFrequencyModes);
-    model.start_from_counts = store.flag(group + "/start_from_counts");
-    model.classes_tied_to_rates = store.flag(group + "/classes_tied_to_rates");
-    model.estimate_class_weights = store.flag(group + "/estimate_class_weights");
-    model.estimate_exchangeabilities = store.flag(group + "/estimate_exchangeabilities");
-    model.site_rates = read_rates(store, group);
-    return model;
+Partition read_partition(const StoreReader& store, const std::string& group, const std::string& name) {
+    if (!store.has(group + "/linkage")) return read_model(store, group, name);
+    Partition partition;
+    partition.name = name;
+    partition.linkage = read_choice<Linkage>(store, group + "/linkage", kLinkages);
+    partition.block_by_column = store.read<int>(group + "/part_of_column");
+    const std::vector<std::string> names = store.texts(group + "/parts/name");
+    const auto models = store.read<int>(group + "/parts/model");
+    const auto speeds = store.read<double>(group + "/parts/speed");
+    const auto fitted = store.read<std::uint8_t>(group + "/parts/estimate_speed");
+    const auto lengths = store.has(group + "/parts/lengths") ? store.read<double>(group + "/parts/lengths")
+                                                             : std::vector<double>();
+    for (std::size_t b = 0, nodes = lengths.size() / names.size(); b < names.size(); ++b) {
+        const auto own = std::span(lengths).subspan(b * nodes, nodes);
+        partition.blocks.push_back(
+            {models.at(b), speeds.at(b), fitted.at(b) != 0, names[b], {own.begin(), own.end()}});
+    }
+    for (int m = 0; m <= std::ranges::max(models); ++m) {
+        const std::string own = fmt::format("{}/part_models/{}", group, m);
+        partition.models.push_back(read_model(store, own, store.text(own + "/name")));
+    }
+    return partition;
 }
 
 Datasets fit_datasets(const std::string& group, const Fit& fitted, int columns) {
@@ -150,18 +206,21 @@ Datasets fit_datasets(const std::string& group, const Fit& fitted, int columns) 
         scalar_dataset(group + "/evaluations", convergence.evaluations, "Evaluations of the likelihood"),
         scalar_dataset(group + "/remaining_gain", convergence.remaining_gain,
                        "Estimated log-likelihood still to be had", "nats")};
-    append(datasets, model_datasets(group, fitted.model()));
+    append(datasets, partition_datasets(group, fitted.partition));
     append(datasets, tree_datasets(group, fitted.tree));
     return datasets;
 }
 
 Datasets fit_placeholders(const std::string& group, const Problem& problem) {
     Fit blank{problem.tree, problem.partition};
-    SiteRates& rates = blank.partition.model().site_rates;
-    if (rates.kind == RateKind::free_rate) {
+    for (Model& model : blank.partition.models) {
+        SiteRates& rates = model.site_rates;
+        if (rates.kind != RateKind::free_rate) continue;
         rates.rates.resize(rates.categories);
         rates.weights.resize(rates.categories);
     }
+    if (problem.partition.is_unlinked())
+        for (Block& block : blank.partition.blocks) block.lengths = problem.tree.length;
     Datasets datasets = fit_datasets(group, blank, 1);
     for (Dataset& dataset : datasets) {
         const std::vector<double> unknown(
@@ -171,9 +230,9 @@ Datasets fit_placeholders(const std::string& group, const Problem& problem) {
     return datasets;
 }
 
-Fit read_fit(const StoreReader& store, const std::string& group) {
+Fit read_fit(const StoreReader& store, const std::string& group, const std::string& name) {
     return {read_tree(store, group),
-            read_model(store, group),
+            read_partition(store, group, name),
             store.scalar<double>(group + "/log_likelihood"),
             store.scalar<int>(group + "/free_parameters"),
             {store.flag(group + "/converged"), store.scalar<int>(group + "/iterations"),

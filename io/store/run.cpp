@@ -21,13 +21,23 @@ Datasets alignment_datasets(const Alignment& alignment) {
     const auto states = vector_of(kLetters, [](char letter) { return std::string(1, letter); });
     const Axis sequences = sequence_axis(alignment.sequences());
     const Axis columns = column_axis(alignment.columns());
-    return {text_dataset("/alignment/names", {sequences}, alignment.names,
-                         "Names as the user wrote them, in input order"),
-            array_dataset("/alignment/residues", {sequences, columns}, residues,
-                          "Upper-case ASCII; '-' is a gap"),
-            array_dataset("/alignment/columns", {columns}, numbers, "Column numbers, from 1"),
-            text_dataset("/alignment/states", {state_axis()}, states, "The order of the states"),
-            text_dataset("/alignment/alphabet", {}, {alphabet_name(alignment.alphabet)}, "protein or 3di")};
+    Datasets datasets{
+        text_dataset("/alignment/names", {sequences}, alignment.names,
+                     "Names as the user wrote them, in input order"),
+        array_dataset("/alignment/residues", {sequences, columns}, residues,
+                      "Upper-case ASCII; '-' is a gap"),
+        array_dataset("/alignment/columns", {columns}, numbers, "Column numbers, from 1"),
+        text_dataset("/alignment/states", {state_axis()}, states, "The order of the states"),
+        text_dataset("/alignment/alphabet", {}, {alphabet_name(alignment.alphabet)}, "protein or 3di")};
+    if (alignment.is_mixed()) {
+        datasets.push_back(array_dataset("/alignment/is_3di", {columns}, alignment.is_3di,
+                                         "1 where a column holds 3Di states beside the amino acids"));
+    }
+    if (!alignment.mates.empty()) {
+        datasets.push_back(array_dataset("/alignment/mates", {columns}, alignment.mates,
+                                         "The column, from 0, that a fold hides with each; -1 for none"));
+    }
+    return datasets;
 }
 
 /// The inputs cannot be computed again, so damage to them is the end of the store.
@@ -46,6 +56,8 @@ Alignment read_alignment(const StoreReader& store) {
     }
     const bool three_di = store.text("/alignment/alphabet") == alphabet_name(Alphabet::three_di);
     alignment.alphabet = three_di ? Alphabet::three_di : Alphabet::protein;
+    if (store.has("/alignment/is_3di")) alignment.is_3di = store.read<std::uint8_t>("/alignment/is_3di");
+    if (store.has("/alignment/mates")) alignment.mates = store.read<int>("/alignment/mates");
     return alignment;
 }
 
@@ -59,12 +71,9 @@ bool is_model(const StoreReader& store, const std::string& label) {
 
 RunModel read_stored_model(const StoreReader& store, const std::string& label) {
     require_record(store, start_group(label));
-    RunModel model{label, read_model(store, start_group(label))};
-    model.start.name = store.attribute(model_group(label), "model");
-    if (store.has_record(fit_group(label))) {
-        model.fit = read_fit(store, fit_group(label));
-        model.fit->partition.model().name = model.start.name;
-    }
+    const std::string name = store.attribute(model_group(label), "model");
+    RunModel model{label, read_partition(store, start_group(label), name)};
+    if (store.has_record(fit_group(label))) model.fit = read_fit(store, fit_group(label), name);
     for (std::size_t index = 0; index < kSchemeNames.size(); ++index) {
         const auto scheme = static_cast<Scheme>(index);
         if (has_cells(store, label, scheme)) model.schemes.push_back(scheme);

@@ -37,10 +37,10 @@ LikelyMistakes mistakes_of(const AncestralResults& results, int node, const Scor
 std::string model_sentence(const AncestralResults& results) {
     const Fit& fitted = results.fit;
     std::string text =
-        fmt::format("Model {}, log-likelihood {:.4f}.", fitted.model().name, fitted.log_likelihood);
+        fmt::format("Model {}, log-likelihood {:.4f}.", fitted.partition.name, fitted.log_likelihood);
     if (const std::optional<Fit>& other = results.rejected)
         text += fmt::format(" Its AIC is {:.1f} lower than that of {}.", aic(*other) - aic(fitted),
-                            other->model().name);
+                            other->partition.name);
     return text;
 }
 
@@ -74,7 +74,7 @@ std::string robustness_sentence(const AncestralResults& results, const NodeRobus
                                  ? fmt::format("the ancestor of {} sequences", tip_counts(tree)[node.node])
                                  : "a node of the unrooted tree";
     std::string text = fmt::format("{}, {}, was reconstructed under {}", tree.label[node.node], role,
-                                   results.fit.model().name);
+                                   results.fit.partition.name);
     if (likely.is_known()) {
         text +=
             fmt::format("; about {:.0f} of its {} residues are likely to be wrong (90% interval {} to {})",
@@ -228,7 +228,7 @@ Texts node_sentences(const AncestralResults& results) {
         text.push_back(
             fmt::format("{} is overconfident at {}: it expects too few mistakes there, and marks too few "
                         "sites as doubtful.",
-                        results.fit.model().name, listed(overconfident)));
+                        results.fit.partition.name, listed(overconfident)));
     }
     return text;
 }

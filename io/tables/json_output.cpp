@@ -4,8 +4,11 @@
 #include <nlohmann/json.hpp>
 #include <variant>
 
+#include "engine/core/parts.hpp"
 #include "io/formats/model/model_string.hpp"
+#include "io/formats/model/partition_file.hpp"
 #include "io/formats/tree/newick.hpp"
+#include "io/tables/part_tables.hpp"
 #include "io/tables/summary_tables.hpp"
 #include "io/tables/verdict_text.hpp"
 
@@ -50,9 +53,39 @@ Json parameters_json(const Model& model) {
     return json;
 }
 
+Json rows_json(const Table& table) {
+    Json rows = Json::array();
+    for (const Field& field : table.fields) {
+        std::size_t row = 0;
+        if (const auto* numbers = std::get_if<Numbers>(&field.values)) {
+            for (const double value : *numbers) rows[row++][field.name] = number(value, field.decimals);
+        } else {
+            for (const std::string& value : std::get<Texts>(field.values)) rows[row++][field.name] = value;
+        }
+    }
+    return rows;
+}
+
+void add_values(Json& json, const Model& model) {
+    json["parameters"] = parameters_json(model);
+    json["fixed_model"] = fixed_model_string(model);
+}
+
+Json parts_json(const Fit& fitted, const Alignment& alignment) {
+    const Partition& partition = fitted.partition;
+    Json parts = rows_json(fitted_parts_table(fitted, alignment));
+    for (int b = 0; b < std::ssize(partition.blocks); ++b) {
+        const Block& block = partition.blocks[b];
+        parts[b]["ranges"] = format_ranges(block_columns(partition, b, alignment.columns()));
+        add_values(parts[b], partition.models[block.model]);
+        if (partition.is_unlinked()) parts[b]["tree"] = format_newick(block_tree(fitted.tree, block));
+    }
+    return parts;
+}
+
 Json fit_object(const Fit& fitted, const Alignment& alignment) {
     Json json;
-    json["model"] = fitted.model().name;
+    json["model"] = fitted.partition.name;
     json["sequences"] = alignment.sequences();
     json["columns"] = alignment.columns();
     json["log_likelihood"] = fitted.log_likelihood;
@@ -63,26 +96,20 @@ Json fit_object(const Fit& fitted, const Alignment& alignment) {
     json["iterations"] = fitted.convergence.iterations;
     json["evaluations"] = fitted.convergence.evaluations;
     json["remaining_gain"] = fitted.convergence.remaining_gain;
-    json["parameters"] = parameters_json(fitted.model());
-    json["fixed_model"] = fixed_model_string(fitted.model());
+    if (fitted.partition.has_parts()) {
+        json["linkage"] = linkage_name(fitted.partition.linkage);
+        json["parts"] = parts_json(fitted, alignment);
+    } else {
+        add_values(json, fitted.model());
+    }
     json["tree"] = format_newick(fitted.tree);
     return json;
 }
 
 void add_sections(Json& parent, const Sections& sections) {
     for (const Section& section : sections) {
-        Json rows = Json::array();
-        for (const Field& field : section.table.fields) {
-            std::size_t row = 0;
-            if (const auto* numbers = std::get_if<Numbers>(&field.values)) {
-                for (const double value : *numbers) rows[row++][field.name] = number(value, field.decimals);
-            } else {
-                for (const std::string& value : std::get<Texts>(field.values))
-                    rows[row++][field.name] = value;
-            }
-        }
         parent[section.name]["text"] = section.text;
-        parent[section.name]["rows"] = std::move(rows);
+        parent[section.name]["rows"] = rows_json(section.table);
     }
 }
 

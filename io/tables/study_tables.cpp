@@ -170,7 +170,7 @@ Findings findings_of(const RecoveryResults& results) {
     figures.number("unconverged_fits", "", unconverged, 0);
     Texts setting{
         fmt::format("{} replicates of {} columns under {}{}{}, with seed {}.", by_model.front().size(),
-                    truth.columns, truth.model.name,
+                    truth.columns, truth.partition.name,
                     truth.profiles.empty() ? "" : ", a profile for each column",
                     truth.gaps.empty() ? "" : " and the family's gaps", truth.seed),
         "Each model was refitted on the true topology. Figures are means over replicates, ± a 95% interval.",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "io/tables/part_tables.hpp"
 #include "io/tables/verdict_text.hpp"
 #include "models/vectors.hpp"
 
@@ -145,6 +146,7 @@ Sections run_sections(const Summary& summary, const Verdict& verdict) {
     Sections sections{{"mistakes", "Calibration and mistakes", {}, mistakes_table(summary)},
                       {"pruning", "", {}, pruning_table(summary)}};
     if (summary.run.topology_refits) sections.insert(sections.begin(), topology_section(summary));
+    if (!verdict.parts.empty()) sections.push_back(parts_section(summary.run, verdict));
     std::ranges::move(verdict_sections(summary, verdict), std::back_inserter(sections));
     return sections;
 }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "io/formats/tree/newick.hpp"
+#include "io/tables/part_tables.hpp"
 #include "io/tables/summary_tables.hpp"
 #include "io/tables/verdict_text.hpp"
 
@@ -111,7 +112,8 @@ std::string totals_text(const std::vector<Result>& results, const Summary& summa
                             uninformed, kUninformedTipLength));
         }
     }
-    return fmt::format("\nTotals{}\n{}{}", summary.partial ? " (partial: only the cells that are done)" : "",
+    return fmt::format("\nTotals{}{}\n{}{}", summary.scored.is_mixed() ? " over the amino acids" : "",
+                       summary.partial ? " (partial: only the cells that are done)" : "",
                        format_by_residues(rows), notes);
 }
 
@@ -170,7 +172,7 @@ std::string parameters_text(const Model& model) {
 std::string fit_text(const Fit& fitted, const Alignment& alignment) {
     const Convergence& convergence = fitted.convergence;
     const double length = total_length(fitted.tree);
-    std::string text = line("Model", "{}", fitted.model().name);
+    std::string text = line("Model", "{}", fitted.partition.name);
     text += line("Alignment", "{} sequences by {} columns", alignment.sequences(), alignment.columns());
     text += line("Log-likelihood", "{:.5f}", fitted.log_likelihood);
     text += line("Free parameters", "{}", fitted.free_parameters);
@@ -178,7 +180,14 @@ std::string fit_text(const Fit& fitted, const Alignment& alignment) {
     text += line("BIC", "{:.3f}", bic(fitted, alignment.columns()));
     text += line("Converged", "{}, after {} iterations; estimated gain left {:.1e}",
                  convergence.converged ? "yes" : "NO", convergence.iterations, convergence.remaining_gain);
-    text += parameters_text(fitted.model());
+    const Partition& partition = fitted.partition;
+    if (partition.has_parts())
+        text += line("Lengths of parts", "{}", linkage_name(partition.linkage)) +
+                format_table(fitted_parts_table(fitted, alignment));
+    for (const Block& block : partition.blocks) {
+        if (partition.has_parts()) text += line("Part", "{}", block.name);
+        text += parameters_text(partition.models[block.model]);
+    }
     text += line("Tree length", "{:.5f}", length);
     text += line("Tree", "{}", format_newick(fitted.tree));
     return printable(text);
@@ -196,7 +205,8 @@ std::string summary_text(const Summary& summary, const Verdict& verdict, bool by
     }
     text +=
         fmt::format("Alignment: {} sequences by {} columns, {}. Sequences with an identical twin: {}{}.\n\n",
-                    run.alignment.sequences(), run.alignment.columns(), alphabet_name(run.alignment.alphabet),
+                    run.alignment.sequences(), run.alignment.columns(),
+                    run.alignment.is_mixed() ? "protein and 3di" : alphabet_name(run.alignment.alphabet),
                     summary.sequences_with_twin,
                     summary.sequences_with_twin > 0 ? "; a twin makes prediction trivial" : "");
     text += fits_text(run) + totals_text(results, summary) + "\nWhat each scheme holds out\n";

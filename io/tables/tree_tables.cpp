@@ -7,15 +7,23 @@
 namespace esr::inline tables {
 
 Section screen_section(const std::vector<ScreenedModel>& models) {
-    const auto by_aic = std::ranges::min_element(models, {}, &ScreenedModel::aic);
     const Table table = table_of(models, [](Table& rows, const ScreenedModel& model) {
+        if (!model.part.empty()) rows.text("part", "part", model.part);
         rows.text("model", "model", model.name).number("log_likelihood", "lnL", model.log_likelihood, 3);
         rows.number("free_parameters", "k", model.free_parameters, 0);
         rows.number("aic", "AIC", model.aic, 2).number("bic", "BIC", model.bic, 2);
         rows.number("converged", "converged", model.converged ? 1 : 0, 0);
     });
-    const std::string choice = fmt::format("BIC chooses {}, and AIC {}.", models.front().name, by_aic->name);
-    return {"screen", "", {choice}, table};
+    Texts choices;
+    for (auto first = models.begin(), end = first; first != models.end(); first = end) {
+        end = std::find_if(first, models.end(),
+                           [&](const ScreenedModel& model) { return model.part != first->part; });
+        choices.push_back(fmt::format("{}BIC chooses {}, and AIC {}.",
+                                      first->part.empty() ? "" : "For " + printable(first->part) + ", ",
+                                      first->name,
+                                      std::ranges::min_element(first, end, {}, &ScreenedModel::aic)->name));
+    }
+    return {"screen", "", choices, table};
 }
 
 std::string bootstrap_name(BootstrapKind kind) {

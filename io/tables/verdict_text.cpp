@@ -7,6 +7,7 @@
 #include <cmath>
 #include <map>
 
+#include "io/tables/part_tables.hpp"
 #include "io/tables/words.hpp"
 
 namespace esr::inline tables {
@@ -225,6 +226,36 @@ Table ranking_table(const Entries& entries, const Ranking& ranking, int columns)
     });
 }
 
+std::string scheme_sentences(Scheme scheme, const Run& run) {
+    const char* rest = run.fixed_branches ? "the alignment itself, and the tree with its given branch lengths"
+                                          : "the alignment itself and the tree's topology";
+    switch (scheme) {
+        case Scheme::sequence:
+            return fmt::format(
+                "Nothing is refitted: the hidden sequence helped fit every free parameter, "
+                "so these figures flatter. Also not held out: {}.",
+                rest);
+        case Scheme::sequence_refit:
+            return fmt::format(
+                "The hidden tip's branch length, and the point where it joins its edge, "
+                "come from the fit to all data. Also not held out: {}.",
+                rest);
+        case Scheme::column:
+            return fmt::format(
+                "Every free parameter is refitted without the column; "
+                "each residue is predicted given the rest of that column. Not held out: {}.",
+                rest);
+        default:
+            if (run.topology_refits) {
+                return "Every free parameter is refitted without the residue, "
+                       "and the topology wherever a near rival overtakes it. "
+                       "Not held out: the alignment itself, and the tree that each search starts from.";
+            }
+            return fmt::format("Every free parameter is refitted without the residue. Not held out: {}.",
+                               rest);
+    }
+}
+
 }  // namespace
 
 Sections verdict_sections(const Summary& summary, const Verdict& verdict) {
@@ -248,6 +279,7 @@ Sections verdict_sections(const Summary& summary, const Verdict& verdict) {
     const Section calibration = calibration_section(best, verdict.calibration);
     text.push_back(ranking_sentence(entries, verdict.ranking.columns, summary) + ancestors_sentence(entries));
     text.push_back(basis_sentence(*verdict.scheme));
+    std::ranges::move(part_sentences(run, verdict), std::back_inserter(text));
     add_reservations(text, summary, entries, verdict.ranking);
     if (!criteria.empty()) text.push_back(criteria + surest_sentence(entries));
     if (verdict.choice.value().model != best.model)
@@ -296,33 +328,7 @@ std::string unfinished_sentence(const Summary& summary) {
 }
 
 std::string not_held_out(Scheme scheme, const Run& run) {
-    const char* rest = run.fixed_branches ? "the alignment itself, and the tree with its given branch lengths"
-                                          : "the alignment itself and the tree's topology";
-    switch (scheme) {
-        case Scheme::sequence:
-            return fmt::format(
-                "Nothing is refitted: the hidden sequence helped fit every free parameter, "
-                "so these figures flatter. Also not held out: {}.",
-                rest);
-        case Scheme::sequence_refit:
-            return fmt::format(
-                "The hidden tip's branch length, and the point where it joins its edge, "
-                "come from the fit to all data. Also not held out: {}.",
-                rest);
-        case Scheme::column:
-            return fmt::format(
-                "Every free parameter is refitted without the column; "
-                "each residue is predicted given the rest of that column. Not held out: {}.",
-                rest);
-        default:
-            if (run.topology_refits) {
-                return "Every free parameter is refitted without the residue, "
-                       "and the topology wherever a near rival overtakes it. "
-                       "Not held out: the alignment itself, and the tree that each search starts from.";
-            }
-            return fmt::format("Every free parameter is refitted without the residue. Not held out: {}.",
-                               rest);
-    }
+    return scheme_sentences(scheme, run) + hidden_states_sentence(run.alignment, scheme);
 }
 
 std::string gap_sentence(const GapValidation& validation) {

@@ -42,7 +42,7 @@ def test_modelfinder_is_auto_and_a_prefix_names_the_store(esr, here):
     ("tree -B 1000 -bnni", "leave it out"), ("tree -B 1000 -wbtl", "always write"),
     ("tree -B 1000 -bb 1000", "same option"),
     ("fit -b 100", "esr tree -b"), ("fit -asr", "esr asr"), ("fit -blfix", "--fixed-branches"),
-    ("fit -mset LG,WAG", "one -m for each"), ("fit -spp parts.nex", "partitions"),
+    ("fit -mset LG,WAG", "one -m for each"), ("fit --merge", "does not merge parts"),
     ("fit -safe", "leave it out"),
     ("fit -mdef x.nex", "--mdef"), ("fit -st DNA", "only amino acids"), ("tree -t PARS", "leave it out"),
     ("tree -ntmax 4", "-T N"), ("models -seed 1", "does not take"), ("asr --prefix x -o seq01", "--outgroup"),

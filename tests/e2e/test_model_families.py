@@ -132,7 +132,7 @@ def test_the_3di_matrix_gives_the_published_likelihood(shared):
 
 
 def test_3di_gets_no_amino_acid_model_by_default(tiny):
-    assert "3Di matrix" in harness.esr("fit", *tiny.args, "--alphabet", "3di", status=2).stderr
+    assert fit(*tiny.args, "--alphabet", "3di")["model"] == "Q.3Di.AF+F+G4"
 
 
 # Counted frequencies are not at an optimum, so printing them to four decimals costs more.

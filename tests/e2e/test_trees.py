@@ -324,7 +324,6 @@ def test_distances_count_splits_whatever_the_root(esr, tmp_path):
     (["tree", "-B", -1], "-B must"),
     (["tree", "-b", 10, "-B", 1000], "give one of them"),
     (["tree", "--fixed-branches"], "need a tree"),
-    (["tree", "-m", "auto", "--alphabet", "3di"], "amino-acid models"),
     (["cv", "--topology-refits", "-t", "any"], "-t fixes the topology"),
     (["cv", "--topology-refits", "--scheme", "column"], "scheme site"),
     (["asr", "--outgroup", "nobody"], "nobody"),

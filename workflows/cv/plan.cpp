@@ -36,10 +36,10 @@ void reserve_model(Restructuring& change, const RunModel* stored, const ModelPla
         // These are left where a user has deleted the model's group.
         change.remove.push_back(start_group(label));
         change.remove.push_back(fmt::format("{}/{}", kCheckpointGroup, label));
-        add_record(change.add, start_group(label), model_datasets(start_group(label), problem.model()));
+        add_record(change.add, start_group(label), partition_datasets(start_group(label), problem.partition));
         reserve_record(change.add, fit_group(label), fit_placeholders(fit_group(label), problem));
         reserve_ancestors(change.add, label, problem.alignment, outline(problem.tree, settings.root));
-        change.attributes.push_back({model_group(label), "model", problem.model().name});
+        change.attributes.push_back({model_group(label), "model", problem.partition.name});
     }
     for (const Scheme scheme : settings.schemes) {
         if (stored != nullptr && std::ranges::count(stored->schemes, scheme) > 0) continue;
@@ -90,10 +90,10 @@ std::vector<ModelPlan> label_models(const std::string& store, std::vector<RunMod
                                     std::vector<Problem> problems) {
     std::vector<ModelPlan> models;
     for (Problem& problem : problems) {
-        const std::string label = label_for(store, known, problem.model());
+        const std::string label = label_for(store, known, problem.partition);
         if (std::ranges::count(models, label, &ModelPlan::label) > 0) continue;
         auto stored = std::ranges::find(known, label, &RunModel::label);
-        if (stored == known.end()) stored = known.insert(known.end(), {label, problem.model()});
+        if (stored == known.end()) stored = known.insert(known.end(), {label, problem.partition});
         models.push_back({label, std::move(problem), stored->fit});
     }
     return models;

@@ -31,9 +31,13 @@ constexpr double kExactFactor = 500;
 constexpr double kMuchCheaper = 4;
 constexpr int kWorkersToSpare = 8;
 
-double residue_cost(const Model& model) {
-    const double classes = model.classes_tied_to_rates ? 1 : static_cast<double>(model.classes.size());
-    return classes * model.site_rates.categories + free_parameter_count(model) / kParametersPerComponent;
+double residue_cost(const Partition& partition) {
+    double components = 0;
+    for (const Model& model : partition.models) {
+        const double classes = model.classes_tied_to_rates ? 1 : static_cast<double>(model.classes.size());
+        components += classes * model.site_rates.categories / static_cast<double>(partition.models.size());
+    }
+    return components + free_parameter_count(partition) / kParametersPerComponent;
 }
 
 /// By cell, in units of its model's `residue_cost`.
@@ -61,7 +65,7 @@ private:
 double fit_cost(const ModelPlan& model) {
     if (model.fit) return 0;
     const Alignment& alignment = model.problem.alignment;
-    return kFitShare * alignment.sequences() * alignment.columns() * residue_cost(model.problem.model());
+    return kFitShare * alignment.sequences() * alignment.columns() * residue_cost(model.problem.partition);
 }
 
 /// Each model has two: its fit with the ancestors and `sequence`, and then the schemes that refit. Those go
@@ -83,7 +87,7 @@ std::vector<Stage> plan_stages(const CvPlan& plan, const CellCosts& cell_cost) {
         for (const Request& request : model.requests) {
             double cost = 0;
             for (const Cell cell : request.cells) cost += cell_cost(request.scheme, cell);
-            (refits(request) ? second : first).cost += cost * residue_cost(model.problem.model());
+            (refits(request) ? second : first).cost += cost * residue_cost(model.problem.partition);
         }
         stages.push_back(first);
         // It cannot end before the first has.
@@ -188,7 +192,7 @@ private:
         MovedFolds moved;
         if (settings_.inputs.topology_refits && sites != requests.end())
             moved = move_topologies(context_, store_, model, fitted, settings_.seed, sites->cells);
-        const double unit = residue_cost(model.problem.model());
+        const double unit = residue_cost(model.problem.partition);
         const auto keep = [&](Scheme scheme, const std::vector<Prediction>& finished) {
             queue_.add(model.label, scheme, scheme == Scheme::site ? with_moves(finished, moved) : finished);
             double cost = 0;

@@ -229,7 +229,7 @@ private:
 std::vector<Column> training_columns(const Baseline& baseline, Holdout holdout, const Fold* fold = nullptr) {
     std::vector<Column> columns;
     for (int j = 0; j < std::ssize(baseline.columns); ++j) {
-        if (holdout.sequence != kNone || j != holdout.column)
+        if (holdout.sequence != kNone || !holdout.is_column(j))
             columns.push_back(fold != nullptr ? listed_column(baseline, *fold, j)
                                               : training_column(baseline, holdout, j));
     }

@@ -75,8 +75,9 @@ public:
 
     /// Whether the fold hides some of the few data that place a fragment, and so needs the exact refit.
     [[nodiscard]] bool hides_fragment() const {
+        const auto spans = [&](int j) { return baseline_.spans_weak_branch(j); };
         return moves_fragment() &&
-               (fold_.holdout.column == kNone || baseline_.spans_weak_branch(fold_.holdout.column));
+               (fold_.holdout.column == kNone || std::ranges::any_of(fold_.holdout.columns(), spans));
     }
 
     [[nodiscard]] bool moves_fragment() const {

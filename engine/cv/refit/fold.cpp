@@ -15,16 +15,20 @@ namespace {
 StateCounts training_counts(const Baseline& baseline, Holdout holdout, int model) {
     StateCounts counts = baseline.counts[model];
     const Partition& partition = baseline.problem.partition;
-    if (holdout.column == kNone) {
-        for (int j = 0; j < std::ssize(baseline.columns); ++j)
-            if (partition.model_of(j) == model) --counts[baseline.columns[j][holdout.sequence]];
-    } else if (partition.model_of(holdout.column) != model) {
-        return counts;
-    } else if (holdout.sequence == kNone) {
-        for (const StateSet states : baseline.columns[holdout.column]) --counts[states];
-    } else {
-        --counts[baseline.columns[holdout.column][holdout.sequence]];
-        ++counts[kAnyState];
+    const auto is_counted_row = [&](int row) {
+        return !is_absent(baseline.problem.alignment.rows[row], partition, model);
+    };
+    if (holdout.sequence != kNone && !is_counted_row(holdout.sequence)) return counts;
+    for (const int j : holdout.column == kNone ? counting(baseline.columns.size()) : holdout.columns()) {
+        if (partition.model_of(j) != model) continue;
+        const Column& column = baseline.columns[j];
+        if (holdout.sequence == kNone) {
+            for (int row = 0; row < std::ssize(column); ++row)
+                counts[column[row]] -= is_counted_row(row) ? 1 : 0;
+        } else {
+            --counts[column[holdout.sequence]];
+            if (holdout.column != kNone) ++counts[kAnyState];
+        }
     }
     return counts;
 }
@@ -143,7 +147,7 @@ Objective training_objective(const Baseline& baseline, Holdout holdout, const Ti
             std::vector<Column> columns;
             for (const int j : tile.columns) {
                 // A column of gaps has likelihood 1 only while every component is there.
-                if (holdout.sequence != kNone || j != holdout.column)
+                if (holdout.sequence != kNone || !holdout.is_column(j))
                     columns.push_back(training_column(baseline, holdout, j));
             }
             if (columns.empty()) continue;
@@ -170,21 +174,31 @@ bool is_represented(const Baseline& baseline, const Fold& fold) {
 
 Column listed_column(const Baseline& baseline, const Fold& fold, int j) {
     if (!is_represented(baseline, fold)) return training_column(baseline, fold.holdout, j);
-    if (j != fold.holdout.column) return baseline.represented[j];
+    if (!fold.holdout.is_column(j)) return baseline.represented[j];
     Column column = training_column(baseline, fold.holdout, j);
     // A column of gaps is the same under any one component.
-    if (fold.relevant.empty()) column.components.terms = {baseline.represented[j].components.terms.front()};
-    for (int c = 0; c < std::ssize(fold.relevant); ++c)
-        if (fold.relevant[c] != 0) column.components.terms.push_back({c, 1});
+    const std::vector<ColumnComponents::Term>& terms = baseline.represented[j].components.terms;
+    if (fold.relevant.empty() && !terms.empty()) column.components.terms = {terms.front()};
+    for (int c = 0; c < std::ssize(fold.relevant); ++c) {
+        if (fold.relevant[c] != 0 && baseline.optimum.mixture.components[c].block == column.components.block)
+            column.components.terms.push_back({c, 1});
+    }
     return column;
 }
 
 Objective represented_objective(const Baseline& baseline, const Fold& fold) {
     const Tree& tree = baseline.problem.tree;
-    const int j = fold.holdout.column;
-    // What the fold changes: its column comes in without the hidden data, and goes out with them.
-    const auto change = [&baseline](const Schedule& pair, const Vector& x) {
-        const Vector signs{1, -1};
+    // What the fold changes: each of its columns comes in without the hidden data, and goes out with them.
+    std::vector<Column> exact_columns, listed_columns;
+    Vector signs;
+    for (const int j : fold.holdout.columns()) {
+        exact_columns.insert(exact_columns.end(),
+                             {training_column(baseline, fold.holdout, j), baseline.columns[j]});
+        listed_columns.insert(listed_columns.end(),
+                              {listed_column(baseline, fold, j), baseline.represented[j]});
+        signs.insert(signs.end(), {1, -1});
+    }
+    const auto change = [&baseline, signs](const Schedule& pair, const Vector& x) {
         const Setting setting = baseline.space.at(x);
         Likelihood& likelihood = thread_likelihood();
         likelihood.evaluate(pair, setting.mixture, setting.lengths);
@@ -194,10 +208,8 @@ Objective represented_objective(const Baseline& baseline, const Fold& fold) {
             {}, dot(signs, likelihood.column_log_likelihoods()), baseline.space.chain(sums, setting)};
     };
     const Vector& optimum = baseline.optimum.x;
-    const Schedule exact =
-        shared_schedule(tree, std::array{training_column(baseline, fold.holdout, j), baseline.columns[j]});
-    Schedule listed =
-        shared_schedule(tree, std::array{listed_column(baseline, fold, j), baseline.represented[j]});
+    const Schedule exact = shared_schedule(tree, exact_columns);
+    Schedule listed = shared_schedule(tree, listed_columns);
     const Point there = change(listed, optimum);
     Vector tilt = difference(baseline.curvature.optimum.gradient, baseline.represented_optimum.gradient);
     add_scaled(tilt, 1, difference(change(exact, optimum).gradient, there.gradient));

@@ -10,8 +10,15 @@ namespace esr::inline cv::inline refit {
 struct Holdout {
     int sequence = kNone;
     int column = kNone;
+    /// The column of the same positions in another alphabet. It is hidden alike, but is not forecast.
+    int mate = kNone;
 
-    [[nodiscard]] bool touches(int j) const { return column == kNone || column == j; }
+    [[nodiscard]] bool is_column(int j) const { return j == column || j == mate; }
+    [[nodiscard]] bool touches(int j) const { return column == kNone || is_column(j); }
+    /// Those of a site or column fold, its own first.
+    [[nodiscard]] std::vector<int> columns() const {
+        return mate == kNone ? std::vector{column} : std::vector{column, mate};
+    }
 };
 
 /// The cell of a site fold, and `kNone` twice for the others.
@@ -89,7 +96,8 @@ struct Fold {
     TileComponents components;   ///< A sequence fold's, for its forecast and its fast refit alike.
 };
 
-/// Whether the fold changes one column only, so that the others may keep their representative components.
+/// Whether the fold changes only its own columns, so that the others may keep their representative
+/// components.
 bool is_represented(const Baseline& baseline, const Fold& fold);
 
 /// As `training_column`, with a short list of components where the fold `is_represented`. That of the fold's

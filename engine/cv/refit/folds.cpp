@@ -1,6 +1,7 @@
 #include "engine/cv/refit/folds.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <variant>
 
 #include "engine/cv/refit/fold.hpp"
@@ -46,12 +47,37 @@ Refit refit(const Baseline& baseline, const Fold& fold, bool exact, bool afresh)
     return std::get<Refit>(std::move(fast));
 }
 
-std::vector<Contender> column_contenders(const Baseline& baseline, const Fold& fold) {
+/// Makes a site fold hide the cell of another too, which is in the same sequence.
+void hide_too(const Baseline& baseline, Fold& fold, const Fold& other) {
+    fold.holdout.mate = other.holdout.column;
+    for (Contender& contender : fold.contenders) {
+        const auto same = std::ranges::find(other.contenders, contender.alternative, &Contender::alternative);
+        if (same != other.contenders.end()) contender.support += same->support;
+    }
+    fold.needs_closed_branches = fold.needs_closed_branches || other.needs_closed_branches;
+    fold.has_rival_letter = fold.has_rival_letter || other.has_rival_letter;
+    if (fold.gradient.empty()) return;
+
+    add_scaled(fold.gradient, 1, difference(other.gradient, baseline.curvature.optimum.gradient));
+    for (const int node : other.affected)
+        if (std::ranges::count(fold.affected, node) == 0) fold.affected.push_back(node);
+    for (std::size_t c = 0; c < fold.relevant.size(); ++c)
+        if (other.relevant[c] != 0) fold.relevant[c] = 1;
+}
+
+/// The log-likelihood of a column fold's mate, which stays in the thread's likelihood. 0 without one.
+double mate_log_likelihood(const Schedule& mate, const Setting& setting) {
+    if (mate.steps.empty()) return 0;
+    return thread_likelihood().evaluate(mate, setting.mixture, setting.lengths);
+}
+
+std::vector<Contender> column_contenders(const Baseline& baseline, const Fold& fold, const Schedule& mate) {
+    const double before = fold.before.column_log_likelihood + mate_log_likelihood(mate, baseline.optimum);
     std::vector<Contender> contenders;
     for (int k = 0; k < std::ssize(baseline.alternatives); ++k) {
-        const Forecast there =
-            forecast_at(baseline.space, fold, changed(baseline.optimum.x, baseline.alternatives[k]));
-        contenders.push_back({k, there.column_log_likelihood - fold.before.column_log_likelihood,
+        const Setting setting = baseline.space.at(changed(baseline.optimum.x, baseline.alternatives[k]));
+        const Forecast there = fold.forecast(setting.mixture, setting.lengths);
+        contenders.push_back({k, there.column_log_likelihood + mate_log_likelihood(mate, setting) - before,
                               distance(there, fold.before, fold.truth)});
     }
     return contenders;
@@ -105,9 +131,13 @@ std::vector<Prediction> predict_without_refit(const Baseline& baseline, std::spa
 
 std::vector<Prediction> predict_sites(const Baseline& baseline, std::span<const Cell> cells, bool exact) {
     SiteColumn column(baseline, cells[0].column);
+    const int mate = baseline.problem.alignment.mate(cells[0].column);
+    std::optional<SiteColumn> mate_column;
+    if (mate != kNone) mate_column.emplace(baseline, mate);
     const std::vector<int>& across = baseline.space.across();
-    // One residue can take a branch's last data away only if the branch has a single column.
-    const bool fragile = std::ranges::count(across, 1) > 0;
+    // A fold can take a branch's last data away only if the branch has no more columns than the fold.
+    const bool fragile =
+        std::ranges::count(across, 1) > 0 || (mate_column && std::ranges::count(across, 2) > 0);
     std::vector<Prediction> result;
     for (const Cell cell : cells) {
         throw_if_stopped();
@@ -117,10 +147,13 @@ std::vector<Prediction> predict_sites(const Baseline& baseline, std::span<const 
                                         uninformed(baseline, across, cell.sequence)));
             continue;
         }
-        const std::vector<int> left =
-            fragile ? training_across(baseline, {cell.sequence, cell.column}) : across;
-        const bool afresh = starts_afresh(baseline, {cell.sequence, cell.column}, left);
-        const Refit fitted = refit(baseline, column.fold(cell.sequence, !exact && !afresh), exact, afresh);
+        const bool has_mate = mate_column && baseline.columns[mate][cell.sequence] != kAnyState;
+        const Holdout holdout{cell.sequence, cell.column, has_mate ? mate : kNone};
+        const std::vector<int> left = fragile ? training_across(baseline, holdout) : across;
+        const bool afresh = starts_afresh(baseline, holdout, left);
+        Fold fold = column.fold(cell.sequence, !exact && !afresh);
+        if (has_mate) hide_too(baseline, fold, mate_column->fold(cell.sequence, !exact && !afresh));
+        const Refit fitted = refit(baseline, fold, exact, afresh);
         result.push_back(prediction(cell, fitted, 0, uninformed(baseline, left, cell.sequence)));
     }
     return result;
@@ -130,7 +163,7 @@ std::vector<Prediction> predict_column(const Baseline& baseline, std::span<const
     const int column = cells[0].column;
     const Schedule schedule = separate_schedule(baseline.problem.tree, std::array{baseline.columns[column]});
     Likelihood& likelihood = thread_likelihood();
-    Fold fold{{kNone, column},
+    Fold fold{{kNone, column, baseline.problem.alignment.mate(column)},
               baseline.columns[column],
               [&](const Mixture& mixture, const std::vector<double>& lengths) {
                   return forecast_column(baseline, schedule, mixture, lengths, likelihood);
@@ -138,9 +171,15 @@ std::vector<Prediction> predict_column(const Baseline& baseline, std::span<const
     fold.before = fold.forecast(baseline.optimum.mixture, baseline.optimum.lengths);
     fold.gradient = difference(baseline.curvature.optimum.gradient,
                                baseline.space.gradient(likelihood, baseline.optimum));
+    Schedule mate;
+    if (fold.holdout.mate != kNone) {
+        mate = shared_schedule(baseline.problem.tree, std::array{baseline.columns[fold.holdout.mate]});
+        mate_log_likelihood(mate, baseline.optimum);
+        add_scaled(fold.gradient, -1, baseline.space.gradient(likelihood, baseline.optimum));
+    }
     const std::vector<int> across = training_across(baseline, fold.holdout);
     const bool afresh = starts_afresh(baseline, fold.holdout, across);
-    if (!afresh) fold.contenders = column_contenders(baseline, fold);
+    if (!afresh) fold.contenders = column_contenders(baseline, fold, mate);
     const Refit fitted =
         baseline.space.size() == 0 ? Refit{fold.before} : refit(baseline, fold, exact, afresh);
     return vector_of(cells, [&](Cell cell) {

@@ -48,7 +48,7 @@ bool is_settled(const Baseline& baseline, Holdout holdout, int b, double target)
     double loss = 0;
     for (int j = 0; j < std::ssize(baseline.columns); ++j) {
         const double share =
-            j == holdout.column ? 0 : std::clamp(baseline.scores(b)[j] * counts.values()[b], 0.0, 0.999);
+            holdout.is_column(j) ? 0 : std::clamp(baseline.scores(b)[j] * counts.values()[b], 0.0, 0.999);
         substitutions += share;
         loss -= std::log(1 - share);
     }
@@ -136,9 +136,9 @@ std::vector<int> informative_columns(const Baseline& baseline, Holdout holdout, 
             if (std::abs(baseline.scores(i)[j]) * move > kInformativeChange) tells[j] = 1;
     }
     std::vector<int> columns;
-    if (hidden_cell(holdout).column != kNone) columns.push_back(holdout.column);
+    if (hidden_cell(holdout).column != kNone) columns = holdout.columns();
     for (int j = 0; j < std::ssize(tells); ++j)
-        if (j != holdout.column && tells[j] != 0) columns.push_back(j);
+        if (!holdout.is_column(j) && tells[j] != 0) columns.push_back(j);
     return columns;
 }
 
@@ -153,7 +153,8 @@ std::vector<Alternative> search_with(const Baseline& baseline, const Fold& fold,
         double sum = 0;
         for (const float score : scores) sum += std::pow(std::max(score, 0.0F), 2);
         for (const int j : chosen) sum -= std::pow(std::max(scores[j], 0.0F), 2);
-        if (fold.holdout.sequence == kNone) sum -= std::pow(std::max(scores[fold.holdout.column], 0.0F), 2);
+        if (fold.holdout.sequence == kNone)
+            for (const int j : fold.holdout.columns()) sum -= std::pow(std::max(scores[j], 0.0F), 2);
         // What a closed parameter's scores promise does not last once it opens.
         return std::max(sum, 0.0) * std::pow(baseline.optimum.x[i], 2);
     };

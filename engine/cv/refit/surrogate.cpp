@@ -106,7 +106,7 @@ bool Surrogate::widen(const Vector& step, const Vector& informative, double thre
     moved_ = std::move(moved);
     include(exact_, moved_columns(threshold));
     include(in_window_, moved_nodes(step, threshold));
-    exact_[fold_.holdout.column] = 1;
+    for (const int j : fold_.holdout.columns()) exact_[j] = 1;
     rebuild();
     return true;
 }
@@ -114,9 +114,10 @@ bool Surrogate::widen(const Vector& step, const Vector& informative, double thre
 void Surrogate::rebuild() {
     const Setting& optimum = baseline_.optimum;
     const Tree& tree = baseline_.problem.tree;
-    const int column = fold_.holdout.column;
+    const std::vector<int> own = fold_.holdout.columns();
     window_ = indices_where(tree.size(), [&](int node) { return in_window_[node] != 0; });
-    const Column hidden = listed_column(baseline_, fold_, column);
+    const std::vector<Column> hidden =
+        vector_of(own, [&](int j) { return listed_column(baseline_, fold_, j); });
     const bool represented = is_represented(baseline_, fold_);
     const auto count = static_cast<std::size_t>(std::ranges::count(exact_, 1));
     // Each of its evaluations takes two passes over the exact columns, which also share fewer patterns.
@@ -127,10 +128,13 @@ void Surrogate::rebuild() {
             all_columns_ = represented_objective(baseline_, fold_);
             return;
         }
-        const Schedule both = shared_schedule(tree, std::array{hidden, baseline_.columns[column]});
-        likelihood_.evaluate(both, optimum.mixture, optimum.lengths);
-        origin_ = baseline_.curvature.optimum.value + likelihood_.column_log_likelihoods()[0] -
-                  likelihood_.column_log_likelihoods()[1];
+        origin_ = baseline_.curvature.optimum.value;
+        for (std::size_t k = 0; k < own.size(); ++k) {
+            const Schedule both = shared_schedule(tree, std::array{hidden[k], baseline_.columns[own[k]]});
+            likelihood_.evaluate(both, optimum.mixture, optimum.lengths);
+            origin_ =
+                origin_ + likelihood_.column_log_likelihoods()[0] - likelihood_.column_log_likelihoods()[1];
+        }
         all_columns_ =
             training_objective(baseline_, fold_.holdout, relevant_components(baseline_, fold_.holdout));
         return;
@@ -143,13 +147,13 @@ void Surrogate::rebuild() {
     for (int j = 0; j < static_cast<int>(exact_.size()); ++j) {
         if (exact_[j] == 0) continue;
         columns.push_back((represented ? baseline_.represented : baseline_.columns)[j]);
-        training_.push_back(j == column ? 0 : 1);
+        training_.push_back(fold_.holdout.is_column(j) ? 0 : 1);
         baseline_.mark_relevant(j, components_);
     }
     whole_.assign(columns.size(), 1);
-    columns.push_back(hidden);
-    whole_.push_back(0);
-    training_.push_back(fold_.holdout.sequence == kNone ? 0 : 1);
+    columns.insert(columns.end(), hidden.begin(), hidden.end());
+    whole_.resize(columns.size(), 0);
+    training_.resize(columns.size(), fold_.holdout.sequence == kNone ? 0 : 1);
     schedule_ = shared_schedule(tree, columns);
     mixture_ = subset(optimum.mixture, components_);
     likelihood_.evaluate(schedule_, mixture_, optimum.lengths);

@@ -41,7 +41,7 @@ private:
     std::vector<char> in_window_;  ///< By node.
     std::vector<int> window_;
     std::vector<int> moved_;  ///< The parameters that the higher terms take in.
-    /// The exact columns, then the fold's column as the training data have it; and which of these make up
+    /// The exact columns, then the fold's own as the training data have them; and which of these make up
     /// the whole data and the training data.
     Schedule schedule_;
     Vector whole_;

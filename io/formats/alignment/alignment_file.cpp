@@ -130,6 +130,7 @@ void drop_excluded_columns(const Source& source, AlignmentFile& file) {
         fmt::format("{}: leaving out the {} of {} columns that its EXSET or ELIMINATE excludes. The rest are "
                     "numbered from 1, and ancestors have only those; --keep-excluded reads them all",
                     source.name, count, excluded.size()));
+    file.excluded = excluded;
 }
 
 }  // namespace

@@ -29,6 +29,7 @@ struct AlignmentFile {
     bool names_are_headers = false;
     std::vector<std::string> notes;
     std::vector<std::string> annotation;  ///< The rows left out, which a tree may have as tips.
+    std::vector<bool> excluded;           ///< By the file's own columns: those left out. Empty where none is.
 };
 
 /// Any format, recognised by content. Throws `InputError`.

@@ -14,7 +14,7 @@ namespace esr::inline formats::inline model {
 namespace {
 
 constexpr const char* kPartitioned =
-    "the model is partitioned, and only one model for all columns is supported";
+    "the model is partitioned: give this file to -q, -p or -Q, in a command that has them";
 
 std::string without_lists(std::string_view text) {
     std::string outline;
@@ -170,7 +170,9 @@ void import_site_rates(const Report& report, SiteRates& rates) {
 
 ImportedFit import_report(const Source& source, const ModelContext& context) {
     const Report report = find_section(source);
-    if (report.find("partition model") || report.find("Topology-unlinked")) source.fail(kPartitioned);
+    if (report.find("Topology-unlinked"))
+        source.fail("the model is partitioned with a tree for each part, which is not supported");
+    if (report.find("partition model")) source.fail(kPartitioned);
     if (contains(source.text, " nucleotide sites")) source.fail("the report is about DNA, not proteins");
     if (report.find("+SSF")) {
         source.fail("models with a profile for each site (PMSF) are not supported");
@@ -200,21 +202,6 @@ ImportedFit import_report(const Source& source, const ModelContext& context) {
     return {std::move(model), without_lists(text), contains(source.text, "\nTree in newick format:")};
 }
 
-/// RAxML-NG writes what it estimated as values in braces, so all such values are free again.
-void free_listed_values(const Source& source, std::string_view text, Model& model) {
-    for (const std::string_view piece : split_outside_braces(source, text, "+*", text.size())) {
-        const ModelPart part = parse_part(source, piece);
-        if (part.lists.empty()) continue;
-        if (part.name == "PROTGTR") model.estimate_exchangeabilities = true;
-        if (part.name == "FU" && model.classes.size() == 1) {
-            model.frequency_mode = FrequencyMode::optimised;
-            model.start_from_counts = false;
-        }
-        if (is_invariable_part(part)) model.site_rates.estimate_invariable = true;
-        if (is_shape_part(part)) model.site_rates.estimate_shape = model.site_rates.categories > 1;
-    }
-}
-
 /// MODEL in a line `MODEL, NAME = COLUMNS`; empty if the line is not like that.
 std::string_view partition_model(std::string_view line) {
     const std::size_t equals = line.rfind('=');
@@ -226,6 +213,20 @@ std::string_view partition_model(std::string_view line) {
 }
 
 }  // namespace
+
+void free_listed_values(const Source& source, std::string_view text, Model& model) {
+    for (const std::string_view piece : split_outside_braces(source, text, "+*", text.size())) {
+        const ModelPart part = parse_part(source, piece);
+        if (part.lists.empty()) continue;
+        if (part.name == "PROTGTR" || part.name == "GTR20") model.estimate_exchangeabilities = true;
+        if ((part.name == "FU" || part.name == "FO") && model.classes.size() == 1) {
+            model.frequency_mode = FrequencyMode::optimised;
+            model.start_from_counts = false;
+        }
+        if (is_invariable_part(part)) model.site_rates.estimate_invariable = true;
+        if (is_shape_part(part)) model.site_rates.estimate_shape = model.site_rates.categories > 1;
+    }
+}
 
 void hold_values(Model& model) {
     model.frequency_mode = FrequencyMode::fixed;

@@ -17,6 +17,9 @@ struct ImportedFit {
 /// The values are held fixed if `hold`, and are otherwise where a fit starts.
 std::optional<ImportedFit> import_fit(const Source& source, const ModelContext& context, bool hold);
 
+/// Programs write what they estimated as values in braces. This makes those of `text` free again.
+void free_listed_values(const Source& source, std::string_view text, Model& model);
+
 /// Makes every value of the model fixed.
 void hold_values(Model& model);
 

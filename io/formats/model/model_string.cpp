@@ -64,6 +64,26 @@ ModelInput read_model(const std::string& text, const ModelOptions& options) {
     return input;
 }
 
+PartModelReader part_model_reader(const std::string& path, bool is_fit, const ModelOptions& options) {
+    ModelContext context{.find_file = [path](const std::string& name) { return read_beside(path, name); }};
+    for (const std::string& file : {options.definitions_path, path}) {
+        if (file.empty() || (file == path && !fs::is_regular_file(path))) continue;
+        const std::string text = read_text(file);
+        if (file != path || contains(upper(text), "BEGIN MODELS"))
+            context.definitions.merge(parse_definitions({text, file}));
+    }
+    return
+        [context, is_fit, hold = options.hold_imported](const std::string& text, const std::string& place) {
+            const Source source{text, fmt::format("{}: model {}", place, quote(text)), false};
+            Model model = parse_model_text(source, text, context);
+            if (hold && needs_estimates(model))
+                source.fail("--fixed-model needs values to hold: give them in braces");
+            if (is_fit && !hold) free_listed_values(source, text, model);
+            model.name = text;
+            return model;
+        };
+}
+
 Model parse_model(const std::string& text) { return read_model(text, {}).model; }
 
 }  // namespace esr::inline formats::inline model

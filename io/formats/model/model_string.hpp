@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,6 +28,11 @@ struct ModelInput {
 /// Reads a model string such as `LG+FO+G12`, and any file that it names. The whole text may also name an
 /// IQ-TREE report or a RAxML-NG `.bestModel`. Throws `InputError`.
 ModelInput read_model(const std::string& text, const ModelOptions& options);
+
+/// Reads the model of a part, whose file `path` may define matrices or have them beside it. `is_fit` is as in
+/// `PartitionFile`, and `place` starts the messages. Throws `InputError`.
+using PartModelReader = std::function<Model(const std::string& text, const std::string& place)>;
+PartModelReader part_model_reader(const std::string& path, bool is_fit, const ModelOptions& options);
 
 /// `read_model` without options.
 Model parse_model(const std::string& text);

@@ -48,6 +48,22 @@ function modelTable() {
   );
 }
 
+function partTable() {
+  const ifBehind = (field) => (row) => (row.standing === "best" ? null : row[field]);
+  return table("part-table", rowsOf(DATA.parts), [
+    textColumn("Part", (row) => row.part),
+    textColumn("Letters", (row) => (row.alphabet === "3di" ? "3Di states" : "amino acids")),
+    textColumn("Model", (row) => row.model),
+    textColumn("Standing", (row) => row.standing),
+    numberColumn("Sites compared", (row) => row.residues),
+    numberColumn("True LnP", (row) => row.true_lnp, 1),
+    numberColumn("Difference", ifBehind("difference"), 1),
+    numberColumn("Its standard error", ifBehind("standard_error"), 1),
+    percentColumn("Correct", (row) => row.fraction_correct, 2),
+    percentColumn("Average probability", (row) => row.average_probability, 2),
+  ]);
+}
+
 function showScheme() {
   const scheme = part("#scheme")?.value ?? DATA.verdict.scheme[0];
   const models = DATA.models
@@ -87,6 +103,7 @@ function showSamples(place) {
 
 export function showModels() {
   part("#models .body").append(modelTable());
+  if (DATA.parts) part("#models .body").append(html("h3", {}, "Part by part"), partTable());
   if (!DATA.verdict) {
     for (const section of ["calibration", "paper"])
       part(`#${section} .body`).append(paragraph("The run has not got this far yet."));
