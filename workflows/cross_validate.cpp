@@ -9,7 +9,7 @@
 #include "io/store/summary_layout.hpp"
 #include "workflows/cv/stages.hpp"
 #include "workflows/family_search.hpp"
-#include "workflows/partitions.hpp"
+#include "workflows/parts/partitions.hpp"
 #include "workflows/resources.hpp"
 #include "workflows/resume.hpp"
 #include "workflows/stored_ancestors.hpp"

@@ -11,7 +11,7 @@
 #include "engine/search/fast_bootstrap.hpp"
 #include "io/store/checkpoint.hpp"
 #include "io/store/fit_layout.hpp"
-#include "workflows/partitions.hpp"
+#include "workflows/parts/partitions.hpp"
 #include "workflows/resources.hpp"
 #include "workflows/resume.hpp"
 

@@ -13,7 +13,7 @@
 #include "io/formats/tree/tree_file.hpp"
 #include "models/library.hpp"
 #include "models/vectors.hpp"
-#include "workflows/partitions.hpp"
+#include "workflows/parts/partitions.hpp"
 #include "workflows/summarise.hpp"
 
 namespace esr::workflows {
@@ -86,13 +86,14 @@ PartedFamily read_whole(const Context& context, FamilyOptions options, const Mod
         options.alphabet = Alphabet::three_di;
         options.reading.alphabet_declared = true;
     }
-    if (models.empty())
+    const bool by_default = models.empty();
+    if (by_default)
         models = {read_model(options.alphabet == Alphabet::three_di ? kDefault3diModel : kDefaultModel,
                              model_options)
                       .model};
     for (Model& model : models)
         if (model.name == kAutoModel) model = screening_model(options.alphabet);
-    PartedFamily read{read_family(options), {models.begin(), models.end()}};
+    PartedFamily read{read_family(options), {models.begin(), models.end()}, {}, by_default};
     std::ranges::for_each(read.family.notes, context.note);
     return read;
 }
@@ -105,7 +106,7 @@ Inputs read_parted_process(const Context& context, ProcessFiles files) {
     const Tree tree = read_process_tree(context, files);
     std::optional<Model> model;
     if (!files.model.empty()) model = read_model(files.model, files.model_options()).model;
-    const Partition partition = read_process_parts(context, files, tree, model);
+    const Partition partition = read_process_parts(files, tree, model);
     std::set<std::string> noted;
     for (const Model& own : partition.models)
         if (noted.insert(own.name).second) note_free_values(context, own);
@@ -156,13 +157,18 @@ Inputs read_inputs(const Context& context, const InputFiles& given) {
         if (!seen.insert(is_auto ? kAutoModel : text).second) continue;
         if (is_auto) {
             parsed.push_back({screening_model(Alphabet::protein)});
-        } else if (const std::optional<Linkage> linkage = reported_linkage(text)) {
-            files.partitions.push_back({text, *linkage});
-        } else {
-            const ModelInput& input = parsed.emplace_back(read_model(text, files.model_options));
-            std::ranges::for_each(input.notes, context.note);
-            if (input.has_tree) offer_tree(text);
+            continue;
         }
+        try {
+            parsed.push_back(read_model(text, files.model_options));
+        } catch (const InputError&) {
+            const std::optional<Linkage> linkage = reported_linkage(text);
+            if (!linkage) throw;
+            files.partitions.push_back({text, *linkage});
+            continue;
+        }
+        std::ranges::for_each(parsed.back().notes, context.note);
+        if (parsed.back().has_tree) offer_tree(text);
     }
     for (const PartitionOption& option : files.partitions)
         if (reported_linkage(option.path)) offer_tree(option.path);
@@ -185,7 +191,7 @@ Inputs read_inputs(const Context& context, const InputFiles& given) {
 
     Inputs inputs{std::move(family.alignment), std::move(family.tree), std::move(read.partitions),
                   files.fixed_branches,        files.model_options,    std::move(read.sources)};
-    inputs.by_default = files.models.empty();
+    inputs.by_default = read.by_default;
     inputs.sources.insert(
         inputs.sources.end(),
         {{options.alignment_path}, {options.tree_path}, {files.model_options.definitions_path}});

@@ -18,7 +18,7 @@
 #include "workflows/family_search.hpp"
 #include "workflows/fit.hpp"
 #include "workflows/output/files.hpp"
-#include "workflows/partitions.hpp"
+#include "workflows/parts/partitions.hpp"
 #include "workflows/resources.hpp"
 
 namespace esr::workflows {

@@ -9,7 +9,7 @@
 #include "io/formats/model/imported_fit.hpp"
 #include "io/formats/variation_files.hpp"
 #include "workflows/fit.hpp"
-#include "workflows/partitions.hpp"
+#include "workflows/parts/partitions.hpp"
 #include "workflows/progress.hpp"
 
 namespace esr::workflows {

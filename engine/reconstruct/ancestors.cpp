@@ -91,10 +91,6 @@ Ancestors reconstruct_ancestors(Executor& executor, const Alignment& whole, cons
     extend_gaps(presence, result.observed, tree, result.presence.model);
     doubt_shared_ends(presence, alignment, result.observed, tree, result.fragments);
     end_at_stops(result, alignment);
-    for (int column = 0; column < alignment.columns(); ++column) {
-        if (alignment.alphabet_of(column) == alignment.alphabet) continue;
-        for (std::vector<float>& node : presence) node[column] = 0;
-    }
     result.events = group_indels(tree, presence);
     // A fragment keeps its own gaps, like any tip.
     for (const int tip : tips_by_sequence(tree)) {

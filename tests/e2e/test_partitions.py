@@ -154,7 +154,7 @@ def test_m_fills_in_what_the_file_leaves_open(family, tmp_path):
 @pytest.mark.parametrize("text, cause", [
     ("LG, a = 1-30\nLG, b = 28-60", "'a' and 'b' overlap, in '28-30'"),
     ("LG, a = 1-20\nLG, b = 31-59", "11 of the 60 columns are in no part: '21-30 60'"),
-    ("LG, a = 1-30\nLG, b = 31-61", "line 2: '61' is neither a column from 1 to 60"),
+    ("LG, a = 1-30\nLG, b = 31-61", "line 2, character 12: '61' is neither a column from 1 to 60"),
     ("LG, a = 0-29\nLG, b = 30-59", "'0' is neither"), ("LG, a = 1-30\nLG, a = 31-60", "named 'a' too"),
     ("DNA, a = 1-30\nDNA, b = 31-60", "type DNA"), ("LG, a = 1-30\nLGG+G, b = 31-60", "line 2: model 'LGG+G'"),
     ("a = 1-60", "expected a model or a data type"), ("# nothing", "names no part"),
@@ -237,7 +237,7 @@ def test_the_summary_and_the_page_give_each_part(esr, page, family, store):
             for name, own in [("aa", logs[:, :60]), ("3di", logs[:, 60:])]:
                 assert parts.true_lnp[name, model["label"]] == pytest.approx(own.sum())
             assert model["schemes"]["site"]["total"]["true_lnp"] == pytest.approx(logs[:, :60].sum())
-    assert parts.standing["3di", "equal:LG+G4:Q.3Di.AF+G4"] == "worse"
+    assert parts.true_lnp["3di"].idxmin() == "equal:LG+G4:Q.3Di.AF+G4"
     assert "amino acids alone" in " ".join(summary["verdict"]["text"])
 
     page.report(store)
@@ -288,6 +288,19 @@ def test_only_amino_acids_are_to_be_ordered(esr, family, store, tmp_path, linkag
     for _, rows in alone.groupby("Node"):
         assert min(abs(rows.iloc[:, 3:].to_numpy() - one).max() for one in ours) < 2e-5
     assert pd.read_csv(tmp_path / "both.changes.tsv", sep="\t").column.max() <= 60
+
+
+def test_3di_states_that_come_first_change_no_sequence_on_given_lengths(esr, family, tmp_path):
+    write_fasta(tmp_path / "both", cut(family.rows, [*range(60, 120), *range(60)]))
+    (tmp_path / "parts").write_text("3DI, di = 1-60\nAA, aa = 61-120")
+    common = [*family.tree, "--fixed-branches", "-m", "LG+G4", "--midpoint"]
+    esr("asr", "-s", tmp_path / "both", "-q", tmp_path / "parts", *common, "-o", tmp_path / "mixed")
+    esr("asr", "-s", family.folder / "aa", *common, "-o", tmp_path / "alone")
+    for method in ("smp", "altall"):
+        assert (tmp_path / f"mixed.{method}.fasta").read_text() == (
+            tmp_path / f"alone.{method}.fasta").read_text()
+    mixed, alone = (pd.read_csv(tmp_path / f"{name}.doubtful.tsv", sep="\t") for name in ("mixed", "alone"))
+    assert list(mixed.column) == list(alone.column + 60)
 
 
 @pytest.mark.parametrize("flag", ["-p", "-Q"])

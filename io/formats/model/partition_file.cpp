@@ -87,19 +87,23 @@ PartitionFile read_folder(const std::string& path, const FindColumns& find) {
     return file;
 }
 
-/// The rows of the table under a heading that holds `heading`, in words. Each starts with its number.
-std::vector<std::vector<std::string_view>> report_table(const Source& source, std::string_view section,
-                                                        std::string_view heading) {
-    const std::size_t start = source.text.find(heading, source.text.find(section));
-    if (start == std::string_view::npos) source.fail("the report lacks its table of parts: is it cut off?");
-    std::string_view rest = source.text.substr(start);
-    take_line(rest);
-    std::vector<std::vector<std::string_view>> rows;
-    for (std::string_view line = take_line(rest); to_count(take_word(line)); line = take_line(rest)) {
-        rows.emplace_back();
-        while (!trim(line).empty()) rows.back().push_back(take_word(line));
-    }
-    return rows;
+/// One field of each row of a report's table of parts, which follows `section`.
+std::vector<std::string_view> report_field(const Source& source, std::string_view section,
+                                           std::string_view heading) {
+    const auto words_of = [](std::string_view line) {
+        std::vector<std::string_view> words;
+        while (!trim(line).empty()) words.push_back(take_word(line));
+        return words;
+    };
+    const std::size_t start = source.text.find("\n  ID", source.text.find(section));
+    std::string_view rest = start == std::string_view::npos ? "" : source.text.substr(start + 1);
+    const std::vector<std::string_view> headings = words_of(take_line(rest));
+    const std::size_t place = std::ranges::find(headings, heading) - headings.begin();
+    if (place >= headings.size()) source.fail("the report lacks its table of parts: is it cut off?");
+    std::vector<std::string_view> fields;
+    for (auto row = words_of(take_line(rest)); row.size() == headings.size(); row = words_of(take_line(rest)))
+        fields.push_back(row[place]);
+    return fields;
 }
 
 /// A report has each part's model and size. Its columns are only in the files that the run left beside it.
@@ -120,17 +124,19 @@ PartitionFile parse_report(const Source& source, const FindColumns& find) {
         source.fail("its partition file is another report");
 
     PartitionFile file{read_partition_file(*found, find).parts, false, true};
-    const auto sizes = report_table(source, "\nSEQUENCE ALIGNMENT", "\tSite");
-    const auto models = report_table(source, "\nSUBSTITUTION PROCESS", "Parameters");
+    const bool is_free = linkage == Linkage::free;
+    const auto sizes = report_field(source, "\nSEQUENCE ALIGNMENT", "Site");
+    const auto models = report_field(source, "\nSUBSTITUTION PROCESS", "Parameters");
+    const auto scales = report_field(source, "\nSUBSTITUTION PROCESS", is_free ? "TreeLen" : "Speed");
     for (std::size_t k = 0; k < std::max(file.parts.size(), models.size()); ++k) {
-        if (k >= std::min({file.parts.size(), sizes.size(), models.size()}) || sizes[k].size() < 3 ||
-            models[k].size() != 3 || to_count(sizes[k][2]) != file.parts[k].columns.size())
+        if (k >= std::min({file.parts.size(), sizes.size(), models.size()}) ||
+            to_count(sizes[k]) != file.parts[k].columns.size())
             source.fail("its part {} is not that of {}", k + 1, found->string());
         PartDefinition& part = file.parts[k];
-        part.model = models[k][2];
-        part.place = fmt::format("{}, {}", source.name, source.line_of(models[k][2]));
+        part.model = models[k];
+        part.place = fmt::format("{}, {}", source.name, source.line_of(models[k]));
         part.speed = part.tree_length = std::nullopt;
-        (linkage == Linkage::free ? part.tree_length : part.speed) = to_number(models[k][1]);
+        (is_free ? part.tree_length : part.speed) = to_number(scales[k]);
     }
     return file;
 }
@@ -215,7 +221,7 @@ void check_covered(const PartitionFile& file, const std::string& path, int colum
 
 std::optional<Linkage> reported_linkage(const std::string& path) {
     if (!is_regular(path)) return std::nullopt;
-    const std::string text = read_text(path, kMaxModelFileBytes);
+    const std::string text = read_text(path);
     const auto found =
         std::ranges::find_if(kReportedLinkages, [&](const char* words) { return contains(text, words); });
     if (detect_format(text) != Format::iqtree_report || found == kReportedLinkages.end()) return std::nullopt;

@@ -4,13 +4,14 @@
 
 #include "workflows/inputs.hpp"
 
-namespace esr::workflows {
+namespace esr::workflows::inline parts {
 
 /// What `read_inputs` has read before it knows the models.
 struct PartedFamily {
     Family family;
     std::vector<Partition> partitions;
     std::vector<InputName> sources;  ///< The files of the parts.
+    bool by_default = false;         ///< Some columns have no model but the default.
 };
 
 /// `models` are those of -m. Each serves the parts of its alphabet for which the file names none, and every
@@ -19,8 +20,7 @@ PartedFamily read_parts(const Context& context, const InputFiles& files, FamilyO
                         const std::vector<Model>& models);
 
 /// A process to simulate. Its speeds, or under free linkage its lengths, come from the files.
-Partition read_process_parts(const Context& context, const ProcessFiles& files, const Tree& tree,
-                             const std::optional<Model>& model);
+Partition read_process_parts(const ProcessFiles& files, const Tree& tree, const std::optional<Model>& model);
 
 /// With a name such as `scaled:LG+G4:Q.3Di.AF+G4`, after a change to its models.
 Partition renamed(Partition partition);
@@ -34,4 +34,4 @@ inline bool is_screened(const Partition& partition) { return has_model(partition
 /// With `kDefaultMixture` wherever it has `kDefaultModel`.
 Partition with_default_mixture(Partition partition);
 
-}  // namespace esr::workflows
+}  // namespace esr::workflows::inline parts
