@@ -103,8 +103,9 @@ void ParameterMap::scatter(std::span<const double> x, const Partition& partition
     for (int m = 0; m < std::ssize(models_); ++m) {
         const int first = first_system(partition, m);
         for (int s = first; s < first + free_systems(partition.models[m]); ++s) {
-            by_model[m].generators.push_back(sums.generators[s]);
-            by_model[m].root_frequencies.push_back(sums.root_frequencies[s]);
+            const bool has_sums = s < std::ssize(sums.generators);
+            by_model[m].generators.push_back(has_sums ? sums.generators[s] : StateMatrix());
+            by_model[m].root_frequencies.push_back(has_sums ? sums.root_frequencies[s] : StateVector());
         }
         models_[m].differentiate(
             x.subspan(firsts_[m]),

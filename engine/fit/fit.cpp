@@ -25,7 +25,7 @@ Vector entries(const Vector& values, const std::vector<int>& places) {
 /// A task is a tile, and the values of its block's parameters. Its result is the gradient by those.
 Task<std::pair<std::size_t, Vector>, Point> prepare_tiles(const Problem& problem,
                                                           const ComponentLists& lists) {
-    return [space = ParameterSpace(problem),
+    return [space = ParameterSpace(problem).with_counts_held(),
             tiles = make_tiles(problem, Tiling::narrow, lists)](const std::pair<std::size_t, Vector>& task) {
         const Schedule& schedule = tiles[task.first].schedule;
         const int block = schedule.components.front().block;

@@ -126,6 +126,14 @@ ParameterSpace::ParameterSpace(const Problem& problem)
     std::ranges::copy(map_.read(map_.start()), std::back_inserter(start_));
 }
 
+ParameterSpace ParameterSpace::with_counts_held() const {
+    ParameterSpace held = *this;
+    held.holds_matrices_ = std::ranges::none_of(map_.start().models, [](const Model& model) {
+        return model.estimate_exchangeabilities || model.frequency_mode == FrequencyMode::optimised;
+    });
+    return held;
+}
+
 std::vector<int> ParameterSpace::parameters_of(int block) const {
     std::vector<int> own = counting(branches_.count());
     for (const int i : map_.coordinates_of(block)) own.push_back(branches_.count() + i);
@@ -157,7 +165,11 @@ Vector ParameterSpace::by_branch(const Vector& by_length) const {
     return result;
 }
 
-Gradient ParameterSpace::zero_gradient() const { return {Vector(across_.size()), map_.zero_gradient()}; }
+Gradient ParameterSpace::zero_gradient() const {
+    Gradient sums{Vector(across_.size()), map_.zero_gradient()};
+    if (holds_matrices_) sums.mixture = {std::move(sums.mixture.rates), std::move(sums.mixture.weights)};
+    return sums;
+}
 
 Vector ParameterSpace::gradient(Likelihood& likelihood, const Setting& setting) const {
     Gradient sums = zero_gradient();

@@ -32,6 +32,10 @@ class ParameterSpace {
 public:
     explicit ParameterSpace(const Problem& problem);
 
+    /// The same, but with no derivatives by counted frequencies, which only folds move. They are half the
+    /// cost.
+    [[nodiscard]] ParameterSpace with_counts_held() const;
+
     [[nodiscard]] int size() const { return static_cast<int>(coordinates_.size()); }
     [[nodiscard]] const Branches& branches() const { return branches_; }
     [[nodiscard]] const Bounds& bounds() const { return bounds_; }
@@ -73,6 +77,7 @@ private:
     std::vector<Coordinate> coordinates_;
     Bounds bounds_;
     Vector start_;
+    bool holds_matrices_ = false;  ///< No derivative by any rate matrix is wanted.
 };
 
 /// Where a search in the problem's space has ended.
