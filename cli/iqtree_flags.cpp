@@ -66,6 +66,7 @@ constexpr Flags kAdvice[] = {
      "-m auto screens a fixed list of models; to compare your own, give esr cv one -m for each"},
     {"-merit --merit -AIC -AICc -BIC", "-m auto chooses by BIC, and esr models lists both AIC and BIC"},
     {"-p -q -Q -sp -spp", "fit, tree, models, cv, asr and simulate take parts, and this command does not"},
+    {"--model-joint --init-model", "esr matrix FOLDER -o PREFIX estimates one matrix from many families"},
     {"-S", "parts share one topology here; give esr one alignment at a time, or the folder to esr matrix"},
     {"-spj --merge -rcluster --rcluster -rclusterf --rclusterf",
      "esr does not merge parts; esr cv compares the partitions that you give it"},

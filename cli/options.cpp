@@ -49,7 +49,7 @@ InputOptions::InputOptions(CommandLine& line, bool with_parts) {
         line.add("--3di", &files.path_3di, "FILE",
                  "The same sequences as 3Di states, to be analysed with the amino acids");
         line.add("--linking", &linking, "WORD,...",
-                 "How their lengths are tied: scaled (the default), equal or free");
+                 "How their lengths are tied: free (the default), scaled or equal");
     }
     line.add("--fixed-model", &files.model_options.hold_imported, "",
              "Keep the values of the .iqtree or .bestModel file");

@@ -43,7 +43,7 @@ private:
     }
 
     void add(const Partition& partition) {
-        if (!partition.has_parts()) return add(partition.models.front());
+        if (partition.block_by_column.empty()) return add(partition.models.front());
         (*this)(partition.models, partition.block_by_column, partition.linkage);
         for (const Block& block : partition.blocks)
             (*this)(block.model, block.speed, block.estimate_speed, block.lengths);

@@ -33,7 +33,7 @@ struct InputFiles {
     bool fixed_branches = false;
     std::vector<PartitionOption> partitions;
     std::string path_3di;           ///< The same sequences as 3Di states, which become one more part.
-    std::vector<Linkage> linkages;  ///< For those, where there are no `partitions`. Empty means scaled.
+    std::vector<Linkage> linkages;  ///< For those, where there are no `partitions`. Empty means free.
 };
 
 /// A family and its models, from files or from memory.

@@ -165,7 +165,8 @@ SearchResults search(const Context& context, Inputs inputs, const SearchOptions&
     const bool is_unlinked = inputs.models.front().is_unlinked();
     if (is_unlinked && options.fast_replicates > 0)
         throw InputError(
-            "-B needs the parts to share their lengths: use -p in place of -Q, or the standard bootstrap -b");
+            "-B needs the parts to share their lengths: use -p or --linking scaled, or the standard "
+            "bootstrap -b");
     OutputSet set{"tree"};
     if (!prefix.empty()) {
         set.paths = {prefix + ".treefile"};

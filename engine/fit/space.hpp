@@ -32,8 +32,8 @@ class ParameterSpace {
 public:
     explicit ParameterSpace(const Problem& problem);
 
-    /// The same, but with no derivatives by counted frequencies, which only folds move. They are half the
-    /// cost.
+    /// The same, but with no derivatives by counted frequencies, which only folds move. That saves a tenth
+    /// or so.
     [[nodiscard]] ParameterSpace with_counts_held() const;
 
     [[nodiscard]] int size() const { return static_cast<int>(coordinates_.size()); }

@@ -48,8 +48,8 @@ def speed(data, folder):
             theirs.append(timed(["iqtree2", *args, "-keep-ident", "-redo", "-pre", folder / "peer"])[1])
         peer = re.search(r"Log-likelihood of the tree: (\S+)", (folder / "peer.iqtree").read_text())[1]
         seconds = np.median([one[1] for one in ours])
-        print(f"{flag}: lnL {json.loads(ours[0][0])['log_likelihood']:.4f} in {seconds:.2f} s; IQ-TREE {peer} "
-              f"in {np.median(theirs):.2f} s; {np.median(theirs) / seconds:.1f} times")
+        print(f"{flag}: lnL {json.loads(ours[0][0])['log_likelihood']:.4f} in {seconds:.2f} s; IQ-TREE "
+              f"{peer} in {np.median(theirs):.2f} s; {np.median(theirs) / seconds:.1f} times")
 
 
 def held_out(data, folder, family):

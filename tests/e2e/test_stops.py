@@ -21,6 +21,7 @@ SEARCH = "-s ../family.fasta --starts 2"
 COMMANDS = {
     "cv": f"cv {GIVEN} -m LG+G4 -m WAG --scheme site,sequence,sequence-refit,column -o out.h5",
     "cv-topology": f"cv {SEARCH} -m LG --topology-refits --columns 1-12 -o out.h5",
+    "cv-parts": f"cv {SEARCH} -p ../parts -Q ../parts --columns 14-17 -o out.h5",
     "fit": f"fit {SEARCH} -m LG+G4 -o out",
     "tree": f"tree {SEARCH} -m LG+G4 -b 4 -o out",
     "tree-fast": f"tree {GIVEN} -m LG+G4 -B 100 -o out",
@@ -41,6 +42,7 @@ COMMANDS = {
 def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stops")
     harness.make_family(folder, sequences=14, columns=30)
+    (folder / "parts").write_text("LG, a = 1-15\nWAG, b = 16-30")
     (folder / "small").mkdir()
     harness.make_family(folder / "small", sequences=4, columns=12)
     harness.make_folding(folder)

@@ -88,7 +88,9 @@ void add_3di(std::vector<PartSet>& sets, const InputFiles& files, AlignmentFile&
                         files.path_3di));
     }
     for (const Linkage linkage : files.linkages) sets.push_back({{"", linkage}, {{{"aa", residues}}}});
-    if (sets.empty()) sets.push_back({{"", Linkage::scaled}, {{{"aa", residues}}}});
+    // Lengths that are shared with 3Di states predict amino acids worse: see docs/validation.md.
+    if (sets.empty())
+        sets.push_back({{"", files.fixed_branches ? Linkage::scaled : Linkage::free}, {{{"aa", residues}}}});
     for (PartSet& set : sets) {
         std::string name = "3di";
         while (std::ranges::count(set.file.parts, name, &PartDefinition::name) > 0) name += '_';
@@ -163,7 +165,7 @@ void check_part_options(const InputFiles& files) {
     if (files.fixed_branches && (std::ranges::any_of(files.linkages, is_free) ||
                                  std::ranges::any_of(files.partitions, is_free, &PartitionOption::linkage)))
         throw InputError(
-            "--fixed-branches gives every part the tree's lengths, so they cannot be free: use -q or -p");
+            "--fixed-branches gives every part the tree's lengths, so they cannot be free: link them");
 }
 
 }  // namespace
