@@ -138,7 +138,10 @@ bool has_many_profiles(const Partition& partition) {
                model.frequency_mode != FrequencyMode::fixed;
     };
     const auto has_many = [](const Model& model) { return model.classes.size() >= kManyProfiles; };
-    return std::ranges::any_of(partition.models, has_many) && std::ranges::none_of(partition.models, is_free);
+    return std::ranges::any_of(partition.models, has_many) &&
+           std::ranges::none_of(partition.models, [&](const Model& model) {
+               return (has_many(model) && is_free(model)) || model.estimate_exchangeabilities;
+           });
 }
 
 ComponentLists representative_components(Executor& executor, const Problem& problem, const Vector& x,
