@@ -51,6 +51,7 @@ def test_every_form_of_file_gives_the_same_fit(family, tmp_path):
     for text in [
             "\ufeff# two halves\r\n\r\nLG+G4 , one = 1 - 10, 11-25 ;\r\nWAG+F,two=26-60\\2, 27-60/2",
             "LG+G4, one = 1-25\nWAGF, two = 26-60\n",
+            nexus(f"charset one = 1-25; charset two = 26-60; {models}".replace(" ", "\u00a0")),
             nexus(f"charset one = AA, 1-25; [a: comment, here]\nCHARSET 'two' = 26-.;\n{models}"),
             nexus("charset x = 1-9; charset one = x 10-25; charset two = 26-60; charset all = 1-60;\n"
                   "charpartition other = LG: all; charpartition * mine = LG+G4: one, WAG+F: two;")]:
@@ -91,6 +92,7 @@ def test_m_fills_in_what_the_file_leaves_open(family, tmp_path):
     (nexus("charset a = 1-30; charset b = 31-60; charpartition p = WAGG: a, LG: b;"), "'WAGG'"),
     (nexus("charset a = 1-60; charpartition p = LG: a; charpartition q = WAG: a;"), "second partition"),
     (nexus("charset a = 1-30; charpartition p = LG: a, LG: c;"), "'c' is neither"),
+    (nexus("charset a = 1-60; charpartion p = WAG: a;"), "'CHARPARTION' is no command"),
     (nexus("charset a = gone.fa: *;"), "gone.fa")])
 def test_a_bad_file_is_refused_with_its_cause(esr, family, tmp_path, text, cause):
     (tmp_path / "parts").write_text(text)

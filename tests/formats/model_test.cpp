@@ -17,7 +17,7 @@ using test::repeated;
 
 std::string fixed(const std::string& text) { return fixed_model_string(parse_model(text)); }
 
-std::string format_paml(const SubstitutionClass& process) {
+std::string exact_paml(const SubstitutionClass& process) {
     std::string text;
     for (int a = 1; a < kStates; ++a) {
         for (int b = 0; b < a; ++b)
@@ -132,13 +132,13 @@ TEST(ModelStrings, RefusalsNameTheCause) {
 TEST(MatrixFiles, AreReadWithRemarksAndZeros) {
     const test::Scratch scratch;
     SubstitutionClass matrix = parse_model("WAG").classes[0];
-    const std::string text = format_paml(matrix);
+    const std::string text = exact_paml(matrix);
     EXPECT_EQ(fixed(scratch.file("my+matrix 1", "WAG, from 2001\n" + text + "\nA R N D 1 2\n") + "+G{2}"),
               "WAG+G4{2}");
     EXPECT_EQ(fixed("PROTGTR{" + scratch.file("tables", text + "\n1 2 3\n") + "}"), "WAG");
     matrix.frequencies.fill(2);
     matrix.frequencies[0] = matrix.exchangeabilities[0] = 0;
-    const SubstitutionClass read = parse_model(scratch.file("zeros", format_paml(matrix))).classes[0];
+    const SubstitutionClass read = parse_model(scratch.file("zeros", exact_paml(matrix))).classes[0];
     EXPECT_EQ(read.exchangeabilities, matrix.exchangeabilities);
     EXPECT_NEAR(read.frequencies[0], 1e-6, 1e-11);
     EXPECT_NEAR(read.frequencies[1], 1.0 / 19, 1e-7);
@@ -264,7 +264,7 @@ TEST(ImportedFits, AReportsMatrixFileIsSoughtBesideIt) {
     const test::Scratch scratch;
     const std::string path = scratch.file("run.iqtree", report("Model of substitution: far/away/Q.mine"));
     EXPECT_TRUE(refuses([&] { parse_model(path); }, "put a copy beside"));
-    EXPECT_EQ(fixed(scratch.file("Q.mine", format_paml(parse_model("VT").classes[0]))), "VT");
+    EXPECT_EQ(fixed(scratch.file("Q.mine", exact_paml(parse_model("VT").classes[0]))), "VT");
     EXPECT_EQ(fixed(path), "VT");
 }
 

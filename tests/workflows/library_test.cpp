@@ -84,7 +84,7 @@ TEST_F(Library, StoppingOneOfTwoLeavesTheOther) {
 }
 
 TEST_F(Library, AFailureDoesNotStopTheCallersContext) {
-    Model impossible = demo.models[0];
+    Model impossible = demo.only_model();
     impossible.name = "impossible";
     impossible.classes[0].exchangeabilities.fill(0);
     impossible.classes[0].exchangeabilities[0] = 1;
@@ -123,9 +123,10 @@ TEST_F(Library, AStoresFitIsSimulatedWithItsFittedValues) {
     const CrossValidation run =
         cross_validate(context, demo, {.output = {folder / "run.h5"}, .schemes = {Scheme::sequence}});
     const double alpha = run.summary.run.models[0].fit.value().model().site_rates.alpha;
-    EXPECT_NE(alpha, demo.models[0].site_rates.alpha);
-    EXPECT_EQ(simulate(context, read_fitted(context, folder / "run.h5", ""), {}).model.site_rates.alpha,
-              alpha);
+    EXPECT_NE(alpha, demo.only_model().site_rates.alpha);
+    EXPECT_EQ(
+        simulate(context, read_fitted(context, folder / "run.h5", ""), {}).partition.model().site_rates.alpha,
+        alpha);
     EXPECT_THROW(test_models(context, demo, {}), InputError);
 }
 
@@ -140,7 +141,7 @@ TEST_F(Library, AStudyGoesByAModelsValuesAndNotItsName) {
     EXPECT_EQ(test_models(context, process, options).by_model[0][1].log_likelihood,
               first.by_model[0][1].log_likelihood);
     EXPECT_EQ(tasks, 0);
-    process.models[0].site_rates.alpha = 0.6;
+    process.models[0].model().site_rates.alpha = 0.6;
     EXPECT_THROW(test_models(context, process, options), InputError);
 }
 

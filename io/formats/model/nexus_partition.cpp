@@ -13,6 +13,12 @@
 namespace esr::inline formats::inline model {
 namespace {
 
+/// The standard's, Mesquite's, and those of other blocks that are often put there.
+constexpr std::array kSetCommands{"",          "BEGIN",   "CHARSET",      "CHARPARTITION", "STATESET",
+                                  "CHANGESET", "TAXSET",  "TAXPARTITION", "TREESET",       "TREEPARTITION",
+                                  "LINK",      "TITLE",   "BLOCKID",      "PARTITION",     "SET",
+                                  "EXSET",     "OUTGROUP"};
+
 /// A CHARSET, a CHARPARTITION or a PARTITION.
 struct Set {
     std::string name;
@@ -52,6 +58,9 @@ public:
         for_each_nexus_command(source, [&](NexusCommand& command) {
             has_matrix_ = has_matrix_ || command.name == "MATRIX";
             Scanner& arguments = command.arguments;
+            // A mistyped CHARPARTITION would leave every part without its model.
+            if (command.block == "SETS" && std::ranges::count(kSetCommands, command.name) == 0)
+                arguments.fail(fmt::format("{} is no command of a SETS block", quote(command.name)));
             if (command.name == "SET") chosen = chosen_partition(arguments).value_or(chosen);
             if (command.name != "CHARSET" && command.name != "CHARPARTITION" && command.name != "PARTITION")
                 return;

@@ -192,7 +192,10 @@ PartitionFile read_partition_file(const std::string& path, const FindColumns& fi
     if (std::error_code ignored; fs::is_directory(path, ignored)) {
         file = read_folder(path, find);
     } else {
-        const std::string text = read_text(path);
+        std::string text = read_text(path);
+        // Such files are pasted from web pages and papers, whose blanks may be no-break spaces.
+        for (std::size_t at = 0; (at = text.find("\u00a0", at)) != std::string::npos;)
+            text.replace(at, 2, "  ");
         const Source source{text, path};
         // IQ-TREE looks in the working folder, but files are often moved together.
         const auto find_beside = [&](const std::string& name) {
