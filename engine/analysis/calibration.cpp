@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "engine/analysis/statistics.hpp"
+#include "engine/reconstruct/rough_residues.hpp"
 #include "engine/simulate/evolve.hpp"
 
 namespace esr::inline analysis {
@@ -20,20 +21,25 @@ constexpr double kLevel = 0.01;
 constexpr double kClearlyRejected = 0.002;
 constexpr double kClearlyAccepted = 0.3;
 
+double excess_of(const std::vector<Reconstruction>& nodes, const Alignment& alignment, const Tree& tree,
+                 std::span<const std::uint8_t> scored) {
+    double excess = 0;
+    for (const int tip : tips_by_sequence(tree)) {
+        const std::size_t row = tree.sequence[tip];
+        const auto own = scored.subspan(row * alignment.columns(), alignment.columns());
+        for (const ScoredResidue& residue : scored_residues(nodes[tip], alignment.rows[row], own))
+            excess += double{residue.probability[residue.best]} - (residue.correct() ? 1 : 0);
+    }
+    return excess;
+}
+
 }  // namespace
 
 double excess_without_refits(Executor& executor, const Alignment& alignment, const Fit& fitted,
                              std::span<const std::uint8_t> scored) {
     const std::vector<Reconstruction> nodes =
         residue_reconstructions(executor, alignment, fitted.tree, fitted.partition);
-    double excess = 0;
-    for (const int tip : tips_by_sequence(fitted.tree)) {
-        const std::size_t row = fitted.tree.sequence[tip];
-        const auto own = scored.subspan(row * alignment.columns(), alignment.columns());
-        for (const ScoredResidue& residue : scored_residues(nodes[tip], alignment.rows[row], own))
-            excess += double{residue.probability[residue.best]} - (residue.correct() ? 1 : 0);
-    }
-    return excess;
+    return excess_of(nodes, alignment, fitted.tree, scored);
 }
 
 double simulated_excess(Executor& executor, const Alignment& alignment, const Fit& fitted,
@@ -46,7 +52,10 @@ double simulated_excess(Executor& executor, const Alignment& alignment, const Fi
         for (std::size_t column = 0; column < row.size(); ++column)
             if (state_set(row[column]) != kAnyState) row[column] = history[tip][column];
     }
-    return excess_without_refits(executor, problem.alignment, fit_quickly(executor, problem), scored);
+    const Fit refitted = fit_quickly(executor, problem);
+    return excess_of(
+        rough_residue_reconstructions(executor, problem.alignment, refitted.tree, refitted.partition),
+        problem.alignment, refitted.tree, scored);
 }
 
 CalibrationTest test_calibration(double observed, std::span<const double> simulated, double deviation_bound) {

@@ -7,6 +7,7 @@
 #include "engine/core/parts.hpp"
 #include "engine/core/tree_edit.hpp"
 #include "engine/parsimony/fitch.hpp"
+#include "engine/reconstruct/rough_residues.hpp"
 #include "engine/tasks/task_kind.hpp"
 
 namespace esr::inline analysis {
@@ -57,7 +58,7 @@ PruningStep run_step(const int& size, const Alignment& alignment, const Tree& wh
     for (Block& block : pruned.blocks)
         if (!block.lengths.empty()) block.lengths = keep_sequences(block_tree(whole, block), rows).length;
     return score_step(without_3di(kept), tree,
-                      residue_reconstructions(inline_executor(), kept, tree, pruned));
+                      rough_residue_reconstructions(inline_executor(), kept, tree, pruned));
 }
 
 const TaskKind kSteps("pruning", run_step);

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <memory>
 #include <tuple>
 #include <utility>
 
 #include "engine/fit/representatives.hpp"
 #include "engine/fit/space.hpp"
-#include "engine/fit/tiles.hpp"
+#include "engine/fit/turns.hpp"
 #include "engine/likelihood/schedule.hpp"
 #include "engine/tasks/task_kind.hpp"
 
@@ -134,14 +135,14 @@ using Measured = std::pair<Point, ColumnTerms>;
 
 Task<Probe, Measured> prepare_curvature(const Problem& problem, const Vector& x, int dense_branches,
                                         const ComponentLists& lists) {
-    const ParameterSpace space(problem);
-    const Setting optimum = space.at(x);
-    return [=, tiles = make_tiles(problem, Tiling::wide),
-            plan = plan_branches(problem.tree, space, optimum, dense_branches)](const Probe& task) {
+    const auto space = std::make_shared<const ParameterSpace>(problem);
+    const Setting optimum = space->at(x);
+    return [=, objective = whole_objective(problem, *space),
+            plan = plan_branches(problem.tree, *space, optimum, dense_branches)](const Probe& task) {
         const auto& [there, first, end] = task;
-        if (first < end) return Measured({}, column_terms(problem, space, optimum, plan, lists, first, end));
+        if (first < end) return Measured({}, column_terms(problem, *space, optimum, plan, lists, first, end));
         Point point{there};
-        evaluate_tiles(space, tiles, point);
+        objective(point);
         return Measured(std::move(point), ColumnTerms{});
     };
 }

@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "engine/core/error.hpp"
 #include "engine/fit/peaks.hpp"
 #include "engine/fit/representatives.hpp"
-#include "engine/fit/tiles.hpp"
 #include "engine/fit/tuning.hpp"
+#include "engine/fit/turns.hpp"
 #include "engine/fit/unlinked.hpp"
 #include "engine/tasks/task_kind.hpp"
 #include "models/categories.hpp"
@@ -22,17 +21,28 @@ Vector entries(const Vector& values, const std::vector<int>& places) {
     return vector_of(places, [&](int i) { return values[i]; });
 }
 
+bool takes_turns(const Problem& problem, const ComponentLists& lists) {
+    return lists.empty() && has_many_profiles(problem.partition);
+}
+
+/// The problem that decides the tiles' width.
+Problem tiled(const Problem& problem, const ComponentLists& lists) {
+    return takes_turns(problem, lists) ? for_turns(problem) : problem;
+}
+
 /// A task is a tile, and the values of its block's parameters. Its result is the gradient by those.
 Task<std::pair<std::size_t, Vector>, Point> prepare_tiles(const Problem& problem,
                                                           const ComponentLists& lists) {
     return [space = ParameterSpace(problem).with_counts_held(),
-            tiles = make_tiles(problem, Tiling::narrow, lists)](const std::pair<std::size_t, Vector>& task) {
+            add = takes_turns(problem, lists) ? add_columns_in_turns : add_columns,
+            tiles = make_tiles(tiled(problem, lists), Tiling::narrow, lists)](
+               const std::pair<std::size_t, Vector>& task) {
         const Schedule& schedule = tiles[task.first].schedule;
         const int block = schedule.components.front().block;
         const std::vector<int> own = space.parameters_of(block);
         Point point{space.start(), 0, Vector(space.size())};
         for (std::size_t k = 0; k < own.size(); ++k) point.x[own[k]] = task.second[k];
-        add_columns(space, space.at(point.x, block), schedule, point);
+        add(space, space.at(point.x, block), schedule, point);
         return Point{{}, point.value, entries(point.gradient, own)};
     };
 }
@@ -48,8 +58,8 @@ double final_gain(const Problem& problem) {
 /// The problem's likelihood, with each evaluation dealt to the workers.
 Objective dealt_objective(Executor& executor, const Problem& problem, const ParameterSpace& space,
                           const ComponentLists& lists = {}) {
-    return [job = kTiles.open(executor, problem, lists), blocks = tile_blocks(problem, Tiling::narrow, lists),
-            &space](Point& point) {
+    return [job = kTiles.open(executor, problem, lists),
+            blocks = tile_blocks(tiled(problem, lists), Tiling::narrow, lists), &space](Point& point) {
         std::vector<Point> parts(blocks.size());
         job.run(
             parts.size(),
@@ -68,15 +78,12 @@ Objective dealt_objective(Executor& executor, const Problem& problem, const Para
     };
 }
 
-double tree_length(const ParameterSpace& space, const Vector& x) {
-    return std::reduce(x.begin(), x.begin() + space.branches().count());
-}
-
 /// Whether the components that were chosen at one point may not serve at another.
 bool is_stale(const ParameterSpace& space, const Vector& chosen_at, const Vector& x) {
     const auto [shorter, longer] = std::minmax({tree_length(space, chosen_at), tree_length(space, x)});
     return separation(space, x, chosen_at) >= kStaleMove * space.size() ||
-           (longer > kLongTree && longer > std::sqrt(kStretch) * shorter);
+           ((is_long_tree(space, chosen_at) || is_long_tree(space, x)) &&
+            longer > std::sqrt(kStretch) * shorter);
 }
 
 /// Only a search needs its columns.
@@ -154,7 +161,7 @@ Landscape fit_until(double least_gain, std::optional<Depth> depth, Executor& exe
     for (;;) {
         const Outcome outcome =
             climb(surface, search, space.bounds(), space.rough_metric(), {.gain = least_gain}, save);
-        const bool is_costly = surface.approximate && tree_length(space, search.point.x) > kLongTree;
+        const bool is_costly = surface.is_costly(search.point.x);
         const auto look_around = is_costly ? approximate_surroundings : surroundings;
         Surroundings found = depth ? look_around(surface, search.point, *depth, left) : Surroundings();
         if (!found.higher || search.iterations >= Limits().iterations) {

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "engine/fit/count_space.hpp"
-#include "engine/fit/tiles.hpp"
 #include "engine/fit/tuning.hpp"
+#include "engine/fit/turns.hpp"
 #include "engine/numeric/quadrature.hpp"
 #include "engine/tasks/task_kind.hpp"
 #include "models/vectors.hpp"
@@ -14,11 +14,14 @@
 namespace esr::inline fit {
 namespace {
 
+/// Some columns, each with its list.
+using Choices = std::vector<std::pair<int, ColumnComponents>>;
+
 /// Chooses at some lengths, and also at those with the closed branches opened, since these hide explanations.
 class Chooser {
 public:
     Chooser(const Problem& problem, const Vector& x, Representation fidelity)
-        : problem_(problem), fidelity_(fidelity), tiles_(make_tiles(problem)) {
+        : problem_(problem), fidelity_(fidelity), tiles_(make_tiles(for_turns(problem))) {
         const ParameterSpace space(problem);
         const CountSpace counts(space, space.branches(), x);
         mixture_ = counts.setting().mixture;
@@ -32,23 +35,21 @@ public:
                 lengths_.resize(2, opened);
         }
         scales_ = {lengths_.front()};
-        if (!fidelity.when_stretched || std::reduce(scales_[0].begin(), scales_[0].end() - 1) < kLongTree)
-            return;
+        if (!fidelity.when_stretched || !is_long_tree(space, x)) return;
         for (const double factor : {1 / kStretch, kStretch}) {
             scales_.push_back(vector_of(lengths_.front(), [&](double length) { return factor * length; }));
             lengths_.push_back(scales_.back());
         }
     }
 
-    [[nodiscard]] std::vector<std::pair<int, ColumnComponents>> choose(std::size_t tile) const {
+    [[nodiscard]] Choices choose(std::size_t tile) const {
         const std::size_t count = mixture_.components.size();
         const std::vector<int>& columns = tiles_[tile].columns;
         std::vector candidates(columns.size(), std::vector<char>(count));
         for (const Vector& lengths : scales_) {
-            thread_likelihood().evaluate(tiles_[tile].schedule, mixture_, lengths);
-            const Vector shares = thread_likelihood().posteriors();
+            const std::vector<Vector> shares = shares_in_turns(tiles_[tile].schedule, mixture_, lengths);
             for (std::size_t k = 0; k < columns.size(); ++k)
-                mark_largest(std::span(shares).subspan(k * count, count), fidelity_.left_out, candidates[k]);
+                mark_largest(shares[k], fidelity_.left_out, candidates[k]);
         }
         return vector_of(counting(columns.size()), [&](int k) {
             return std::pair(columns[k], choose_among(columns[k], subset(mixture_, candidates[k])));
@@ -112,13 +113,37 @@ private:
     Vector moves_;                 ///< By node.
 };
 
-Task<std::size_t, std::vector<std::pair<int, ColumnComponents>>> prepare_choice(const Problem& problem,
-                                                                                const Vector& x,
-                                                                                Representation fidelity) {
+Task<std::size_t, Choices> prepare_choice(const Problem& problem, const Vector& x, Representation fidelity) {
     return [chooser = Chooser(problem, x, fidelity)](std::size_t tile) { return chooser.choose(tile); };
 }
 
 const TaskKind kChoices("representative components", prepare_choice);
+
+Task<std::size_t, Choices> prepare_likely(const Problem& problem, double left_out) {
+    return [left_out, lengths = problem.tree.length, mixture = expand(problem.partition),
+            tiles = make_tiles(for_turns(problem))](std::size_t t) {
+        const std::vector<Vector> shares = shares_in_turns(tiles[t].schedule, mixture, lengths);
+        return vector_of(counting(shares.size()), [&](int k) {
+            std::vector<char> likely(mixture.components.size());
+            mark_largest(shares[k], left_out, likely);
+            ColumnComponents list = tiles[t].schedule.components[k];
+            for (const Component& component : mixture.components)
+                if (likely[component.index] != 0) list.terms.push_back({component.index, 1});
+            return std::pair(tiles[t].columns[k], list);
+        });
+    };
+}
+
+const TaskKind kLikely("likely components", prepare_likely);
+
+ComponentLists chosen_lists(const auto& job, const Problem& problem) {
+    ComponentLists lists(problem.alignment.columns());
+    job.run(tile_blocks(for_turns(problem), Tiling::narrow).size(), std::identity(),
+            [&](std::size_t, const Choices& chosen) {
+                for (const auto& [column, components] : chosen) lists[column] = components;
+            });
+    return lists;
+}
 
 }  // namespace
 
@@ -146,14 +171,17 @@ bool has_many_profiles(const Partition& partition) {
 
 ComponentLists representative_components(Executor& executor, const Problem& problem, const Vector& x,
                                          Representation fidelity) {
-    ComponentLists lists(problem.alignment.columns());
-    kChoices.open(executor, problem, x, fidelity)
-        .run(tile_blocks(problem, Tiling::narrow).size(), std::identity(),
-             [&](std::size_t, const auto& chosen) {
-                 for (const auto& [column, components] : chosen) lists[column] = components;
-             });
-
-    return lists;
+    return chosen_lists(kChoices.open(executor, problem, x, fidelity), problem);
 }
+
+ComponentLists likely_components(Executor& executor, const Problem& problem, double left_out) {
+    return chosen_lists(kLikely.open(executor, problem, left_out), problem);
+}
+
+double tree_length(const ParameterSpace& space, const Vector& x) {
+    return std::reduce(x.begin(), x.begin() + space.branches().count());
+}
+
+bool is_long_tree(const ParameterSpace& space, const Vector& x) { return tree_length(space, x) > kLongTree; }
 
 }  // namespace esr::inline fit

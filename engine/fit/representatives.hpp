@@ -37,4 +37,13 @@ inline constexpr Representation kForStart{0.05, 0.02, false}, kForFit{0.003, 0.0
 ComponentLists representative_components(Executor& executor, const Problem& problem, const Vector& x,
                                          Representation fidelity);
 
+/// For each column, the components that make up all but `left_out` of it, at the problem's own values.
+ComponentLists likely_components(Executor& executor, const Problem& problem, double left_out);
+
+/// The sum of the free lengths.
+double tree_length(const ParameterSpace& space, const Vector& x);
+
+/// Whether that is over `kLongTree`, where the components that matter depend on the tree's scale.
+bool is_long_tree(const ParameterSpace& space, const Vector& x);
+
 }  // namespace esr::inline fit

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/fit/representatives.hpp"
 #include "engine/fit/tuning.hpp"
 
 namespace esr::inline fit {
+
+bool Surface::is_costly(const Vector& x) const { return approximate && is_long_tree(space, x); }
 
 double separation(const ParameterSpace& space, const Vector& a, const Vector& b) {
     double sum = 0;

@@ -25,6 +25,9 @@ struct Surface {
     [[nodiscard]] const std::vector<Column>& columns_near(const Vector& x) const {
         return approximate ? approximate(x).columns : columns;
     }
+
+    /// Whether an exact evaluation near x costs as much as a whole climb on the approximation.
+    [[nodiscard]] bool is_costly(const Vector& x) const;
 };
 
 /// About the log-likelihood between two points, were it a parabola with nothing to compensate.

@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "engine/core/parts.hpp"
-#include "engine/likelihood/likelihood.hpp"
+#include "engine/fit/representatives.hpp"
+#include "engine/fit/turns.hpp"
+#include "engine/reconstruct/rough_residues.hpp"
 #include "engine/tasks/task_kind.hpp"
 #include "models/vectors.hpp"
 
@@ -18,18 +20,8 @@ constexpr int kColumnsPerTask = 16;
 /// So many columns of one class keep the multipliers busy, and a tree of ordinary size in the cache.
 constexpr int kColumnsPerPass = 4;
 
-/// One mixture for each run of components that share an eigensystem and a block.
-std::vector<Mixture> by_class(const Mixture& mixture) {
-    std::vector<Mixture> classes;
-    for (Component component : mixture.components) {
-        const auto& system = mixture.systems[std::exchange(component.system, 0)];
-        if (classes.empty() || classes.back().systems[0] != system ||
-            classes.back().components[0].block != component.block)
-            classes.push_back({{system}});
-        classes.back().components.push_back(component);
-    }
-    return classes;
-}
+/// Of a column, in a rough reconstruction. A family's expected mistakes change by about as much.
+constexpr double kLeftOutShare = 1e-3;
 
 /// Appends every node's distribution, column by column. The classes take turns in the same memory, and each
 /// adds its part relative to the likeliest so far. For `residues_only` there must be just one column.
@@ -138,6 +130,15 @@ std::vector<Reconstruction> marginal_reconstructions(Executor& executor, const A
 std::vector<Reconstruction> residue_reconstructions(Executor& executor, const Alignment& alignment,
                                                     const Tree& tree, const Partition& partition) {
     return reconstructions(executor, alignment, tree, partition, {}, true);
+}
+
+std::vector<Reconstruction> rough_residue_reconstructions(Executor& executor, const Alignment& alignment,
+                                                          const Tree& tree, const Partition& partition) {
+    const ComponentLists lists =
+        has_many_profiles(partition) && !partition.is_unlinked()
+            ? likely_components(executor, {alignment, tree, partition}, kLeftOutShare)
+            : ComponentLists();
+    return reconstructions(executor, alignment, tree, partition, lists, true);
 }
 
 }  // namespace esr::inline reconstruct

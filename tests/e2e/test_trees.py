@@ -180,7 +180,7 @@ def test_auto_takes_the_best_of_the_screen(esr, tiny, tmp_path):
     wanted = [row["model"] for row in rows if row in rows[:3] or row == min(rows, key=lambda r: r["aic"])]
     summary = result("cv", *tiny.args, "-m", "auto", "--scheme", "sequence", "-o", tmp_path / "run.h5")
     assert [model["label"] for model in summary["models"]] == wanted
-    found = result("tree", "-s", tiny.alignment, "-m", "AUTO", "-o", tmp_path / "a")
+    found = result("tree", "-s", tiny.alignment, "-m", "AUTO", "--starts", 1, "-o", tmp_path / "a")
     assert found["model"] == found["screen"]["rows"][0]["model"]
 
 

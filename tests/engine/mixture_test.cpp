@@ -2,11 +2,14 @@
 
 #include <gtest/gtest.h>
 
+#include "engine/cv/refit/site_column.hpp"
+#include "engine/fit/peaks.hpp"
 #include "engine/fit/representatives.hpp"
-#include "engine/fit/tiles.hpp"
 #include "engine/fit/tuning.hpp"
+#include "engine/fit/turns.hpp"
 #include "engine/numeric/quadrature.hpp"
 #include "engine/numeric/variates.hpp"
+#include "engine/reconstruct/rough_residues.hpp"
 #include "engine/simulate/evolve.hpp"
 #include "models/vectors.hpp"
 #include "tests/support/fold_checks.hpp"
@@ -161,6 +164,95 @@ TEST(Lists, SlowFoldsAreWithinTheToleranceWhateverLetterIsHidden) {
         EXPECT_GT(tally.folds, 2);
         EXPECT_EQ(tally.failures, "");
     }
+}
+
+TEST(Lists, SlowOneExactGradientTakesAFoldToTheWholeMixturesPeak) {
+    const Problem problem = with_own_start(inline_executor(), mixture_family(12, 80, "LG+C20+G2"));
+    const Landscape whole = survey(inline_executor(), problem);
+    const Baseline baseline(problem, measure_curvature(inline_executor(), problem, whole.highest),
+                            whole.alternatives);
+    const std::vector<Swap> riskiest = riskiest_first(problem);
+    for (const Swap& swap : std::span(riskiest).first(4)) {
+        SiteColumn column(baseline, swap.cell.column);
+        const Fold fold = column.fold(swap.cell.sequence, true);
+        ASSERT_TRUE(is_represented(baseline, fold));
+        const Forecast exact = refit_exact(baseline, fold, {baseline.optimum.x}, true).forecast;
+        EXPECT_GT(distance(fold.before, exact, fold.truth), 1);
+        EXPECT_LT(
+            distance(refit_exact(baseline, fold, {baseline.optimum.x}, false).forecast, exact, fold.truth),
+            0.05);
+    }
+}
+
+/// Two blocks, of which the second has an invariable class and a speed of its own.
+Problem two_mixtures(int sequences, int columns) {
+    Problem problem = mixture_family(sequences, columns, "LG+C20+G4");
+    problem.partition.models.push_back(parse_model("WAG+C10+G2+I"));
+    problem.partition.blocks.push_back({1, 1.5, true});
+    for (int j = 0; j < columns; ++j) problem.partition.block_by_column.push_back(j % 2);
+    return problem;
+}
+
+TEST(Turns, GiveTheLikelihoodAndGradientOfAllComponentsAtOnce) {
+    const Problem problem = two_mixtures(24, 240);
+    const ParameterSpace space(problem);
+    const Setting setting = space.at(space.start());
+    const Point together = evaluated(problem, setting.x);
+    Point in_turns{setting.x};
+    whole_objective(problem, space)(in_turns);
+    EXPECT_NEAR(in_turns.value, together.value, 1e-8);
+    for (int i = 0; i < space.size(); ++i)
+        EXPECT_NEAR(in_turns.gradient[i], together.gradient[i], 1e-8 * (1 + std::abs(together.gradient[i])));
+
+    for (const Tile& tile : make_tiles(for_turns(problem))) {
+        // A smaller tile would not take turns.
+        EXPECT_GT(tile.schedule.slots * setting.mixture.components.size(), 1e5);
+        Likelihood likelihood;
+        likelihood.evaluate(tile.schedule, setting.mixture, setting.lengths);
+        const Vector expected = likelihood.posteriors();
+        std::size_t i = 0;
+        for (const Vector& shares : shares_in_turns(tile.schedule, setting.mixture, setting.lengths))
+            for (const double share : shares) ASSERT_NEAR(share, expected[i++], 1e-10);
+        EXPECT_EQ(i, expected.size());
+    }
+}
+
+TEST(Turns, GiveEachComponentsPartOfEveryTipsDistribution) {
+    const Problem problem = two_mixtures(7, 12);
+    const Mixture mixture = expand(problem.partition);
+    const std::vector<int> tips = tips_by_sequence(problem.tree);
+    for (const Column& column : columns_of(problem.alignment, problem.partition)) {
+        const Schedule schedule = separate_schedule(problem.tree, std::array{column});
+        const TipRatios found = tip_ratios_in_turns(schedule, mixture, problem.tree.length, tips);
+        Likelihood likelihood;
+        likelihood.evaluate(schedule, mixture, problem.tree.length);
+        likelihood.distribute();
+        const Vector posteriors = likelihood.posteriors();
+        for (int c = 0; c < std::ssize(posteriors); ++c) {
+            EXPECT_NEAR(found.posteriors[c], posteriors[c], 1e-12);
+            for (std::size_t i = 0; i < tips.size(); ++i) {
+                const double expected = sum_of(likelihood.tip_ratios(tips[i], 0, c));
+                EXPECT_NEAR(sum_of(found.ratios[c][i]), expected, 1e-9 * (1 + expected));
+            }
+        }
+    }
+}
+
+TEST(Lists, RoughResiduesExpectAsManyMistakesAsExactOnes) {
+    const auto [alignment, tree, partition, fixed] = two_mixtures(20, 40);
+    const auto expected_mistakes = [](const std::vector<Reconstruction>& nodes) {
+        double sum = 0;
+        for (const Reconstruction& node : nodes)
+            for (const Distribution& cell : node)
+                if (const double best = std::ranges::max(cell); best > 0) sum += 1 - best;
+        return sum;
+    };
+    const double exact =
+        expected_mistakes(residue_reconstructions(inline_executor(), alignment, tree, partition));
+    const double rough =
+        expected_mistakes(rough_residue_reconstructions(inline_executor(), alignment, tree, partition));
+    EXPECT_NE(rough, exact);
+    EXPECT_NEAR(rough / exact, 1, 2e-3);
 }
 
 TEST(Lists, ClassesInTurnGiveTheDistributionsOfAllAtOnce) {

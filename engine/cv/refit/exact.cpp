@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <optional>
 
 #include "engine/cv/refit/risk.hpp"
 #include "engine/cv/refit/tuning.hpp"
 #include "engine/fit/fit.hpp"
 #include "engine/fit/peaks.hpp"
 #include "engine/fit/rate_peaks.hpp"
+#include "engine/fit/representatives.hpp"
+#include "engine/fit/turns.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline cv::inline refit {
@@ -45,6 +48,7 @@ public:
 
     /// `ridge`, if given, is a peak from which a ridge leads to the start.
     void climb(const Vector& start, bool guided, const Point* ridge = nullptr) {
+        if (on_approximation_) return check_on_approximation(start, guided, ridge);
         Search search{{within(surface_.bounds, start)}};
         Metric metric = guided ? *guide_ : surface_.space.rough_metric();
         // Along a ridge the approximation's small errors could lead anywhere.
@@ -54,9 +58,7 @@ public:
         if (approaches && std::ranges::any_of(peaks_, is_at)) return;
         surface_.objective(search.point);
         const double start_value = search.point.value - approached;
-        const auto is_back = [&](const Point& point) {
-            return is_on_known_peak(point) || (ridge != nullptr && slopes_to(*ridge, search));
-        };
+        const auto is_back = [&](const Point&) { return has_returned(search, ridge); };
         Outcome outcome = fit::climb(
             surface_, search, surface_.bounds, metric,
             {surface_.approximate ? kTie / 10 : kRidgeGain, guided ? kMostGuidedSteps : kMostSteps, is_back});
@@ -67,15 +69,23 @@ public:
                                {kRidgeGain, kMostSteps, is_back});
         }
         if (is_back(search.point)) return;
-        const Vector next =
-            advance(search.point.x, propose(search, surface_.bounds, metric).step, 1, surface_.bounds);
-        Forecast forecast = forecast_at(surface_.space, fold_, search.point.x);
-        const double error = distance(forecast, forecast_at(surface_.space, fold_, next), fold_.truth);
-        // The last steps can fail for rounding alone.
-        const bool converged = outcome.converged || std::abs(outcome.remaining_gain) < 1e-9;
-        const double gain = search.point.value - start_value;
-        peaks_.push_back({std::move(search.point), std::move(forecast), search.iterations, gain, error,
-                          converged, guided});
+        add_peak(std::move(search), outcome, metric, start_value, guided);
+    }
+
+    /// The first climb, with one exact evaluation. The approximation is tilted to that, and from then on
+    /// stands for the likelihood. It can only show that there is no other peak, so any doubt ends the search.
+    void climb_on_approximation(const Vector& start) {
+        Search search{{within(surface_.bounds, start)}};
+        const double approached = approach(surface_, search, *guide_, kTilt / 50);
+        surface_.objective(search.point);
+        const double start_value = search.point.value - approached;
+        surface_.objective = tilted(surface_, search.point);
+        on_approximation_ = true;
+        const Vector uncorrected = search.point.x;
+        const Outcome outcome =
+            maximise(search, surface_.objective, surface_.bounds, *guide_, {kTie / 10, kMostGuidedSteps});
+        add_peak(std::move(search), outcome, *guide_, start_value, true);
+        gave_up_ = top().gain - approached > kTilt || distance_from(top(), uncorrected) > kMostCorrection;
     }
 
     /// From now on, another explanation of some column ends the search, and with `on_ridges` so does a ridge.
@@ -95,6 +105,10 @@ public:
     [[nodiscard]] bool leads_back(const Peak& peak, const Vector& x, double change) const {
         return trusted_ != nullptr && peak.guided && is_downhill(*trusted_, peak.point, x, change);
     }
+
+    /// For a first peak that is the end of a fit under many profiles. That fit has climbed from the other
+    /// rates already, and representative components are enough to find the starts for other explanations.
+    void follow_fit(std::vector<Column> represented) { represented_ = std::move(represented); }
 
     /// A peak near x is known to be lower.
     void rule_out(Vector x) { starts_.push_back(std::move(x)); }
@@ -137,7 +151,9 @@ public:
             climb_around(from, nearby);
             if (gave_up_) return;
             for (const Vector& x :
-                 other_rates(surface_.tree, surface_.space, from.point.x, surface_.columns, 0.1)) {
+                 follows_fit(from.point)
+                     ? std::vector<Vector>()
+                     : other_rates(surface_.tree, surface_.space, from.point.x, surface_.columns, 0.1)) {
                 // The table's own errors move a forecast a little.
                 if (distance_from(from, x) > 3 * kSameForecast) climb(x, false);
             }
@@ -166,6 +182,41 @@ public:
     }
 
 private:
+    void add_peak(Search search, Outcome outcome, const Metric& metric, double start_value, bool guided) {
+        const Vector next =
+            advance(search.point.x, propose(search, surface_.bounds, metric).step, 1, surface_.bounds);
+        Forecast forecast = forecast_at(surface_.space, fold_, search.point.x);
+        const double error = distance(forecast, forecast_at(surface_.space, fold_, next), fold_.truth);
+        // The last steps can fail for rounding alone.
+        const bool converged = outcome.converged || std::abs(outcome.remaining_gain) < 1e-9;
+        const double gain = search.point.value - start_value;
+        peaks_.push_back({std::move(search.point), std::move(forecast), search.iterations, gain, error,
+                          converged, guided});
+    }
+
+    /// Gives up unless a start is clearly lower than the peak, and leads back to it.
+    void check_on_approximation(const Vector& start, bool guided, const Point* ridge) {
+        // The approximation holds only where the full fit's curvature does.
+        gave_up_ = gave_up_ || !guided;
+        if (gave_up_) return;
+        Search search{{within(surface_.bounds, start)}};
+        surface_.objective(search.point);
+        gave_up_ = search.point.value > top().point.value - kTilt;
+        if (gave_up_) return;
+        const auto is_back = [&](const Point&) { return has_returned(search, ridge); };
+        maximise(search, surface_.objective, surface_.bounds, *guide_,
+                 {kTie / 10, kMostGuidedSteps, is_back});
+        gave_up_ = !is_back(search.point) && apart(search.point.x, top().point.x) >= kSamePeak;
+    }
+
+    [[nodiscard]] bool follows_fit(const Point& peak) const {
+        return !represented_.empty() && &peak == &first().point;
+    }
+
+    [[nodiscard]] bool has_returned(const Search& search, const Point* ridge) const {
+        return is_on_known_peak(search.point) || (ridge != nullptr && slopes_to(*ridge, search));
+    }
+
     [[nodiscard]] bool is_known(const Vector& x) const {
         return std::ranges::any_of(starts_,
                                    [&](const Vector& start) { return apart(x, start) < kSameStart; }) ||
@@ -199,7 +250,7 @@ private:
                                    space,
                                    Junctions(surface_.tree, edges_),
                                    peak.gradient,
-                                   surface_.columns_near(peak.x),
+                                   follows_fit(peak) ? represented_ : surface_.columns_near(peak.x),
                                    {},
                                    hidden_cell(fold_.holdout)},
                                   counting(space.size()), kWholeTreeWindow);
@@ -218,9 +269,11 @@ private:
     const Branches& edges_;
     const Metric* guide_;
     const Baseline* trusted_ = nullptr;
+    bool on_approximation_ = false;
     bool gives_up_ = false;
     bool gives_up_on_ridges_ = false;
     bool gave_up_ = false;
+    std::vector<Column> represented_;  ///< At the first peak, if that is the end of a fit.
     std::vector<Vector> starts_;
     std::deque<Peak> peaks_;  ///< A climb leaves references to the others valid.
 };
@@ -242,9 +295,13 @@ bool is_loosely_joined(const Baseline& baseline, Holdout holdout) {
                                [&](int b) { return std::ranges::count(baseline.loosely_joined, b) > 0; });
 }
 
-}  // namespace
+/// What a search trusts: nothing; the full fit's curvature; or the representative components as well.
+enum class Trust : std::uint8_t { nothing, curvature, representatives };
 
-Refit refit_exact(const Baseline& baseline, const Fold& fold, const PartialRefit& from, bool thorough) {
+/// Empty if the search cannot tell which peak is the highest.
+std::optional<Refit> highest_peak(const Baseline& baseline, const Fold& fold, const PartialRefit& from,
+                                  Trust trust) {
+    const bool thorough = trust == Trust::nothing;
     // Beside the climbs, a search of the whole tree costs too much only if each residue has a fold.
     const bool everywhere = thorough || baseline.fits_quickly || hidden_cell(fold.holdout).column == kNone ||
                             slides_far(baseline, from.x) || is_loosely_joined(baseline, fold.holdout);
@@ -263,9 +320,9 @@ Refit refit_exact(const Baseline& baseline, const Fold& fold, const PartialRefit
     if (!thorough) peaks.trust_curvature(baseline);
     // Where few data place the junctions, one ridge leads to others all over the tree.
     if (baseline.fits_quickly) peaks.give_up_early(baseline.is_small && !baseline.beside_fragments.empty());
-    peaks.climb(from.x, true);
+    trust == Trust::representatives ? peaks.climb_on_approximation(from.x) : peaks.climb(from.x, true);
     const double gain = from.gain + peaks.top().gain;
-    if (moves_everything(baseline, gain)) return refit_afresh(baseline, fold);
+    if (moves_everything(baseline, gain)) return std::nullopt;
     // Only then could another peak gain much more from the refit than this one has.
     const bool unsettling = fold.needs_closed_branches || gain > kUnsettlingGain;
     for (int k = 0; k < std::ssize(baseline.alternatives); ++k) {
@@ -296,20 +353,34 @@ Refit refit_exact(const Baseline& baseline, const Fold& fold, const PartialRefit
     } else {
         peaks.search([&](const Point& peak) { return new_alternatives(baseline, fold, peak, peak.x, gain); });
     }
-    if (peaks.gave_up()) return refit_afresh(baseline, fold);
-    return peaks.tied() || !peaks.top().converged ? refit_afresh(baseline, fold) : peaks.result();
+    if (peaks.gave_up() || peaks.tied() || !peaks.top().converged) return std::nullopt;
+    return peaks.result();
+}
+
+}  // namespace
+
+Refit refit_exact(const Baseline& baseline, const Fold& fold, const PartialRefit& from, bool thorough) {
+    std::optional<Refit> refit;
+    if (!thorough && is_represented(baseline, fold))
+        refit = highest_peak(baseline, fold, from, Trust::representatives);
+    if (!refit) refit = highest_peak(baseline, fold, from, thorough ? Trust::nothing : Trust::curvature);
+    return refit ? *std::move(refit) : refit_afresh(baseline, fold);
 }
 
 Refit refit_afresh(const Baseline& baseline, const Fold& fold) {
     const Problem problem = with_own_start(inline_executor(), training_problem(baseline, fold.holdout));
     const Fit fitted = fit_model(inline_executor(), problem);
     const ParameterSpace space(problem);
-    const std::vector<Tile> tiles = make_tiles(problem, Tiling::wide);
-    const Objective objective = [&](Point& point) { evaluate_tiles(space, tiles, point); };
+    const Objective objective = whole_objective(problem, space);
     PeakSearch peaks(
         {problem.tree, space, training_columns(baseline, fold.holdout), objective, space.bounds()}, fold,
         space.branches(), nullptr);
     peaks.climb(space.read(fitted.tree.length, fitted.partition), false);
+    if (has_many_profiles(problem.partition)) {
+        peaks.follow_fit(columns_of(
+            problem.alignment, problem.partition,
+            representative_components(inline_executor(), problem, peaks.first().point.x, kForFit)));
+    }
     peaks.search();
     Refit refit = peaks.result();
     refit.steps += fitted.convergence.iterations;

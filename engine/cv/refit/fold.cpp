@@ -6,6 +6,8 @@
 #include <optional>
 
 #include "engine/cv/refit/tuning.hpp"
+#include "engine/fit/representatives.hpp"
+#include "engine/fit/turns.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline cv::inline refit {
@@ -130,6 +132,9 @@ TileComponents relevant_components(const Baseline& baseline, Holdout holdout) {
 }
 
 Objective training_objective(const Baseline& baseline, Holdout holdout, const TileComponents& components) {
+    if (components.empty() && has_many_profiles(baseline.problem.partition))
+        return whole_objective(training_problem(baseline, holdout), baseline.space);
+
     struct Part {
         const Tile* tile;
         std::optional<Schedule> changed;

@@ -6,6 +6,7 @@
 
 #include "engine/cv/refit/tuning.hpp"
 #include "engine/fit/representatives.hpp"
+#include "engine/fit/turns.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline cv::inline refit {
@@ -22,6 +23,9 @@ bool is_closed(const Baseline& baseline, int node) {
     return baseline.optimum.lengths[node] * baseline.space.across()[node] < 1;
 }
 
+/// Each column leaves its workspaces to the thread's next, since new memory must be mapped and cleared.
+thread_local Likelihood spare_whole, spare_hidden;
+
 }  // namespace
 
 SiteColumn::SiteColumn(const Baseline& baseline, int column)
@@ -30,7 +34,9 @@ SiteColumn::SiteColumn(const Baseline& baseline, int column)
       whole_schedule_(separate_schedule(baseline.problem.tree, std::array{baseline.columns[column]})),
       hidden_schedule_(whole_schedule_),
       blank_(baseline.problem.tree.size(), 1),
-      closed_below_(baseline.problem.tree.size()) {
+      closed_below_(baseline.problem.tree.size()),
+      whole_(std::exchange(spare_whole, {})),
+      hidden_(std::exchange(spare_hidden, {})) {
     const Tree& tree = baseline.problem.tree;
     for (int node = 0; node < tree.root(); ++node) {
         if (tree.is_tip(node) && baseline.columns[column][tree.sequence[node]] != kAnyState) blank_[node] = 0;
@@ -41,49 +47,43 @@ SiteColumn::SiteColumn(const Baseline& baseline, int column)
     choose_components();
 }
 
+SiteColumn::~SiteColumn() {
+    spare_whole = std::move(whole_);
+    spare_hidden = std::move(hidden_);
+}
+
 void SiteColumn::choose_components() {
     const Setting& optimum = baseline_.optimum;
-    Likelihood& likelihood = thread_likelihood();
-    likelihood.evaluate(whole_schedule_, optimum.mixture, optimum.lengths);
-    likelihood.distribute();
-    const std::vector<Component>& components = optimum.mixture.components;
-    Vector largest = likelihood.posteriors();
-    Vector sums;
-    for (const int tip : baseline_.tips) {
-        const auto share = [&](const Component& c) { return sum_of(likelihood.tip_ratios(tip, 0, c.index)); };
-        const Vector shares = vector_of(components, share);
-        sums.push_back(sum_of(shares));
-        for (const Component& c : components)
-            largest[c.index] = std::max(largest[c.index], shares[c.index] / sums.back());
-    }
-    for (const Component& c : components)
-        live_.push_back(static_cast<char>(is_relevant(
-            c, largest[c.index], baseline_.represented.empty() ? kNegligibleShare : kUnlikelyShare)));
-    for (std::size_t sequence = 0; sequence < sums.size(); ++sequence) {
-        const int tip = baseline_.tips[sequence];
-        unrefitted_.push_back({likelihood.distribution(tip, 0)});
-        for (const Component& c : components) {
-            for (int a = 0; live_[c.index] == 0 && a < kStates; ++a) {
-                unrefitted_.back().held[a] += likelihood.tip_ratios(tip, 0, c.index)[a] / sums[sequence];
-            }
-        }
+    const TipRatios all =
+        tip_ratios_in_turns(whole_schedule_, optimum.mixture, optimum.lengths, baseline_.tips);
+    const std::vector<StateVector> odds = all.odds();
+    const Vector sums = vector_of(odds, [](const StateVector& tip) { return sum_of(tip); });
+    for (const StateVector& tip : odds) unrefitted_.push_back({normalised(tip, NAN)});
+    for (const Component& c : optimum.mixture.components) {
+        const std::vector<StateVector>& ratios = all.ratios[c.index];
+        double largest = all.posteriors[c.index];
+        for (std::size_t i = 0; i < sums.size(); ++i)
+            largest = std::max(largest, sum_of(ratios[i]) / sums[i]);
+        live_.push_back(static_cast<char>(
+            is_relevant(c, largest, baseline_.represented.empty() ? kNegligibleShare : kUnlikelyShare)));
+        for (std::size_t i = 0; live_.back() == 0 && i < sums.size(); ++i)
+            for (int a = 0; a < kStates; ++a) unrefitted_[i].held[a] += ratios[i][a] / sums[i];
     }
     mixture_ = subset(optimum.mixture, live_);
 }
 
 void SiteColumn::compare_alternatives() {
     const Column& column = baseline_.columns[column_];
-    Likelihood& likelihood = thread_likelihood();
     // Under many profiles the components that are not live keep their part, as in a first-order forecast.
     const bool live_only = !baseline_.represented.empty();
     const auto each_tip = [&](const Vector& x, const auto& visit) {
         Setting setting = baseline_.space.at(x);
         if (live_only) setting.mixture = subset(setting.mixture, live_);
-        likelihood.evaluate(whole_schedule_, setting.mixture, setting.lengths);
-        likelihood.distribute();
+        const std::vector<StateVector> odds =
+            tip_ratios_in_turns(whole_schedule_, setting.mixture, setting.lengths, baseline_.tips).odds();
         for (std::size_t i = 0; i < column.size(); ++i) {
             if (column[i] == kAnyState) continue;
-            const StateVector there = likelihood.distribution(baseline_.tips[i], 0);
+            const StateVector there = normalised(odds[i], NAN);
             visit(unrefitted_[i], live_only ? with_held(there, unrefitted_[i].held) : there, column[i]);
         }
     };

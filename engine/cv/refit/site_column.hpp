@@ -12,6 +12,9 @@ namespace esr::inline cv::inline refit {
 class SiteColumn {
 public:
     SiteColumn(const Baseline& baseline, int column);
+    SiteColumn(const SiteColumn&) = delete;
+    SiteColumn& operator=(const SiteColumn&) = delete;
+    ~SiteColumn();
 
     /// The tip's distribution at the full fit.
     [[nodiscard]] StateVector unrefitted(int sequence) const { return unrefitted_[sequence].distribution; }

@@ -40,7 +40,7 @@ inline constexpr double kAffectedSlope = 0.02;
 /// column.
 inline constexpr double kNegligibleShare = 1e-4;
 /// Under many profiles it is this share; and in its further steps, a fold's own column leaves out as much in
-/// all.
+/// all. Ten times as much puts folds that open a branch outside the tolerance.
 inline constexpr double kUnlikelyShare = 1e-3;
 /// A branch is in the window if hiding the residue moves the posterior at its top by this much.
 inline constexpr double kLeastShift = 0.01;
@@ -123,6 +123,9 @@ inline constexpr int kMostGuidedSteps = 150;
 inline constexpr double kUnsettlingGain = 0.1;
 /// As `kLocalWindow`, for a search of the whole tree.
 inline constexpr double kWholeTreeWindow = 0.03;
+/// The representative components err by a few hundredths of how far they carry a fold. So one exact gradient
+/// is enough if it corrects the forecast by less than this, in units of the tolerance.
+inline constexpr double kMostCorrection = 3;
 /// Starts closer than this in every parameter, relatively, lead to the same peak.
 inline constexpr double kSameStart = 0.2;
 /// A climb that comes this close to a higher point is on its peak.
