@@ -175,6 +175,7 @@ ComponentLists representative_components(Executor& executor, const Problem& prob
 }
 
 ComponentLists likely_components(Executor& executor, const Problem& problem, double left_out) {
+    if (problem.partition.is_unlinked()) return {};
     return chosen_lists(kLikely.open(executor, problem, left_out), problem);
 }
 

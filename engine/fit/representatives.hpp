@@ -37,7 +37,8 @@ inline constexpr Representation kForStart{0.05, 0.02, false}, kForFit{0.003, 0.0
 ComponentLists representative_components(Executor& executor, const Problem& problem, const Vector& x,
                                          Representation fidelity);
 
-/// For each column, the components that make up all but `left_out` of it, at the problem's own values.
+/// For each column, the components that make up all but `left_out` of it, at the problem's own values. No
+/// lists where the blocks have lengths of their own.
 ComponentLists likely_components(Executor& executor, const Problem& problem, double left_out);
 
 /// The sum of the free lengths.

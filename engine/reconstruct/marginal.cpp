@@ -135,7 +135,7 @@ std::vector<Reconstruction> residue_reconstructions(Executor& executor, const Al
 std::vector<Reconstruction> rough_residue_reconstructions(Executor& executor, const Alignment& alignment,
                                                           const Tree& tree, const Partition& partition) {
     const ComponentLists lists =
-        has_many_profiles(partition) && !partition.is_unlinked()
+        has_many_profiles(partition)
             ? likely_components(executor, {alignment, tree, partition}, kLeftOutShare)
             : ComponentLists();
     return reconstructions(executor, alignment, tree, partition, lists, true);

@@ -63,21 +63,6 @@ std::vector<SiteChange> edits(const std::string& from, const std::string& to) {
     return changes;
 }
 
-ComponentLists likely_components(const Problem& problem) {
-    if (problem.partition.is_unlinked()) return {};
-    const Mixture mixture = expand(problem.partition);
-    return vector_of(columns_of(problem.alignment, problem.partition), [&](const Column& column) {
-        const Schedule schedule = shared_schedule(problem.tree, std::span(&column, 1));
-        thread_likelihood().evaluate(schedule, mixture, problem.tree.length);
-        std::vector<char> likely(mixture.components.size());
-        mark_largest(thread_likelihood().posteriors(), kUnlikelyShare, likely);
-        ColumnComponents list = column.components;
-        for (const Component& component : subset(mixture, likely).components)
-            list.terms.push_back({component.index, 1});
-        return list;
-    });
-}
-
 /// The distributions of some nodes' counterparts in another tree. The problem has the rooted tree of those
 /// nodes.
 std::vector<Reconstruction> reconstruct_on(const Tree& topology, const Problem& held,
@@ -197,7 +182,8 @@ void compare_trees(Executor& executor, Robustness& robustness, const Ancestors& 
     const std::vector<std::pair<Tree, int>> distinct = distinct_topologies(trees, wanted);
     std::vector tallies(robustness.nodes.size(), std::vector<Tally>(held.alignment.columns()));
     kOtherTrees
-        .open(executor, held, vector_of(robustness.nodes, &NodeRobustness::node), likely_components(held))
+        .open(executor, held, vector_of(robustness.nodes, &NodeRobustness::node),
+              likely_components(executor, held, kUnlikelyShare))
         .run(
             distinct.size(), [&](std::size_t task) { return distinct[task].first; },
             [&](std::size_t task, const std::vector<Reconstruction>& nodes) {

@@ -76,7 +76,7 @@ public:
     /// stands for the likelihood. It can only show that there is no other peak, so any doubt ends the search.
     void climb_on_approximation(const Vector& start) {
         Search search{{within(surface_.bounds, start)}};
-        const double approached = approach(surface_, search, *guide_, kTilt / 50);
+        const double approached = approach(surface_, search, *guide_, 2 * kTilt);
         surface_.objective(search.point);
         const double start_value = search.point.value - approached;
         surface_.objective = tilted(surface_, search.point);

@@ -12,11 +12,8 @@ namespace esr::inline cv::inline refit {
 
 namespace {
 
-/// Its messages outlast the forecasts between two evaluations, so it cannot be the thread's usual one.
-Likelihood& surrogate_likelihood() {
-    thread_local Likelihood likelihood;
-    return likelihood;
-}
+/// Their messages outlast the forecasts between two evaluations, so neither can be the thread's usual one.
+thread_local Likelihood exact_columns_workspace, own_columns_workspace;
 
 const ComponentLists kNoLists;
 
@@ -37,7 +34,8 @@ Surrogate::Surrogate(const Baseline& baseline, const Fold& fold)
       fold_(fold),
       exact_(baseline.columns.size()),
       in_window_(baseline.problem.tree.size(), fold.affected.empty() ? 1 : 0),
-      likelihood_(surrogate_likelihood()) {
+      likelihood_(exact_columns_workspace),
+      own_likelihood_(own_columns_workspace) {
     const Tree& tree = baseline.problem.tree;
     for (int node : fold.affected) {
         for (; node != kNone && in_window_[node] == 0; node = tree.parent[node]) in_window_[node] = 1;
@@ -151,7 +149,13 @@ void Surrogate::rebuild() {
         baseline_.mark_relevant(j, components_);
     }
     whole_.assign(columns.size(), 1);
-    columns.insert(columns.end(), hidden.begin(), hidden.end());
+    if (!represented || fold_.holdout.sequence == kNone) {
+        columns.insert(columns.end(), hidden.begin(), hidden.end());
+    } else if (own_schedule_.steps.empty()) {
+        own_schedule_ = shared_schedule(tree, hidden);
+        own_likelihood_.evaluate(own_schedule_, optimum.mixture, optimum.lengths);
+        own_is_fresh_ = true;
+    }
     whole_.resize(columns.size(), 0);
     training_.resize(columns.size(), fold_.holdout.sequence == kNone ? 0 : 1);
     schedule_ = shared_schedule(tree, columns);
@@ -159,11 +163,26 @@ void Surrogate::rebuild() {
     likelihood_.evaluate(schedule_, mixture_, optimum.lengths);
 
     whole_at_optimum_ = differentiate(whole_, optimum);
-    training_origin_ = dot(training_, likelihood_.column_log_likelihoods());
     // Over the whole tree, the columns left out are the same in the training data as in the whole data.
-    slope_ = std::ssize(window_) == tree.size() && !represented
-                 ? difference(baseline_.curvature.optimum.gradient, whole_at_optimum_.gradient)
-                 : difference(fold_.gradient, differentiate(training_, optimum).gradient);
+    if (std::ssize(window_) == tree.size() && !represented) {
+        training_origin_ = dot(training_, likelihood_.column_log_likelihoods());
+        slope_ = difference(baseline_.curvature.optimum.gradient, whole_at_optimum_.gradient);
+        return;
+    }
+    Point training = differentiate(training_, optimum);
+    add_own_columns(optimum, training);
+    training_origin_ = training.value;
+    slope_ = difference(fold_.gradient, training.gradient);
+}
+
+void Surrogate::add_own_columns(const Setting& setting, Point& point) {
+    if (own_schedule_.steps.empty()) return;
+    if (!std::exchange(own_is_fresh_, false))
+        own_likelihood_.update(window_, setting.mixture, setting.lengths);
+    Gradient sums = baseline_.space.zero_gradient();
+    own_likelihood_.differentiate(sums, {.nodes = window_});
+    point.value += sum_of(own_likelihood_.column_log_likelihoods());
+    add_scaled(point.gradient, 1, baseline_.space.chain(sums, setting));
 }
 
 Point Surrogate::differentiate(const Vector& weights, const Setting& setting) {
@@ -211,7 +230,9 @@ void Surrogate::evaluate(Point& point) {
     add_scaled(near, fraction, step);
     add_scaled(bend, -1 / fraction,
                difference(windowed(whole_, baseline_.space.at(near)).gradient, whole_at_optimum_.gradient));
-    const Point exact = windowed(training_, baseline_.space.at(point.x));
+    const Setting setting = baseline_.space.at(point.x);
+    Point exact = windowed(training_, setting);
+    add_own_columns(setting, exact);
     point.value = exact.value - training_origin_ + dot(slope_, step) + dot(bend, step) / 2;
     point.gradient = exact.gradient;
     add_scaled(point.gradient, 1, slope_);
