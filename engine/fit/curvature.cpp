@@ -126,6 +126,7 @@ ColumnTerms column_terms(const Problem& problem, const ParameterSpace& space, co
 
 /// The size of a difference, in rough standard errors.
 constexpr double kProbeSize = 1e-5;
+constexpr int kDenserUnderProfiles = 3;
 constexpr std::size_t kMostColumnTasks = 256;
 constexpr double kLeastCorrelation = 3e-4;
 
@@ -241,6 +242,8 @@ void match_stretch(const Point& base, const Point& stretched, int branches, Spar
 
 Curvature measure_curvature(Executor& executor, const Problem& problem, const Fit& full, int dense_branches) {
     const ParameterSpace space(problem);
+    // A column's components couple distant branches in more ways than a few stretches can stand for.
+    if (has_many_profiles(problem.partition)) dense_branches *= kDenserUnderProfiles;
     const Setting optimum = space.at(space.read(full.tree.length, full.partition));
     const BranchPlan plan = plan_branches(problem.tree, space, optimum, dense_branches);
     std::vector<Point> points = probe_points(space, optimum.x, !plan.stretches.empty());

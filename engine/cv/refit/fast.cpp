@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 #include <variant>
 
 #include "engine/cv/refit/risk.hpp"
@@ -57,10 +58,27 @@ public:
 
     /// The refit, unless the training likelihood may have another peak as high.
     [[nodiscard]] Result if_highest(Refit refit) const {
-        const double gain = std::max(first_gain_, search_.point.value - origin_);
-        if (may_have_other_peak(baseline_, fold_, search_.point, target_, gain))
-            return PartialRefit{target_, gain};
+        if (may_have_other_peak(baseline_, fold_, search_.point, target_, gain()))
+            return PartialRefit{target_, gain()};
         return refit;
+    }
+
+    /// The same for a fold that has been refitted on few components. They were chosen near the full fit, so
+    /// it is checked under all of them if it has opened a branch, and needs the exact refit if it opened that
+    /// wide.
+    [[nodiscard]] Result if_represented_well(Refit refit, double effect) const {
+        const Branches& branches = baseline_.space.branches();
+        double opened = 0;
+        for (int b = 0; b < branches.count(); ++b) {
+            if (baseline_.opened[b] > baseline_.optimum.x[b])
+                opened = std::max(opened, (target_[b] - baseline_.optimum.x[b]) * branches.columns[b]);
+        }
+        if (opened < kCheckedOpening) return if_highest(std::move(refit));
+        const Forecast rough = std::exchange(refit.forecast, forecast_at(baseline_.space, fold_, target_));
+        if (distance(rough, refit.forecast, fold_.truth) > kMargin ||
+            (opened > kFarSlide && kOpeningError * opened * effect > kMargin))
+            return PartialRefit{target_, gain()};
+        return if_highest(std::move(refit));
     }
 
     /// From the full fit to the target, but for branches beside fragments far from a site fold's tip. Those
@@ -139,6 +157,8 @@ public:
     }
 
 private:
+    [[nodiscard]] double gain() const { return std::max(first_gain_, search_.point.value - origin_); }
+
     /// A site fold affects the branches near its tip, and any other fold all of them. One whose upper end
     /// is pinned by an identical sequence shows only in its slope.
     [[nodiscard]] bool is_affected(int b) const {
@@ -201,6 +221,21 @@ double exact_threshold(const Baseline& baseline, double effect) {
     return kExactColumnChange / std::sqrt(std::max(1.0, effect / kLargeEffect) * caution(baseline));
 }
 
+/// The share of a fold's effect by which the columns that are left to the quadratic may err under many
+/// profiles. On a long branch their components saturate at different rates, so the curvature changes about as
+/// the length.
+double quadratic_error(const Baseline& baseline, const Fold& fold, const Vector& step) {
+    double gain = 0, bent = 0;
+    for (int b = 0; b < baseline.space.branches().count(); ++b) {
+        const double own = (fold.gradient[b] - baseline.curvature.optimum.gradient[b]) * step[b];
+        gain += std::abs(own);
+        if (baseline.optimum.x[b] > kLongBranch) bent += std::abs(own * step[b]) / baseline.optimum.x[b];
+    }
+    const bool is_dense = baseline.curvature.information.factors.empty();
+    return (is_dense ? kDenseMixingError : kSparseMixingError) * mixing_share(baseline, fold, step) +
+           (gain > 0 ? bent / gain : 0);
+}
+
 Result refit_column(const Baseline& baseline, const Fold& fold, const Bounds& bounds) {
     const Vector& optimum = baseline.optimum.x;
     Point start{within(bounds, baseline.optimum.x), 0, fold.gradient};
@@ -213,7 +248,10 @@ Result refit_column(const Baseline& baseline, const Fold& fold, const Bounds& bo
     const Forecast newton = fold.first_order ? fold.first_order(search.target()) : search.ahead();
     const double size = relative_size(baseline, search.informative_step());
     double effect = distance(newton, fold.before, fold.truth);
-    const double newton_error = newton_estimate(baseline, size, effect);
+    const bool represented = is_represented(baseline, fold);
+    double newton_error = newton_estimate(baseline, size, effect);
+    if (represented && effect > kMargin)
+        newton_error += kNewtonMixingError * mixing_share(baseline, fold, search.informative_step()) * effect;
     if (newton_error * std::sqrt(caution(baseline)) <= kMargin && !search.moves_fragment() &&
         !search.may_be_flat() && (size < kLinearSize || !search.will_open())) {
         return search.if_highest({newton, 1, newton_error * kLogTolerance});
@@ -221,16 +259,23 @@ Result refit_column(const Baseline& baseline, const Fold& fold, const Bounds& bo
 
     Surrogate surrogate(baseline, fold);
     const Objective objective = [&](Point& point) { surrogate.evaluate(point); };
-    const auto widen = [&] {
+    const auto widen = [&](bool to_all = false) {
         return surrogate.widen(difference(search.target(), optimum), search.informative_step(),
-                               search.opens_branch(false) ? 0 : exact_threshold(baseline, effect));
+                               to_all || search.opens_branch(false) ? 0 : exact_threshold(baseline, effect));
     };
     widen();
     if (recounted) search.reevaluate(objective);
     while (search.steps() < kMostFastSteps && !search.hides_fragment() && search.step(objective)) {
         effect = distance(search.ahead(), fold.before, fold.truth);
         while (widen()) search.reevaluate(objective);
-        if (std::optional<Refit> refit = search.finish()) return search.if_highest(*std::move(refit));
+        std::optional<Refit> refit = search.finish();
+        if (!refit) continue;
+        if (!represented) return search.if_highest(*std::move(refit));
+        // Only now, since from here a step or two on all the columns is enough.
+        if (quadratic_error(baseline, fold, search.informative_step()) * effect < kMostQuadraticError ||
+            !widen(true))
+            return search.if_represented_well(*std::move(refit), effect);
+        search.reevaluate(objective);
     }
     return PartialRefit{baseline.optimum.x};
 }

@@ -74,6 +74,14 @@ struct Contender {
     double distance = 0;  ///< Between the two forecasts.
 };
 
+/// Some components of a whole column at the full fit, with their shares and their own log-likelihoods'
+/// gradients.
+struct ComponentScores {
+    std::span<const Component> components;
+    std::span<const double> shares;
+    std::span<const Vector> scores;
+};
+
 /// One fold, as the refit sees it.
 struct Fold {
     Holdout holdout;
@@ -90,6 +98,7 @@ struct Fold {
     std::function<Forecast(const Vector& x)> first_order;
     /// Where it `is_represented`: the forecast for values near the full fit's, from its likely components.
     std::function<Forecast(const Vector& x)> nearby;
+    ComponentScores whole_column;  ///< There too, for a site fold. It takes in all that are `relevant`.
     bool needs_closed_branches = false;
     bool has_rival_letter = false;  ///< One other letter takes much of what it then loses.
     std::vector<char> relevant;  ///< A site fold's: by component, whether it matters to the training column.

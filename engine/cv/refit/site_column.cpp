@@ -272,6 +272,7 @@ Fold SiteColumn::fold(int sequence, bool fast) {
     if (is_represented(baseline_, fold)) {
         fold.relevant = likely({shares});
         fold.nearby = nearby(fold);
+        fold.whole_column = {mixture_.components, posteriors_, scores_};
     }
     fold.first_order = [this, sequence](const Vector& x) { return Forecast{{first_order(sequence, x)}}; };
     return fold;

@@ -12,8 +12,11 @@ namespace esr::inline cv::inline refit {
 
 namespace {
 
-/// Their messages outlast the forecasts between two evaluations, so neither can be the thread's usual one.
-thread_local Likelihood exact_columns_workspace, own_columns_workspace;
+/// Its messages outlast the forecasts between two evaluations, so it cannot be the thread's usual one.
+Likelihood& surrogate_likelihood() {
+    thread_local Likelihood likelihood;
+    return likelihood;
+}
 
 const ComponentLists kNoLists;
 
@@ -34,8 +37,9 @@ Surrogate::Surrogate(const Baseline& baseline, const Fold& fold)
       fold_(fold),
       exact_(baseline.columns.size()),
       in_window_(baseline.problem.tree.size(), fold.affected.empty() ? 1 : 0),
-      likelihood_(exact_columns_workspace),
-      own_likelihood_(own_columns_workspace) {
+      likelihood_(surrogate_likelihood()) {
+    // `OwnColumn` follows one column beyond the window. For two, the window is the whole tree.
+    if (is_represented(baseline, fold) && fold.holdout.mate != kNone) std::ranges::fill(in_window_, 1);
     const Tree& tree = baseline.problem.tree;
     for (int node : fold.affected) {
         for (; node != kNone && in_window_[node] == 0; node = tree.parent[node]) in_window_[node] = 1;
@@ -149,12 +153,10 @@ void Surrogate::rebuild() {
         baseline_.mark_relevant(j, components_);
     }
     whole_.assign(columns.size(), 1);
-    if (!represented || fold_.holdout.sequence == kNone) {
+    if (!represented || fold_.holdout.sequence == kNone || fold_.holdout.mate != kNone) {
         columns.insert(columns.end(), hidden.begin(), hidden.end());
-    } else if (own_schedule_.steps.empty()) {
-        own_schedule_ = shared_schedule(tree, hidden);
-        own_likelihood_.evaluate(own_schedule_, optimum.mixture, optimum.lengths);
-        own_is_fresh_ = true;
+    } else if (!own_) {
+        own_.emplace(baseline_, fold_);
     }
     whole_.resize(columns.size(), 0);
     training_.resize(columns.size(), fold_.holdout.sequence == kNone ? 0 : 1);
@@ -170,19 +172,9 @@ void Surrogate::rebuild() {
         return;
     }
     Point training = differentiate(training_, optimum);
-    add_own_columns(optimum, training);
+    if (own_) own_->add(window_, optimum, training);
     training_origin_ = training.value;
     slope_ = difference(fold_.gradient, training.gradient);
-}
-
-void Surrogate::add_own_columns(const Setting& setting, Point& point) {
-    if (own_schedule_.steps.empty()) return;
-    if (!std::exchange(own_is_fresh_, false))
-        own_likelihood_.update(window_, setting.mixture, setting.lengths);
-    Gradient sums = baseline_.space.zero_gradient();
-    own_likelihood_.differentiate(sums, {.nodes = window_});
-    point.value += sum_of(own_likelihood_.column_log_likelihoods());
-    add_scaled(point.gradient, 1, baseline_.space.chain(sums, setting));
 }
 
 Point Surrogate::differentiate(const Vector& weights, const Setting& setting) {
@@ -232,7 +224,7 @@ void Surrogate::evaluate(Point& point) {
                difference(windowed(whole_, baseline_.space.at(near)).gradient, whole_at_optimum_.gradient));
     const Setting setting = baseline_.space.at(point.x);
     Point exact = windowed(training_, setting);
-    add_own_columns(setting, exact);
+    if (own_) own_->add(window_, setting, exact);
     point.value = exact.value - training_origin_ + dot(slope_, step) + dot(bend, step) / 2;
     point.gradient = exact.gradient;
     add_scaled(point.gradient, 1, slope_);

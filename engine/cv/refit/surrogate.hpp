@@ -1,6 +1,8 @@
 #pragma once
 
-#include "engine/cv/refit/fold.hpp"
+#include <optional>
+
+#include "engine/cv/refit/own_column.hpp"
 
 namespace esr::inline cv::inline refit {
 
@@ -33,7 +35,6 @@ private:
     void rebuild();
     Point windowed(const Vector& weights, const Setting& setting);
     Point differentiate(const Vector& weights, const Setting& setting);
-    void add_own_columns(const Setting& setting, Point& point);
     void add_higher_terms(const Vector& step, Point& point) const;
 
     const Baseline& baseline_;
@@ -50,11 +51,7 @@ private:
     std::vector<char> components_;  ///< Those that the exact columns need.
     Mixture mixture_;
     Likelihood& likelihood_;
-    /// A site fold's own columns list many times as many components as represented ones. So among those they
-    /// stay out of `schedule_`, and out of the passes for the whole data.
-    Schedule own_schedule_;
-    Likelihood& own_likelihood_;
-    bool own_is_fresh_ = false;  ///< Whether that has just been evaluated at the optimum.
+    std::optional<OwnColumn> own_;  ///< Where there is one, `schedule_` lacks that column.
     Point whole_at_optimum_;
     double training_origin_ = 0;  ///< The exact columns' value at the optimum.
     Vector slope_;                ///< The gradient there of all that is not computed exactly.

@@ -29,6 +29,14 @@ inline constexpr double kLinearSize = 0.003;
 inline constexpr double kFragmentMove = 0.005;
 /// A closed branch counts as opened from this many substitutions.
 inline constexpr double kOpenSubstitutions = 0.01;
+/// Under many profiles, a fold's forecast is taken under all components once it opens a branch by so many
+/// substitutions. For each of them, the representatives may err by this share of the fold's effect.
+inline constexpr double kCheckedOpening = 0.5, kOpeningError = 0.003;
+/// There Newton's step errs by this multiple of `mixing_share` times the effect, and a surrogate by these,
+/// with a dense and with a sparse curvature.
+inline constexpr double kNewtonMixingError = 2, kDenseMixingError = 0.15, kSparseMixingError = 0.7;
+/// A branch is long from this length; and past this error from both causes, every column is computed.
+inline constexpr double kLongBranch = 0.5, kMostQuadraticError = 0.45;
 /// A loosely joined branch that moves by this share of its length may be on a flat stretch.
 inline constexpr double kLooseMove = 0.01;
 /// A fold affects a branch if it changes the slope by the length's logarithm this much.
