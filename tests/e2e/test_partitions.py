@@ -98,7 +98,7 @@ def test_the_summary_and_the_page_give_each_part(esr, page, family, store):
             for name, own in [("aa", logs[:, :60]), ("3di", logs[:, 60:])]:
                 assert parts.true_lnp[name, model["label"]] == pytest.approx(own.sum())
             assert model["schemes"]["site"]["total"]["true_lnp"] == pytest.approx(logs[:, :60].sum())
-    assert parts.true_lnp["3di"].idxmin() == "equal:LG+G4:Q.3Di.AF+G4"
+    assert parts.true_lnp["3di"].idxmax() == "scaled:LG+G4:Q.3Di.AF+G4"
     assert "amino acids alone" in " ".join(summary["verdict"]["text"])
 
     page.report(store)
@@ -171,5 +171,5 @@ def test_a_search_its_bootstrap_and_the_robustness_take_parts(esr, family, tmp_p
     found = json.loads(esr("tree", *args, bootstrap, 5, "--midpoint", "--json", "-o", tmp_path / "t").stdout)
     assert found["log_likelihood"] >= fit(*args, *family.tree)["log_likelihood"] - 1e-4
     assert (tmp_path / "t.parttrees").exists() == (flag == "-Q")
-    done = esr("asr", *args, "-t", "t.treefile", "--trees", "t.boottrees", "-o", "a", cwd=tmp_path)
+    done = esr("asr", *args, "-t", "t.treefile", "--trees", "t.boottrees", "-o", "out", cwd=tmp_path)
     assert "likely to be wrong" in done.stdout and "of 5 trees" in done.stdout
