@@ -126,6 +126,7 @@ ColumnTerms column_terms(const Problem& problem, const ParameterSpace& space, co
 
 /// The size of a difference, in rough standard errors.
 constexpr double kProbeSize = 1e-5;
+/// Under many profiles, every pair is measured in a tree of this many times as many branches.
 constexpr int kDenserUnderProfiles = 3;
 constexpr std::size_t kMostColumnTasks = 256;
 constexpr double kLeastCorrelation = 3e-4;

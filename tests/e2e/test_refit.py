@@ -186,6 +186,22 @@ def test_the_hardest_kinase_folds_are_within_tolerance(esr, shared, tmp_path, mo
     )
 
 
+@pytest.mark.parametrize("name, exact", [
+    # A long branch that moves far, and two columns whose weight shifts among the components.
+    ("kinase", {("gi340373825", 108): 0.073966, ("BtkDm", 73): 0.586125, ("LCKGg", 13): 0.587758}),
+    # One more such column, and two folds that open a branch.
+    ("ldh", {("MDH_CAPE7", 333): 0.358668, ("MDH_PRBA", 356): 0.000473, ("MDH_CAJI1", 356): 0.501093}),
+])
+def test_hard_folds_under_a_profile_mixture_are_within_tolerance(shared, tmp_path, name, exact):
+    """The true residues' probabilities are those of --exact, which takes minutes."""
+    found = folds.cross_validate(tmp_path / "a.h5", folds.paper_family(shared, name), "LG+C60+G4", "site",
+                                 cells=exact)
+    for cell, expected in exact.items():
+        letter, distribution = found[cell]
+        probability = distribution[folds.LETTERS.index(letter)]
+        assert abs(probability - expected) <= 0.002 and abs(np.log(probability / expected)) <= 0.01, cell
+
+
 @pytest.mark.parametrize("model, scheme", [("LG+G", "site"), ("LG+FO+I+R2", "column")])
 def test_a_branch_can_leave_its_bound_and_a_hidden_column_leaves_no_trace(tmp_path, model, scheme):
     """In column 12, hiding seq07 frees seq08's branch from 0; and some tile has no invariable column."""
