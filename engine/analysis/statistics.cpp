@@ -56,8 +56,10 @@ ColumnTally tally_columns(const Alignment& alignment, const SchemeResults& resul
         for (int sequence = 0; sequence < alignment.sequences(); ++sequence) {
             const std::size_t cell = results.index(sequence, column);
             if (results.done[cell] == 0) continue;
-            tally.columns += 1;
             tally.unconverged += results.converged[cell] == 0 ? 1 : 0;
+            // Like the other totals, these leave out any 3Di states beside the amino acids.
+            if (alignment.alphabet_of(column) != alignment.alphabet) break;
+            tally.columns += 1;
             tally.log_likelihood += results.column_log_likelihood[cell];
             break;
         }

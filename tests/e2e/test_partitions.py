@@ -106,6 +106,17 @@ def test_the_summary_and_the_page_give_each_part(esr, page, family, store):
     assert "hidden together" in page.text("#methods p") and "a speed for each" in page.text("#methods p")
 
 
+def test_the_held_out_likelihood_is_that_of_the_amino_acids(esr, family, tmp_path):
+    def total(columns):
+        done = esr("cv", *family.joined, "--linking", "scaled", "--scheme", "column", "--columns", columns,
+                   "--json", "-o", tmp_path / "run.h5")
+        figures = json.loads(done.stdout)["models"][0]["schemes"]["column"]["total"]
+        return figures["cells_done"], figures["held_out_log_likelihood"]
+
+    cells, likelihood = total("5")
+    assert likelihood < 0 and total("65") == (2 * cells, likelihood)
+
+
 def test_a_parts_name_stays_text(esr, page, family, tmp_path):
     (tmp_path / "parts").write_text(nexus(f"charset '{SCRIPT}' = 1-30; charset b = 31-60;"))
     esr("cv", *family.aa, "-p", "parts", "-m", "LG", "--scheme", "sequence", "-o", "r.h5", cwd=tmp_path)
