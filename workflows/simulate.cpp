@@ -171,10 +171,8 @@ RecoveryResults test_models(const Context& context, const Inputs& process, const
     study = {plan(context, process, options, root, replicates), {}, options.fixed_branches};
     Simulation& truth = study.simulation;
     if (process.alignment.sequences() < 2) throw InputError("--refit needs a tree of two tips or more");
-    if (process.alignment.is_mixed() ||
-        (truth.partition.has_parts() &&
-         std::ranges::count_if(truth.partition.models, is_3di_model) % std::ssize(truth.partition.models) !=
-             0))
+    const auto for_3di = std::ranges::count_if(truth.partition.models, is_3di_model);
+    if (process.alignment.is_mixed() || (for_3di > 0 && for_3di < std::ssize(truth.partition.models)))
         throw InputError(
             "--refit fits one model to all columns, which cannot suit both amino acids and 3Di states");
     if (options.refits.empty()) throw InputError("there is no model to test");

@@ -5,6 +5,7 @@
 
 #include "engine/core/error.hpp"
 #include "io/formats/alignment/format.hpp"
+#include "io/formats/paths.hpp"
 #include "io/formats/tree/tree_file.hpp"
 
 namespace esr::inline formats {
@@ -15,26 +16,12 @@ namespace fs = std::filesystem;
 /// A message lists so many files at most.
 constexpr std::size_t kMostNamed = 10;
 
-bool is_folder(const fs::path& path) {
-    std::error_code absent;
-    return fs::is_directory(path, absent);
-}
-
-bool is_same(const fs::path& a, const fs::path& b) {
-    std::error_code absent;
-    return fs::equivalent(a, b, absent);
-}
-
-/// Without hidden files, such as those that macOS leaves.
 std::vector<fs::path> entries_of(const std::string& folder) {
     std::error_code error;
-    std::vector<fs::path> paths;
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder, error))
-        if (!entry.path().filename().string().starts_with('.')) paths.push_back(entry.path());
+    std::vector<fs::path> paths = visible_entries(folder, error);
     if (error)
         throw InputError(
             fmt::format("{}: cannot read it as a folder of alignments: {}", folder, error.message()));
-    std::ranges::sort(paths);
     return paths;
 }
 
@@ -59,14 +46,15 @@ Content content_of(const std::string& path, const FolderOptions& options) {
     if (path.ends_with(kAncestors) &&
         fs::exists(path.substr(0, path.size() - kAncestors.size()) + ".fasta", absent))
         return Content::ancestors;
-    const bool is_named = is_same(options.trees, path) ||
-                          std::ranges::any_of(options.other_files,
-                                              [&](const std::string& other) { return is_same(other, path); });
+    const bool is_named = same_file(options.trees, path) ||
+                          std::ranges::any_of(options.other_files, [&](const std::string& other) {
+                              return same_file(other, path);
+                          });
     try {
         const std::string text = read_text(path);
         if (is_named) parse_alignment({text, path}, options.family.reading);
         if (detect_format(text) != Format::newick) return Content::family;
-        return is_same(options.trees, options.folder) ? Content::expected : Content::tree;
+        return same_file(options.trees, options.folder) ? Content::expected : Content::tree;
     } catch (const InputError&) {
         return is_named ? Content::expected : Content::family;
     }
@@ -125,8 +113,7 @@ private:
         for (const fs::path& stem : {alignment.filename(), plain, plain.stem()}) {
             for (const char* ending : {".treefile", ".tree", ".tre", ".nwk", ".newick", ".txt", ""}) {
                 const fs::path path = fs::path(path_) / (stem.string() + ending);
-                std::error_code absent;
-                if (fs::is_regular_file(path, absent) && !is_same(path, alignment) &&
+                if (is_file(path) && !same_file(path, alignment) &&
                     std::ranges::count(found, path.string()) == 0)
                     found.push_back(path);
             }

@@ -35,16 +35,6 @@ bool is_requeued() {
 
 }  // namespace
 
-bool is_file(const fs::path& path) {
-    std::error_code absent;
-    return fs::is_regular_file(path, absent);
-}
-
-bool same_file(const fs::path& a, const fs::path& b) {
-    std::error_code absent;
-    return fs::equivalent(a, b, absent);
-}
-
 void refuse_store(const std::string& cause) {
     throw InputError(fmt::format("{}. It is left as it is; {}", cause, kOtherNameOrRedo));
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "io/formats/paths.hpp"
 #include "io/store/writer.hpp"
 #include "workflows/context.hpp"
 
@@ -41,10 +42,6 @@ struct Output {
     [[nodiscard]] std::unique_ptr<StoreWriter> open_store(const Context& context,
                                                           const std::string& file) const;
 };
-
-/// Both are false where the system cannot tell.
-bool is_file(const std::filesystem::path& path);
-bool same_file(const std::filesystem::path& a, const std::filesystem::path& b);
 
 /// Throws `InputError` for a store that is in the way, with the cause and what the user can do.
 [[noreturn]] void refuse_store(const std::string& cause);

@@ -67,7 +67,7 @@ private:
 };
 
 bool holds_alignment(const std::string& path) {
-    if (!std::filesystem::is_regular_file(path)) return false;
+    if (!is_file(path)) return false;
     const std::string text = read_text(path);
     return detect_format(text) == Format::nexus && !parse_nexus_matrix({text, path}).records.empty();
 }

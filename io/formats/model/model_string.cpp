@@ -6,6 +6,7 @@
 
 #include "engine/core/error.hpp"
 #include "io/formats/model/imported_fit.hpp"
+#include "io/formats/paths.hpp"
 
 namespace esr::inline formats::inline model {
 namespace {
@@ -13,8 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 std::optional<std::string> read_if_file(const fs::path& path) {
-    std::error_code ignored;
-    if (!fs::is_regular_file(path, ignored)) return std::nullopt;
+    if (!is_file(path)) return std::nullopt;
     return read_text(path.string(), kMaxModelFileBytes);
 }
 
@@ -67,7 +67,7 @@ ModelInput read_model(const std::string& text, const ModelOptions& options) {
 PartModelReader part_model_reader(const std::string& path, bool is_fit, const ModelOptions& options) {
     ModelContext context{.find_file = [path](const std::string& name) { return read_beside(path, name); }};
     for (const std::string& file : {options.definitions_path, path}) {
-        if (file.empty() || (file == path && !fs::is_regular_file(path))) continue;
+        if (file.empty() || (file == path && !is_file(path))) continue;
         const std::string text = read_text(file);
         if (file != path || contains(upper(text), "BEGIN MODELS"))
             context.definitions.merge(parse_definitions({text, file}));

@@ -12,6 +12,7 @@
 #include "io/formats/alignment/format.hpp"
 #include "io/formats/limits.hpp"
 #include "io/formats/model/partition_parsers.hpp"
+#include "io/formats/paths.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline formats::inline model {
@@ -23,11 +24,6 @@ namespace fs = std::filesystem;
 constexpr std::array kReportedLinkages{"\nEdge-linked-equal partition model",
                                        "\nEdge-linked-proportional partition model",
                                        "\nEdge-unlinked partition model"};
-
-bool is_regular(const fs::path& path) {
-    std::error_code ignored;
-    return fs::is_regular_file(path, ignored);
-}
 
 /// RAxML-NG keeps a part's speed in its model, as `+BU{1.2}`.
 void take_speed(const Source& source, std::string_view at, PartDefinition& part) {
@@ -71,10 +67,9 @@ PartitionFile parse_lines(const Source& source, const FindColumns& find) {
 }
 
 PartitionFile read_folder(const std::string& path, const FindColumns& find) {
-    std::set<fs::path> members;
     std::error_code error;
-    for (const fs::directory_entry& entry : fs::directory_iterator(path, error))
-        if (is_regular(entry) && !entry.path().filename().string().starts_with('.')) members.insert(entry);
+    std::vector<fs::path> members = visible_entries(path, error);
+    std::erase_if(members, std::not_fn(is_file));
     if (error) throw InputError(fmt::format("{}: {}", path, error.message()));
     if (members.size() > kMaxParts)
         throw InputError(fmt::format("{}: there are over {} parts", path, kMaxParts));
@@ -115,8 +110,8 @@ PartitionFile parse_report(const Source& source, const FindColumns& find) {
         fs::path(report).replace_extension(".best_model.nex"),
         fs::path(report).replace_extension(".best_scheme.nex"),
         report.parent_path() / fs::path(word_after(source.text, "Partition file name:")).filename()};
-    const auto found = std::ranges::find_if(
-        beside, [&](const fs::path& path) { return path != report && is_regular(path); });
+    const auto found =
+        std::ranges::find_if(beside, [&](const fs::path& path) { return path != report && is_file(path); });
     if (found == beside.end())
         source.fail("a report does not list its parts' columns: put {} beside it",
                     quote(beside[0].filename().string()));
@@ -189,7 +184,7 @@ std::vector<int> placed(const std::vector<int>& columns, const std::vector<int>&
 
 PartitionFile read_partition_file(const std::string& path, const FindColumns& find) {
     PartitionFile file;
-    if (std::error_code ignored; fs::is_directory(path, ignored)) {
+    if (is_folder(path)) {
         file = read_folder(path, find);
     } else {
         std::string text = read_text(path);
@@ -200,7 +195,7 @@ PartitionFile read_partition_file(const std::string& path, const FindColumns& fi
         // IQ-TREE looks in the working folder, but files are often moved together.
         const auto find_beside = [&](const std::string& name) {
             const fs::path beside = fs::path(path).parent_path() / name;
-            return find(!name.empty() && !is_regular(name) && is_regular(beside) ? beside.string() : name);
+            return find(!name.empty() && !is_file(name) && is_file(beside) ? beside.string() : name);
         };
         const Format format = detect_format(text);
         file = format == Format::nexus           ? parse_nexus_partition(source, find_beside)
@@ -223,7 +218,7 @@ void check_covered(const PartitionFile& file, const std::string& path, int colum
 }
 
 std::optional<Linkage> reported_linkage(const std::string& path) {
-    if (!is_regular(path)) return std::nullopt;
+    if (!is_file(path)) return std::nullopt;
     const std::string text = read_text(path);
     const auto found =
         std::ranges::find_if(kReportedLinkages, [&](const char* words) { return contains(text, words); });
