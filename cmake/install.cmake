@@ -7,8 +7,8 @@ install(FILES README.md CHANGELOG.md LICENSE CITATION.cff TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 # The library: everything but MPI and the command line.
-set(folders options models core tasks numeric likelihood parsimony simulate fit reconstruct search cv analysis studies
-            formats tables store report workflows)
+set(folders options models core tasks numeric likelihood parsimony simulate fit reconstruct search mcmc cv analysis
+            studies formats tables store report workflows)
 list(TRANSFORM folders PREPEND esr_)
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/esr)
 install(TARGETS ${folders} EXPORT esr-targets)

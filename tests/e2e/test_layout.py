@@ -8,9 +8,9 @@ from harness import ROOT
 
 # A folder may include itself and those before it.
 LAYERS = ["models", "engine/core", "engine/tasks", "engine/numeric", "engine/likelihood", "engine/parsimony",
-          "engine/simulate", "engine/fit", "engine/reconstruct", "engine/search", "engine/cv",
-          "engine/analysis", "engine/studies", "io/formats", "io/tables", "io/store", "io/report",
-          "workflows", "mpi", "cli"]
+          "engine/simulate", "engine/fit", "engine/reconstruct", "engine/search", "engine/mcmc",
+          "engine/cv", "engine/analysis", "engine/studies", "io/formats", "io/tables", "io/store",
+          "io/report", "workflows", "mpi", "cli"]
 # But the executor over ranks knows only tasks, and the command line reaches a store only through a workflow.
 ONLY_IN = {
     r"H5.*|hdf5.*": ("io/store/",),
