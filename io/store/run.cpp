@@ -14,6 +14,33 @@ namespace {
 
 const std::string kFamilyGroup = "/input/family";
 
+/// The inputs cannot be computed again, so damage to them is the end of the store.
+void require_record(const StoreReader& store, const std::string& group) {
+    if (!store.has_record(group)) store.fail_damaged(group + " is missing or damaged");
+}
+
+/// Users may keep objects of their own under /models, copies of a model's group among them.
+bool is_model(const StoreReader& store, const std::string& label) {
+    const std::string group = model_group(label);
+    if (!store.has_attribute(group, "model")) return !store.has(group) && store.has(start_group(label));
+    return store.has(start_group(label) + "/checksum") ||
+           (store.attribute(group, "model") == label && store.has(fit_group(label) + "/checksum"));
+}
+
+RunModel read_stored_model(const StoreReader& store, const std::string& label) {
+    require_record(store, start_group(label));
+    const std::string name = store.attribute(model_group(label), "model");
+    RunModel model{label, read_partition(store, start_group(label), name)};
+    if (store.has_record(fit_group(label))) model.fit = read_fit(store, fit_group(label), name);
+    for (std::size_t index = 0; index < kSchemeNames.size(); ++index) {
+        const auto scheme = static_cast<Scheme>(index);
+        if (has_cells(store, label, scheme)) model.schemes.push_back(scheme);
+    }
+    return model;
+}
+
+}  // namespace
+
 Datasets alignment_datasets(const Alignment& alignment) {
     std::vector<std::uint8_t> residues;
     for (const std::string& row : alignment.rows) residues.insert(residues.end(), row.begin(), row.end());
@@ -40,12 +67,7 @@ Datasets alignment_datasets(const Alignment& alignment) {
     return datasets;
 }
 
-/// The inputs cannot be computed again, so damage to them is the end of the store.
-void require_record(const StoreReader& store, const std::string& group) {
-    if (!store.has_record(group)) store.fail_damaged(group + " is missing or damaged");
-}
-
-Alignment read_alignment(const StoreReader& store) {
+Alignment read_stored_alignment(const StoreReader& store) {
     require_record(store, "/alignment");
     Alignment alignment;
     alignment.names = store.texts("/alignment/names");
@@ -60,28 +82,6 @@ Alignment read_alignment(const StoreReader& store) {
     if (store.has("/alignment/mates")) alignment.mates = store.read<int>("/alignment/mates");
     return alignment;
 }
-
-/// Users may keep objects of their own under /models, copies of a model's group among them.
-bool is_model(const StoreReader& store, const std::string& label) {
-    const std::string group = model_group(label);
-    if (!store.has_attribute(group, "model")) return !store.has(group) && store.has(start_group(label));
-    return store.has(start_group(label) + "/checksum") ||
-           (store.attribute(group, "model") == label && store.has(fit_group(label) + "/checksum"));
-}
-
-RunModel read_stored_model(const StoreReader& store, const std::string& label) {
-    require_record(store, start_group(label));
-    const std::string name = store.attribute(model_group(label), "model");
-    RunModel model{label, read_partition(store, start_group(label), name)};
-    if (store.has_record(fit_group(label))) model.fit = read_fit(store, fit_group(label), name);
-    for (std::size_t index = 0; index < kSchemeNames.size(); ++index) {
-        const auto scheme = static_cast<Scheme>(index);
-        if (has_cells(store, label, scheme)) model.schemes.push_back(scheme);
-    }
-    return model;
-}
-
-}  // namespace
 
 Datasets input_datasets(const Run& run) {
     Datasets family = tree_datasets(kFamilyGroup, run.tree);
@@ -108,7 +108,7 @@ Run read_run(const StoreReader& store) {
     if (is_study_store(store))
         throw InputError(store.path() + ": this command needs a store of esr cv; esr summary shows this one");
     Run run;
-    run.alignment = read_alignment(store);
+    run.alignment = read_stored_alignment(store);
     require_record(store, kFamilyGroup);
     run.tree = read_tree(store, kFamilyGroup);
     run.fixed_branches = store.flag(kFamilyGroup + "/fixed_branches");

@@ -24,6 +24,10 @@ inline ReadResults results_in(const StoreReader& store) {
         [&store](const RunModel& model, Scheme scheme) { return read_results(store, model.label, scheme); };
 }
 
+/// The members of the record "/alignment".
+Datasets alignment_datasets(const Alignment& alignment);
+Alignment read_stored_alignment(const StoreReader& store);
+
 /// The groups of a new store: "/alignment" and "/input/family".
 Datasets input_datasets(const Run& run);
 /// Equal for stores of the same alignment, tree and settings.
