@@ -39,7 +39,7 @@ constexpr Subcommand kSubcommands[] = {
     {"tree", "Search for the maximum-likelihood tree, with supports", run_tree},
     {"models", "Screen substitution models by BIC and AIC", run_models},
     {"matrix", "Estimate a substitution matrix from many families", run_matrix},
-    {"distance", "Give the Robinson-Foulds distance between two trees", run_distance},
+    {"distance", "Give the Robinson-Foulds and SPR distances between two trees", run_distance},
 };
 
 constexpr double kRedraw = 0.25, kFirstLogLine = 10, kLongestSilence = 300;

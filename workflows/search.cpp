@@ -230,8 +230,11 @@ std::vector<ScreenedModel> screen(const Context& context, const Inputs& inputs) 
 TreeDistance tree_distance(const Context& context, const std::string& first, const std::string& second) {
     std::vector<std::string> names;
     const Tree tree = read_matched(context, first, first, names);
-    const int distance = robinson_foulds(tree, read_matched(context, second, first, names));
-    return {distance, distance / std::max(1.0, 2.0 * names.size() - 6)};
+    const Tree other = read_matched(context, second, first, names);
+    const int distance = robinson_foulds(tree, other);
+    const StopScope scope(context.stop);
+    return {distance, distance / std::max(1.0, 2.0 * names.size() - 6),
+            distance == 0 ? SprDistance() : spr_distance(tree, other)};
 }
 
 }  // namespace esr::workflows

@@ -12,6 +12,7 @@
 #include "engine/reconstruct/joint.hpp"
 #include "engine/reconstruct/robustness.hpp"
 #include "engine/search/screen.hpp"
+#include "engine/search/spr_distance.hpp"
 #include "engine/search/support.hpp"
 #include "engine/studies/accuracy.hpp"
 #include "engine/studies/recovery.hpp"
@@ -28,6 +29,7 @@ struct SearchResults {
 struct TreeDistance {
     int robinson_foulds = 0;
     double normalised = 0;
+    std::optional<SprDistance> spr;  ///< None if a tree has a polytomy.
 };
 
 struct AncestralResults {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace esr::inline tables {
 
@@ -59,7 +60,18 @@ Sections search_sections(const SearchResults& results) {
 Section distance_section(TreeDistance distance) {
     Table table;
     table.row().number("robinson_foulds", "Robinson-Foulds", distance.robinson_foulds, 0);
-    return {"distance", "", {}, table.number("normalised", "normalised", distance.normalised)};
+    table.number("normalised", "normalised", distance.normalised);
+    const std::optional<SprDistance>& spr = distance.spr;
+    const bool exact = spr && spr->is_exact(), bounded = spr && !exact;
+    table.number("spr", exact ? "SPR" : "", exact ? spr->lower : NAN, 0);
+    table.number("spr_lower", bounded ? "SPR at least" : "", spr ? spr->lower : NAN, 0);
+    table.number("spr_upper", bounded ? "SPR at most" : "", spr ? spr->upper : NAN, 0);
+    Texts text;
+    if (bounded)
+        text.emplace_back("The exact SPR distance would take too long to find, so these are bounds on it.");
+    if (!spr)
+        text.emplace_back("There is no SPR distance, as a tree has a node with more than three branches.");
+    return {"distance", "", text, table};
 }
 
 }  // namespace esr::inline tables

@@ -314,8 +314,24 @@ def test_distances_count_splits_whatever_the_root(esr, tmp_path):
     rows = [result("distance", "a", other, cwd=tmp_path)["distance"]["rows"][0] for other in "bcd"]
     assert [row["robinson_foulds"] for row in rows] == [0, 2, 2]
     assert rows[1]["normalised"] == 0.5
+    assert [row["spr"] for row in rows] == [0, 1, None]
+    assert "no SPR distance" in esr("distance", "a", "d", cwd=tmp_path).stdout
     for pair in ("ae", "ea"):
         assert "e lacks the tip" in esr("distance", *pair, cwd=tmp_path, status=2).stderr
+
+
+def test_an_spr_distance_is_exact_or_labelled_as_bounds(esr, tmp_path):
+    tips = list(range(3000))
+    orders = {"ladder": tips, "moved": tips[:5] + tips[6:2000] + [5] + tips[2000:],
+              "mixed": [tip * 7 % 3000 for tip in tips]}
+    for name, order in orders.items():
+        rungs = "".join(f",t{tip})" for tip in order[1:])
+        (tmp_path / name).write_text("(" * 2999 + f"t{order[0]}{rungs};")
+    moved, mixed = (result("distance", "ladder", other, cwd=tmp_path)["distance"]["rows"][0]
+                    for other in ("moved", "mixed"))
+    assert moved["spr"] == moved["spr_lower"] == moved["spr_upper"] == 1
+    assert mixed["spr"] is None and 500 < mixed["spr_lower"] < mixed["spr_upper"] <= 2997
+    assert "SPR at least  SPR at most" in esr("distance", "ladder", "mixed", cwd=tmp_path).stdout
 
 
 @pytest.mark.parametrize("options, cause", [
