@@ -3,16 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "models/partition_gradient.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline models {
 namespace {
-
-/// How many of its classes, from the first, have eigensystems that move.
-int free_systems(const Model& model) {
-    if (model.estimate_exchangeabilities) return static_cast<int>(model.classes.size());
-    return model.frequency_mode == FrequencyMode::fixed ? 0 : 1;
-}
 
 /// A refit asks for a point's forecast and then for its likelihood, so the last two answers are kept.
 std::shared_ptr<const Eigensystem> remembered_system(const SubstitutionClass& process) {
@@ -74,44 +69,19 @@ std::pair<Partition, Mixture> ParameterMap::gather(std::span<const double> x,
 }
 
 MixtureGradient ParameterMap::zero_gradient() const {
-    int systems = 0;
-    for (int m = 0; m < std::ssize(models_); ++m)
-        if (const int free = free_systems(start_.models[m]); free > 0)
-            systems = first_system(start_, m) + free;
-    const std::vector<double> zeros(mixture_.components.size());
-    return {zeros, zeros, std::vector<StateMatrix>(systems), std::vector<StateVector>(systems)};
+    return models::zero_gradient(start_, mixture_.components.size());
 }
 
 void ParameterMap::scatter(std::span<const double> x, const Partition& partition, const Mixture& mixture,
                            const MixtureGradient& sums, std::span<double> gradient) const {
-    std::vector<MixtureGradient> by_model(models_.size());
-    // The mixture may be a subset, so the places of the components come from the start's.
-    std::size_t place = 0;
-    for (const Component& component : mixture_.components) {
-        if (component.index > 0 && mixture_.components[component.index - 1].block != component.block)
-            place = 0;
-        MixtureGradient& own = by_model[partition.blocks[component.block].model];
-        own.rates.resize(std::max(own.rates.size(), place + 1));
-        own.weights.resize(own.rates.size());
-        own.rates[place] += partition.blocks[component.block].speed * sums.rates[component.index];
-        own.weights[place++] += sums.weights[component.index];
-    }
     for (const Component& component : mixture.components) {
         if (const int speed = speeds_[component.block]; speed >= 0)
             gradient[speed] += sums.rates[component.index] * component.rate / x[speed];
     }
-    for (int m = 0; m < std::ssize(models_); ++m) {
-        const int first = first_system(partition, m);
-        for (int s = first; s < first + free_systems(partition.models[m]); ++s) {
-            const bool has_sums = s < std::ssize(sums.generators);
-            by_model[m].generators.push_back(has_sums ? sums.generators[s] : StateMatrix());
-            by_model[m].root_frequencies.push_back(has_sums ? sums.root_frequencies[s] : StateVector());
-        }
-        models_[m].differentiate(
-            x.subspan(firsts_[m]),
-            model_gradient(partition.models[m], std::span(mixture.systems).subspan(first), by_model[m]),
-            gradient.subspan(firsts_[m]));
-    }
+    const std::vector<ModelGradient> by_model =
+        model_gradients(partition, mixture, mixture_.components, sums);
+    for (int m = 0; m < std::ssize(models_); ++m)
+        models_[m].differentiate(x.subspan(firsts_[m]), by_model[m], gradient.subspan(firsts_[m]));
 }
 
 double ParameterMap::add_penalty(std::span<const double> x, std::span<double> gradient) const {

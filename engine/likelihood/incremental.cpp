@@ -6,6 +6,7 @@
 #include <functional>
 #include <limits>
 #include <numbers>
+#include <numeric>
 #include <utility>
 
 #include "models/vectors.hpp"
@@ -16,8 +17,7 @@ namespace {
 /// Newton's method stops when it expects to gain less.
 constexpr double kBranchTolerance = 1e-4;
 constexpr int kMostNewtonSteps = 30;
-/// Rounding can leave a column that is all but impossible at or under zero.
-constexpr double kLeastLikelihood = 1e-300;
+using kernel::kLeastLikelihood;
 
 /// The derivatives of a likelihood's logarithm, without the value.
 kernel::Slopes of_logarithm(const kernel::Slopes& likelihood) {
@@ -38,18 +38,29 @@ double newton_step(double t, const kernel::Slopes& at) {
 
 }  // namespace
 
-IncrementalLikelihood::IncrementalLikelihood(const SitePatterns& data, const Topology& topology)
+IncrementalLikelihood::IncrementalLikelihood(const SitePatterns& data, const Topology& topology,
+                                             double shortest, double longest)
     : data_(data),
-      topology_(topology),
+      shortest_(shortest),
+      longest_(longest),
       tip_states_(topology.tips),
-      current_(topology.ends()),
+      messages_(topology.ends()),
       least_scales_(data.patterns.size()),
       pattern_slopes_(data.patterns.size()) {
-    for (const Component& component : data.mixture.components) {
-        kernel::Run run{data.mixture.systems[component.system].get(), component.rate,
+    restart(topology);
+}
+
+void IncrementalLikelihood::restart(const Topology& topology) {
+    topology_ = topology;
+    current_.assign(topology.ends(), 0);
+    runs_.clear();
+    weight_.clear();
+    const std::vector<int> before = std::exchange(pattern_, {});
+    for (const Component& component : data_.mixture.components) {
+        kernel::Run run{data_.mixture.systems[component.system].get(), component.rate,
                         static_cast<int>(pattern_.size()), 0};
-        for (int pattern = 0; pattern < std::ssize(data.patterns); ++pattern) {
-            const double factor = data.patterns[pattern].components.factor(component);
+        for (int pattern = 0; pattern < std::ssize(data_.patterns); ++pattern) {
+            const double factor = data_.patterns[pattern].components.factor(component);
             if (factor == 0) continue;
             pattern_.push_back(pattern);
             weight_.push_back(component.weight * factor);
@@ -57,6 +68,8 @@ IncrementalLikelihood::IncrementalLikelihood(const SitePatterns& data, const Top
         }
         if (run.count > 0) runs_.push_back(run);
     }
+    for (Side& kept : sides_) kept.end = kNone;
+    if (pattern_ == before) return;
     for (int tip = 0; tip < topology.tips; ++tip) reveal(tip);
     const std::size_t rows = pattern_.size();
     terms_.resize(rows);
@@ -64,7 +77,7 @@ IncrementalLikelihood::IncrementalLikelihood(const SitePatterns& data, const Top
     factors_.resize(rows);
     scales_.resize(rows);
     row_slopes_.resize(rows);
-    messages_.assign(topology.ends(), {terms_, scales_});
+    std::ranges::fill(messages_, kernel::Partial{terms_, scales_});
     sides_.fill({.partial = {terms_, scales_}, .coordinates = terms_});
 }
 
@@ -87,7 +100,7 @@ void IncrementalLikelihood::outdate_beyond(int end) {
 }
 
 void IncrementalLikelihood::join(int a, int b, double length) {
-    topology_.join(a, b, std::clamp(length, kMinLength, kMaxLength));
+    topology_.join(a, b, std::clamp(length, shortest_, longest_));
     outdate_beyond(a);
     outdate_beyond(b);
 }
@@ -139,15 +152,29 @@ void IncrementalLikelihood::set_tip(int tip, kernel::Partial& partial) const {
     }
 }
 
+IncrementalLikelihood::Side& IncrementalLikelihood::vacant_side() {
+    // An outdated one is likelier to be in the processor's cache than the oldest.
+    auto* outdated = std::ranges::find(sides_, kNone, &Side::end);
+    return outdated != sides_.end() ? *outdated : *std::ranges::min_element(sides_, {}, &Side::used);
+}
+
+/// The side that two current messages would make. It belongs to no end, and the caller must give it up.
+IncrementalLikelihood::Side& IncrementalLikelihood::joined_side(int first, int second) {
+    Side& joined = vacant_side();
+    joined.end = topology_.ends();
+    joined.used = ++clock_;
+    steps_.meet(messages_[first], messages_[second], joined.partial);
+    steps_.to_eigenbasis(runs_, joined.partial.rows.data(), joined.coordinates.data());
+    return joined;
+}
+
 IncrementalLikelihood::Side& IncrementalLikelihood::side(int end) {
     auto* kept = std::ranges::find(sides_, end, &Side::end);
     if (kept == sides_.end()) {
         const bool tip = topology_.is_tip(end);
         const kernel::Partial* a = tip ? nullptr : &message(topology_.across[topology_.next(end)]);
         const kernel::Partial* b = tip ? nullptr : &message(topology_.across[topology_.previous(end)]);
-        // An outdated one is likelier to be in the processor's cache than the oldest.
-        kept = std::ranges::find(sides_, kNone, &Side::end);
-        if (kept == sides_.end()) kept = std::ranges::min_element(sides_, {}, &Side::used);
+        kept = &vacant_side();
         kept->end = end;
         kept->rotated = false;
         if (tip) {
@@ -224,7 +251,10 @@ void IncrementalLikelihood::open_branch(int end) {
     // Bringing one side up to date can push the other out, so the first is asked for twice.
     side(end);
     const Side& b = rotated_side(topology_.across[end]);
-    const Side& a = rotated_side(end);
+    open_between(rotated_side(end), b);
+}
+
+void IncrementalLikelihood::open_between(const Side& a, const Side& b) {
     steps_.branch_terms(runs_, a.partial.rows.data(), a.coordinates.data(), b.partial.rows.data(),
                         b.coordinates.data(), at_zero_.data(), terms_.data());
     set_factors(a.partial.scales, b.partial.scales);
@@ -254,6 +284,42 @@ std::vector<double> IncrementalLikelihood::pattern_log_likelihoods(int end) {
     return vector_of(counting(pattern_slopes_.size()), [&](int pattern) { return pattern_log(pattern); });
 }
 
+kernel::Grid IncrementalLikelihood::sum_grid_logs() const {
+    kernel::Grid logs = steps_.sum_logs(data_.counts, pattern_grids_.data());
+    const double scales =
+        std::transform_reduce(data_.counts.begin(), data_.counts.end(), least_scales_.begin(), 0.0);
+    for (double& value : logs) value -= kernel::kScaleBits * std::numbers::ln2 * scales;
+    return logs;
+}
+
+kernel::Grid IncrementalLikelihood::open_profile() {
+    pattern_grids_.assign(data_.patterns.size(), {});
+    steps_.add_grids(runs_, grid_decay_.data(), at_zero_.data(), terms_.data(), factors_.data(),
+                     pattern_.data(), pattern_grids_.data());
+    return sum_grid_logs();
+}
+
+std::vector<kernel::Grid> IncrementalLikelihood::profiles(int end, const kernel::Grid& lengths,
+                                                          bool interchanges) {
+    grid_decay_.resize(runs_.size());
+    steps_.grid_decay(runs_, lengths, grid_decay_.data());
+    open_branch(end);
+    std::vector<kernel::Grid> result{open_profile()};
+    if (!interchanges) return result;
+    const int far = topology_.across[end];
+    const int moved = topology_.across[topology_.next(end)], held = topology_.across[topology_.previous(end)];
+    const std::array others{topology_.across[topology_.next(far)], topology_.across[topology_.previous(far)]};
+    for (const int from : {moved, held, others[0], others[1]}) message(from);
+    for (int way = 0; way < 2; ++way) {
+        Side& here = joined_side(held, others[way]);
+        Side& there = joined_side(moved, others[1 - way]);
+        open_between(here, there);
+        here.end = there.end = kNone;
+        result.push_back(open_profile());
+    }
+    return result;
+}
+
 double IncrementalLikelihood::optimise(int end) {
     open_branch(end);
     const double start = topology_.length[end];
@@ -273,18 +339,34 @@ double IncrementalLikelihood::optimise(int end) {
     return after;
 }
 
-double IncrementalLikelihood::rough_graft(int end, int target) {
+void IncrementalLikelihood::sum_grafts(decltype(kernel::MessageSteps::rough_graft) step, int end,
+                                       int target) {
     const int other = topology_.across[target];
     const kernel::Partial& subtree = message(topology_.across[end]);
     const kernel::Partial& from_b = message(other);
     const kernel::Partial& from_a = message(target);
     const Side& a = side(target);
     const Side& b = side(other);
-    steps_.rough_graft(runs_, subtree.rows.data(), a.partial.rows.data(), from_a.rows.data(),
-                       b.partial.rows.data(), from_b.rows.data(), row_slopes_.data());
+    step(runs_, subtree.rows.data(), a.partial.rows.data(), from_a.rows.data(), b.partial.rows.data(),
+         from_b.rows.data(), row_slopes_.data());
     set_factors(from_a.scales, from_b.scales, &subtree.scales);
     sum_rows();
+}
+
+double IncrementalLikelihood::rough_graft(int end, int target) {
+    sum_grafts(steps_.rough_graft, end, target);
     return sum_logs();
+}
+
+kernel::Grid IncrementalLikelihood::rough_grafts(int end, int target, const kernel::Grid& shares) {
+    sum_grafts(steps_.rough_grafts, end, target);
+    pattern_grids_.resize(data_.patterns.size());
+    for (std::size_t p = 0; p < pattern_grids_.size(); ++p) {
+        std::ranges::transform(shares, pattern_grids_[p].at.begin(), [by = pattern_slopes_[p]](double x) {
+            return (by.value * (1 - x) + by.first * x) * (1 - x) + by.second * x * x;
+        });
+    }
+    return sum_grid_logs();
 }
 
 void IncrementalLikelihood::hide(int tip, int column) {

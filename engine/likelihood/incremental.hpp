@@ -14,13 +14,17 @@ namespace esr::inline likelihood {
 /// neighbour so costs the same in a tree of any size.
 class IncrementalLikelihood {
 public:
-    IncrementalLikelihood(const SitePatterns& data, const Topology& topology);
+    /// `join` keeps lengths between the two bounds.
+    IncrementalLikelihood(const SitePatterns& data, const Topology& topology, double shortest = kMinLength,
+                          double longest = kMaxLength);
 
     [[nodiscard]] const Topology& topology() const { return topology_; }
 
     /// Takes another topology, and keeps the messages that it shares with this one.
     void assign(const Topology& topology);
     void join(int a, int b, double length);
+    /// Takes another topology, and whatever values and lists of components the data now have.
+    void restart(const Topology& topology);
 
     /// Takes out the inner node of `end`, with the subtree across from it, and closes the gap. Returns an end
     /// of the branch that closes it.
@@ -29,6 +33,8 @@ public:
     void graft(int end, int target);
     /// Roughly the log-likelihood that `graft` would give, for far less work.
     double rough_graft(int end, int target);
+    /// The same at each of some shares of the way from `target` to the other end.
+    kernel::Grid rough_grafts(int end, int target, const kernel::Grid& shares);
     /// Nearest-neighbour interchange across an inner branch, in the first or the second of the two ways.
     void interchange(int end, bool second);
 
@@ -36,6 +42,9 @@ public:
     double log_likelihood(int end);
     /// The same for each pattern, whatever its count.
     std::vector<double> pattern_log_likelihoods(int end);
+    /// The log-likelihood with one branch at each of some lengths. With `interchanges`, there follows the
+    /// same after the first and after the second `interchange`.
+    std::vector<kernel::Grid> profiles(int end, const kernel::Grid& lengths, bool interchanges);
     /// Gives a branch its best length, and returns the log-likelihood.
     double optimise(int end);
 
@@ -66,7 +75,13 @@ private:
     void set_factors(const std::vector<int>& a, const std::vector<int>& b,
                      const std::vector<int>* c = nullptr);
     void open_branch(int end);
+    void open_between(const Side& a, const Side& b);
+    Side& vacant_side();
+    Side& joined_side(int first, int second);
+    kernel::Grid open_profile();
+    [[nodiscard]] kernel::Grid sum_grid_logs() const;
     void sum_rows();
+    void sum_grafts(decltype(kernel::MessageSteps::rough_graft) step, int end, int target);
     kernel::Slopes slopes_at(double length);
     [[nodiscard]] double pattern_log(std::size_t pattern) const;
     [[nodiscard]] double sum_logs() const;
@@ -74,6 +89,7 @@ private:
     kernel::MessageSteps steps_ = kernel::message_steps();
     const SitePatterns& data_;
     Topology topology_;
+    double shortest_, longest_;
     std::vector<kernel::Run> runs_;
     std::vector<int> pattern_;                       ///< By row.
     std::vector<double> weight_;                     ///< By row.
@@ -89,6 +105,8 @@ private:
     std::vector<double> at_zero_, factors_;
     std::vector<int> scales_, least_scales_;
     std::vector<kernel::Slopes> row_slopes_, pattern_slopes_;
+    std::vector<kernel::GridDecay> grid_decay_;  ///< By run.
+    std::vector<kernel::Row> pattern_grids_;
 };
 
 }  // namespace esr::inline likelihood

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cmath>
+#include <numbers>
 
 #include "engine/likelihood/targets.hpp"
 
@@ -96,8 +99,76 @@ void rough_graft(Runs runs, const Row* graft, const Row* a, const Row* from_a, c
     }
 }
 
+void rough_grafts(Runs runs, const Row* graft, const Row* a, const Row* from_a, const Row* b,
+                  const Row* from_b, Slopes* out) {
+    for (const Run& run : runs) {
+        const Pack frequencies = load(run.system->frequencies.data());
+        for (int r = run.first; r < run.first + run.count; ++r) {
+            const Pack weights = mul(load(graft[r]), frequencies);
+            const Pack at_a = mul(load(a[r]), weights), at_b = mul(load(from_a[r]), weights);
+            out[r] = {sum(mul(at_a, load(from_b[r]))),
+                      sum(mul_add(at_a, load(b[r]), mul(at_b, load(from_b[r])))), sum(mul(at_b, load(b[r])))};
+        }
+    }
+}
+
+void grid_decay(Runs runs, const Grid& lengths, GridDecay* out) {
+    GridDecay by_length;
+    for (const Run& run : runs) {
+        for (int j = 0; j < kStates; ++j) store(decay_over(*run.system, run.rate * lengths[j]), by_length[j]);
+        for (int k = 0; k < kStates; ++k)
+            for (int j = 0; j < kStates; ++j) (*out)[k].at[j] = by_length[j].at[k];
+        ++out;
+    }
+}
+
+void add_grids(Runs runs, const GridDecay* decay, const double* at_zero, const Row* terms,
+               const double* factors, const int* patterns, Row* sums) {
+    std::array<Row, kBlockRows> changes;
+    for (const Run& run : runs) {
+        for (int first = run.first, end = first + run.count; first < end; first += kBlockRows) {
+            const int count = std::min(kBlockRows, end - first);
+            multiply<Onto::zero>(terms + first, count, static_cast<const Row*>(decay->data()), terms + first,
+                                 changes.data(), {terms + first, terms + first});
+            for (int r = first; r < first + count; ++r) {
+                const Pack likelihoods = add(load(changes[r - first]), all(at_zero[r]));
+                store(mul_add(likelihoods, all(factors[r]), load(sums[patterns[r]])), sums[patterns[r]]);
+            }
+        }
+        ++decay;
+    }
+}
+
+/// A logarithm for each pattern would cost more than all the rest. So the likelihoods are multiplied, and
+/// the exponent is moved out of the product after each.
+Grid sum_logs(std::span<const double> counts, const Row* likelihoods) {
+    constexpr std::uint64_t kMantissa = (std::uint64_t{1} << 52U) - 1, kBias = 1023;
+    Grid products;
+    products.fill(1);
+    std::array<std::uint64_t, kStates> exponents{};
+    std::uint64_t factors = 0;
+    for (std::size_t p = 0; p < counts.size(); ++p) {
+        Row floored;
+        store(at_least(load(likelihoods[p]), kLeastLikelihood), floored);
+        for (int left = static_cast<int>(counts[p]); left > 0; --left, ++factors) {
+#pragma GCC unroll 1
+            for (int j = 0; j < kStates; ++j) {
+                const auto bits = std::bit_cast<std::uint64_t>(products[j] * floored.at[j]);
+                exponents[j] += bits >> 52U;
+                products[j] = std::bit_cast<double>((bits & kMantissa) | (kBias << 52U));
+            }
+        }
+    }
+    for (int j = 0; j < kStates; ++j) {
+        const auto exponent = static_cast<std::int64_t>(exponents[j] - kBias * factors);
+        products[j] = std::log(products[j]) + std::numbers::ln2 * static_cast<double>(exponent);
+    }
+    return products;
+}
+
 MessageSteps all_steps() {
-    return {meet, to_eigenbasis, carry, branch_terms, branch_slopes, root_at, rough_graft};
+    return {meet,        to_eigenbasis, carry,      branch_terms, branch_slopes, root_at,
+            rough_graft, rough_grafts,  grid_decay, add_grids,    sum_logs};
 }
 
 }  // namespace

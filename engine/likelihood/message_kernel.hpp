@@ -26,9 +26,18 @@ struct Partial {
     std::vector<int> scales;
 };
 
+/// Rounding can leave a column that is all but impossible at or under zero.
+inline constexpr double kLeastLikelihood = 1e-300;
+
 struct Slopes {
     double value, first, second;
 };
+
+/// Twenty lengths or places fill the registers as twenty states do, and so cost one product for each row.
+using Grid = StateVector;
+
+/// For each eigenvalue of one run, m at each length of a grid.
+using GridDecay = std::array<Row, kStates>;
 
 /// The steps, as compiled for one instruction set.
 struct MessageSteps {
@@ -55,6 +64,21 @@ struct MessageSteps {
     /// and what leaves it stands for what reaches its middle.
     void (*rough_graft)(Runs runs, const Row* graft, const Row* a, const Row* from_a, const Row* b,
                         const Row* from_b, Slopes* out);
+
+    /// The same with `graft` at a share x of the way from a to b, as the coefficients of (1 - x)^2, x (1 - x)
+    /// and x^2.
+    void (*rough_grafts)(Runs runs, const Row* graft, const Row* a, const Row* from_a, const Row* b,
+                         const Row* from_b, Slopes* out);
+
+    /// One for each run.
+    void (*grid_decay)(Runs runs, const Grid& lengths, GridDecay* out);
+
+    /// Adds each row's likelihood at those lengths, times its factor, to the sum of its pattern.
+    void (*add_grids)(Runs runs, const GridDecay* decay, const double* at_zero, const Row* terms,
+                      const double* factors, const int* patterns, Row* sums);
+
+    /// The sum of count times logarithm over the patterns. The counts are whole numbers.
+    Grid (*sum_logs)(std::span<const double> counts, const Row* likelihoods);
 };
 
 /// For the best one that this processor has.

@@ -18,6 +18,9 @@ inline constexpr int kFewestToSample = 4;
 inline constexpr double kShortestSampled = 1e-8;
 inline constexpr double kLongestSampled = 100;
 
+/// So is that on alpha. The larger of the lower bounds is for categories at their medians.
+inline constexpr double kLeastAlpha = 1e-5, kLeastMedianAlpha = 0.02, kLargestAlpha = 100;
+
 struct LengthPrior {
     /// Under `compound_dirichlet` the tree's length is exponential, and the branches' shares of it are flat.
     /// That is MrBayes's gammadir(1, value, 1, 1). The other two are for each branch alone.

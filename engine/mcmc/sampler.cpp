@@ -1,0 +1,258 @@
+#include "engine/mcmc/sampler.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/core/error.hpp"
+#include "engine/mcmc/moves.hpp"
+#include "engine/mcmc/priors.hpp"
+#include "engine/mcmc/whole_tree.hpp"
+#include "engine/numeric/variates.hpp"
+#include "engine/search/starts.hpp"
+#include "engine/tasks/task_kind.hpp"
+#include "models/vectors.hpp"
+
+namespace esr::inline mcmc {
+namespace {
+
+/// A `ChainState`, read. A swap exchanges the positions, and the rest stays with the temperature.
+struct Saved {
+    Position position;
+    double log_likelihood = 0;
+    StepSizes sizes;
+    Tallies tallies;
+};
+
+/// Calls `visit` on each number in turn.
+void for_each_number(Saved& saved, const auto& visit) {
+    const auto visit_all = [&](auto& numbers) { std::ranges::for_each(numbers, visit); };
+    for (Topology& tree : saved.position.trees) {
+        visit_all(tree.across);
+        visit_all(tree.length);
+    }
+    visit_all(saved.position.values);
+    visit(saved.log_likelihood);
+    visit(saved.sizes.step);
+    visit_all(saved.sizes.precisions);
+    for (Tally& tally : saved.tallies) {
+        visit(tally.tries);
+        visit(tally.changes);
+    }
+}
+
+ChainState pack(Saved saved) {
+    ChainState state;
+    for_each_number(saved, [&](auto number) { state.push_back(number); });
+    return state;
+}
+
+/// With room for every number.
+Saved blank_state(const Posterior& posterior) {
+    const std::size_t sets = posterior.partition.is_unlinked() ? posterior.partition.blocks.size() : 1;
+    const Position position{std::vector(sets, Topology(posterior.alignment.sequences())),
+                            std::vector<double>(Parameters(posterior).size())};
+    return {position, 0, first_step_sizes(position)};
+}
+
+Saved unpack(Saved blank, const ChainState& state) {
+    std::size_t next = 0;
+    for_each_number(blank,
+                    [&]<class Number>(Number& number) { number = static_cast<Number>(state.at(next++)); });
+    return blank;
+}
+
+Position random_start(const Posterior& posterior, Random& random) {
+    Topology tree = posterior.tree.size() > 0 ? to_topology(posterior.tree)
+                                              : parsimony_start(posterior.alignment, random);
+    // Runs that start apart are a better test of their agreement.
+    const double length = std::min(kUninformedTipLength, longest_allowed(posterior.length_prior) / 4);
+    std::ranges::fill(tree.length, length * std::exp2(2 * draw_uniform(random) - 1));
+    Position position = blank_state(posterior).position;
+    std::ranges::fill(position.trees, tree);
+    position.values = Parameters(posterior).start(random);
+    return position;
+}
+
+double power_of(const ChainSettings& settings, int chain) {
+    return 1 / (1 + settings.heat * (chain % settings.chains));
+}
+
+/// A run's draws do not depend on how many other runs there are. The swaps count as one more chain.
+Random stream_of(const ChainSettings& settings, int round, int run, int chain) {
+    const std::uint64_t own_seed = random_stream(settings.seed, run * (settings.chains + 1) + chain)();
+    return random_stream(own_seed, round);
+}
+
+/// The incremental likelihood has a floor, which would hide this.
+void check_possible(const Chain& chain) {
+    if (std::isfinite(
+            WholeTree(chain).log_likelihood(chain.values, std::vector<double>(chain.trees.size(), 1))))
+        return;
+    throw InputError(
+        "the model " + chain.partition.name +
+        " gives the alignment probability 0: its rates do not connect the residues of some column");
+}
+
+/// One chain's part of one round. In round 0 an empty state asks for a random start.
+struct Leg {
+    int round;
+    int chain;
+    ChainState state;
+};
+
+struct LegResult {
+    ChainState state;
+    std::vector<Sample> samples;  ///< Only from a cold chain.
+};
+
+LegResult run_leg(const Leg& leg, const Posterior& posterior, const ChainSettings& settings,
+                  const std::vector<SitePatterns>& patterns) {
+    Random random = stream_of(settings, leg.round, leg.chain / settings.chains, leg.chain % settings.chains);
+    Saved saved = blank_state(posterior);
+    if (leg.state.empty()) {
+        saved.position = random_start(posterior, random);
+    } else {
+        saved = unpack(saved, leg.state);
+    }
+    Chain chain(posterior, patterns, saved.position, power_of(settings, leg.chain), random);
+    chain.tallies = saved.tallies;
+    LegResult result;
+    const auto keep_sample = [&] {
+        if (leg.chain % settings.chains == 0)
+            result.samples.push_back(to_sample(posterior, chain.position(), chain.log_likelihood));
+    };
+    if (leg.round == 0) {
+        check_possible(chain);
+        keep_sample();
+    } else {
+        const long first = (leg.round - 1L) * kSamplesPerRound * settings.sample_every;
+        for (int done = 0; done < kSamplesPerRound * settings.sample_every;) {
+            const auto generation = static_cast<int>(std::min<long>(first + done, kTuningGenerations));
+            run_generation(chain, saved.sizes, generation);
+            if (generation < kTuningGenerations) chain.tallies = {};
+            if (++done % settings.sample_every == 0) keep_sample();
+        }
+    }
+    result.state = pack({chain.position(), chain.log_likelihood, saved.sizes, chain.tallies});
+    return result;
+}
+
+Task<Leg, LegResult> prepare_legs(const Posterior& posterior, const ChainSettings& settings) {
+    return [posterior, settings, patterns = patterns_by_lengths(posterior)](const Leg& leg) {
+        return run_leg(leg, posterior, settings, patterns);
+    };
+}
+
+const TaskKind kLegs("generations of a chain", prepare_legs);
+
+/// Neighbours in temperature try in turn, the even pairs in one round and the odd in the next, which carries
+/// a position through the temperatures sooner than random pairs do (Okabe et al. 2001).
+void swap_chains(std::span<ChainState> states, const Saved& blank, const ChainSettings& settings, int round,
+                 Random random) {
+    for (int k = settings.chains == 2 ? 0 : round % 2; k + 1 < settings.chains; k += 2) {
+        Saved colder = unpack(blank, states[k]), hotter = unpack(blank, states[k + 1]);
+        const double log_ratio = (power_of(settings, k) - power_of(settings, k + 1)) *
+                                 (hotter.log_likelihood - colder.log_likelihood);
+        if (colder.tallies.count(Move::swap, -draw_exponential(random) < log_ratio)) {
+            std::swap(colder.position, hotter.position);
+            std::swap(colder.log_likelihood, hotter.log_likelihood);
+        }
+        states[k] = pack(colder);
+        states[k + 1] = pack(hotter);
+    }
+}
+
+}  // namespace
+
+struct Sampler::Jobs {
+    TypedJob<Leg, LegResult> legs;
+    ChainSettings settings;
+    Saved blank;
+
+    [[nodiscard]] Round run(int round, const std::vector<ChainState>& states) const {
+        Round result{states, std::vector<std::vector<Sample>>(settings.runs)};
+        legs.run(
+            states.size(),
+            [&](std::size_t k) {
+                return Leg{round, static_cast<int>(k), states[k]};
+            },
+            [&](std::size_t k, LegResult leg) {
+                result.states[k] = std::move(leg.state);
+                if (k % settings.chains == 0) result.samples[k / settings.chains] = std::move(leg.samples);
+            });
+        return result;
+    }
+
+    [[nodiscard]] Round start(const ChainState& state) const {
+        return run(0, std::vector(static_cast<std::size_t>(settings.runs) * settings.chains, state));
+    }
+};
+
+Sampler::Sampler(Executor& executor, const Posterior& posterior, const ChainSettings& settings)
+    : jobs_(new Jobs{kLegs.open(executor, posterior, settings), settings, blank_state(posterior)}) {}
+
+Round Sampler::start() const { return jobs_->start({}); }
+
+Round Sampler::start_from(const Sample& sample) const {
+    Saved saved = jobs_->blank;
+    saved.position = to_position(sample);
+    return jobs_->start(pack(saved));
+}
+
+Round Sampler::advance(int round, const std::vector<ChainState>& states) const {
+    const ChainSettings& settings = jobs_->settings;
+    Round result = jobs_->run(round, states);
+    for (int run = 0; run < settings.runs; ++run) {
+        swap_chains(std::span(result.states).subspan(static_cast<std::size_t>(run) * settings.chains),
+                    jobs_->blank, settings, round, stream_of(settings, round, run, settings.chains));
+    }
+    return result;
+}
+
+std::size_t Sampler::state_width() const { return pack(jobs_->blank).size(); }
+
+std::vector<MoveRate> Sampler::move_rates(const std::vector<ChainState>& states) const {
+    std::vector<MoveRate> rates;
+    for (std::size_t move = 0; move < kMoveNames.size(); ++move) {
+        Tally sum;
+        for (std::size_t k = 0; k < states.size(); ++k) {
+            if (k % jobs_->settings.chains != 0 && static_cast<Move>(move) != Move::swap) continue;
+            const Tally own = unpack(jobs_->blank, states[k]).tallies[move];
+            sum = {sum.tries + own.tries, sum.changes + own.changes};
+        }
+        if (sum.tries > 0)
+            rates.push_back({std::string(kMoveNames[move]), sum.tries, sum.changes / sum.tries});
+    }
+    return rates;
+}
+
+std::vector<std::vector<Sample>> draw_samples(Executor& executor, const Posterior& posterior,
+                                              const ChainSettings& settings, int count, const Sample* start) {
+    const Sampler sampler(executor, posterior, settings);
+    Round round = start == nullptr ? sampler.start() : sampler.start_from(*start);
+    std::vector<std::vector<Sample>> samples(settings.runs);
+    for (int number = 1, drawn = 0; std::ssize(samples[0]) < count; ++number) {
+        round = sampler.advance(number, round.states);
+        for (int k = 0; k < kSamplesPerRound && std::ssize(samples[0]) < count; ++k) {
+            if (++drawn * settings.sample_every <= kTuningGenerations) continue;
+            for (int run = 0; run < settings.runs; ++run)
+                samples[run].push_back(std::move(round.samples[run][k]));
+        }
+    }
+    return samples;
+}
+
+double chain_bytes(const Posterior& posterior) {
+    double rows = 0;
+    for (const SitePatterns& set : patterns_by_lengths(posterior)) {
+        for (const Component& component : set.mixture.components) {
+            rows += static_cast<double>(std::ranges::count(
+                set.patterns, component.block, [](const Column& column) { return column.components.block; }));
+        }
+    }
+    // Four messages a sequence, and the whole-tree likelihood's buffers for one tile.
+    const double sequences = posterior.alignment.sequences();
+    return (sizeof(kernel::Row) + 8) * (rows * (4 * sequences + 30) + std::min(rows, 1024.0) * 6 * sequences);
+}
+
+}  // namespace esr::inline mcmc
