@@ -10,22 +10,14 @@
 #define HWY_TARGET_INCLUDE "engine/likelihood/kernel.cpp"
 #include <hwy/foreach_target.h>
 
-#include "engine/likelihood/node-inl.hpp"
+#include "engine/likelihood/narrow-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace esr::inline likelihood::kernel::HWY_NAMESPACE {
 namespace {
 
-/// A tip's x holds ones, so its coordinates are a sum of columns of U^-1.
 HWY_INLINE void fill_tip(const Buffers& buffers, const Step& step, int pattern, Row* states) {
-    Pack indicator = all(0);
-    Pack coordinates = all(0);
-    for (StateSet set = buffers.schedule->sources[step.first_source + pattern] & kAnyState; set != 0;
-         set &= set - 1) {
-        const int state = std::countr_zero(set);
-        indicator = add(indicator, load(kIdentity[state]));
-        coordinates = add(coordinates, load(&buffers.system->left_transposed[state * kStates]));
-    }
+    const Pack coordinates = tip_coordinates(buffers, step, pattern, *states), indicator = load(*states);
     const int first = (step.slot + pattern) * buffers.components;
     for (int c = 0; c < buffers.components; ++c) {
         store(indicator, states[c]);
@@ -58,6 +50,7 @@ void step_up(const Buffers& buffers, int node) {
     for (int c = 0; c < components && !root; ++c)
         store(decay_over(*buffers.system, buffers.rates[c] * buffers.lengths[node]), decay[c]);
     if (builds_matrix(buffers, step)) return step_up_by_matrix(buffers, node);
+    if (is_narrow(buffers, step)) return narrow_step_up(buffers, node, step.patterns * components);
     fetch_ahead(buffers, node, 1);
     const int block = block_rows(components) / components;
     for (int first = 0; first < step.patterns; first += block) {
@@ -103,7 +96,8 @@ public:
         const Step& step = schedule.steps[node];
         if (step.patterns == 0) return;
         const int components = buffers_.components;
-        for (int k = 0; k < step.degree; ++k) {
+        const bool narrow = sums_.outer == nullptr && is_narrow(buffers_, step);
+        for (int k = 0; k < step.degree && !(narrow && step.patterns == 1); ++k) {
             const Step& child = schedule.steps[schedule.children[step.first_child + k]];
             Row* adjoints = buffers_.adjoints + child.adjoint_slot * components;
             std::memset(adjoints, 0, sizeof(Row) * child.patterns * components);
@@ -111,6 +105,7 @@ public:
         // The rows before those hold the factors that are waiting.
         if (builds_matrix(buffers_, step))
             return step_down_by_matrix(buffers_, node, sums_, right_ + 4 * block_);
+        if (narrow) return narrow_step_down(buffers_, node, sums_, step.patterns * components);
         fetch_ahead(buffers_, node, -1);
         const int block = block_ / components;
         for (int first = 0; first < step.patterns; first += block) {

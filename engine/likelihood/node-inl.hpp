@@ -19,6 +19,20 @@ namespace esr::inline likelihood::kernel::HWY_NAMESPACE {
 constexpr int kDirectDegree = 3;
 constexpr double kRescaleBelow = 0x1p-100;
 
+/// A tip's x holds ones, so its coordinates are a sum of columns of U^-1. Puts x in `states`.
+HWY_INLINE Pack tip_coordinates(const Buffers& buffers, const Step& step, int pattern, Row& states) {
+    Pack indicator = all(0);
+    Pack coordinates = all(0);
+    for (StateSet set = buffers.schedule->sources[step.first_source + pattern] & kAnyState; set != 0;
+         set &= set - 1) {
+        const int state = std::countr_zero(set);
+        indicator = add(indicator, load(kIdentity[state]));
+        coordinates = add(coordinates, load(&buffers.system->left_transposed[state * kStates]));
+    }
+    store(indicator, states);
+    return coordinates;
+}
+
 /// The rows of a pattern's children that are not blank.
 struct Inputs {
     int count = 0;
