@@ -15,6 +15,7 @@ void run_simulate(CommandLine& line);
 void run_known(CommandLine& line);
 void run_accuracy(CommandLine& line);
 void run_stability(CommandLine& line);
+void run_long_branch(CommandLine& line);
 void run_matrix(CommandLine& line);
 void run_tree(CommandLine& line);
 void run_models(CommandLine& line);    // In tree.cpp.

@@ -36,6 +36,7 @@ constexpr Subcommand kSubcommands[] = {
     {"known", "Score reconstructions against known ancestors", run_known},
     {"accuracy", "How often a node can be recovered, and from which tips", run_accuracy},
     {"stability", "Measure the bias in reconstructed proteins' stability", run_stability},
+    {"long-branch", "Test how well trees are inferred as branches grow long", run_long_branch},
     {"tree", "Search for the maximum-likelihood tree, with supports", run_tree},
     {"models", "Screen substitution models by BIC and AIC", run_models},
     {"matrix", "Estimate a substitution matrix from many families", run_matrix},

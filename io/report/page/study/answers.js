@@ -4,6 +4,7 @@
 import { DATA } from "../common/data.js";
 import { counted, listed, number, percent } from "../common/text.js";
 import { countInterval, intervalOf, rowsIn } from "./findings.js";
+import { longBranchAnswer } from "./long_branch.js";
 import { matrixAnswer } from "./matrix.js";
 
 const TERMS = {
@@ -220,5 +221,6 @@ export const ANSWERS = {
   accuracy: accuracyAnswer,
   stability: stabilityAnswer,
   folding: foldingAnswer,
+  "long-branch": longBranchAnswer,
   matrix: matrixAnswer,
 };

@@ -3,6 +3,7 @@
 import { DATA } from "../common/data.js";
 import { dotPlot, look, xyPlot } from "../common/plot.js";
 import { countInterval, intervalOf, rowsIn, shareInterval } from "./findings.js";
+import { longBranchPlots } from "./long_branch.js";
 import { matrixPlots } from "./matrix.js";
 
 const METHOD_LOOKS = [3, 1, 2, 4, 5, 6, 7, 0];
@@ -222,5 +223,6 @@ export const FIGURES = {
   accuracy: accuracyPlots,
   stability: stabilityPlots,
   folding: foldingPlots,
+  "long-branch": longBranchPlots,
   matrix: matrixPlots,
 };

@@ -49,5 +49,5 @@ fill(document.getElementById("findings"), {}, [
       terms.map(([term, meaning]) => [html("dt", {}, term), html("dd", {}, meaning)]),
     ),
   ),
-  DATA.sections.map(sectionPart),
+  DATA.sections.filter(({ name }) => name !== "answer").map(sectionPart),
 ]);
