@@ -98,6 +98,11 @@ Texts own_tree_answer(const LongBranchResults& results, const LongBranchVerdict&
                     results.study.columns, method_words(results, 0), one ? "branch" : "branches",
                     long_branch_words(results, cell.truth), share_words(counts.in_place, counts.trees),
                     100 * kTrustedShare));
+    const double distance =
+        mean_of(vector_of(results.scores_of(verdict.cell, 0),
+                          [](const TreeScore& score) -> double { return score.robinson_foulds; }));
+    text.push_back(fmt::format("In the whole tree, it found {:.0f}% of the inner branches.",
+                               100 - 50 * distance / (static_cast<double>(results.names.size()) - 3)));
     if (!one && !verdict.parted_cell)
         text.push_back(fmt::format("It wrongly joined long branches in {}.",
                                    share_words(counts.attracted, counts.trees)));
@@ -126,30 +131,34 @@ double first_wrong_ratio(const LongBranchResults& results, const Cells& cells, s
     return kUndefined;
 }
 
-Texts paper_answer(const LongBranchResults& results) {
-    const std::vector<std::size_t> methods = counting<std::size_t>(method_count(results));
-    const auto found = [&](const Cells& cells) {
-        return listed(vector_of(methods, [&](std::size_t method) {
-            return fmt::format("{} by {}", tally(pooled(results, cells, method)).right,
-                               method_words(results, method));
-        }));
-    };
-    const std::size_t replicates = results.scores.front().size();
-    Texts text{fmt::format("Of {}, the true one was found in {}.",
-                           counted(replicates * results.scores.size(), "simulated tree"),
-                           found(all_cells(results)))};
-    for (const Cells& cells : by_series(results)) {
-        double first = kUndefined;
-        for (const std::size_t method : methods)
-            first = std::fmin(first, first_wrong_ratio(results, cells, method));
-        const LongBranchCell& last = results.study.cells[cells.back()];
-        text.push_back(
-            std::isnan(first)
-                ? fmt::format("{}: every tree is right, up to a ratio of {:g}.", last.series, last.ratio)
-                : fmt::format("{}: the first wrong tree is at a ratio of {:g}. At {:g}, the right trees "
-                              "among {} are {}.",
-                              last.series, first, last.ratio, replicates, found({cells.back()})));
+std::string series_words(const LongBranchResults& results, const Cells& cells) {
+    double first = kUndefined;
+    std::vector<int> right;
+    for (std::size_t method = 0; method < method_count(results); ++method) {
+        first = std::fmin(first, first_wrong_ratio(results, cells, method));
+        right.push_back(tally(results.scores_of(cells.back(), method)).right);
     }
+    const LongBranchCell& last = results.study.cells[cells.back()];
+    if (std::isnan(first))
+        return fmt::format("{}: every tree is right, up to a ratio of {:g}.", last.series, last.ratio);
+    const auto [fewest, most] = std::ranges::minmax(right);
+    return fmt::format("{}: the first wrong tree is at a ratio of {:g}. At {:g}, {} right of {}.",
+                       last.series, first, last.ratio,
+                       fewest == most ? fmt::format("each method gets {}", most)
+                                      : fmt::format("the methods get from {} to {}", fewest, most),
+                       results.scores.front().size());
+}
+
+Texts paper_answer(const LongBranchResults& results) {
+    const Texts found = vector_of(counting<std::size_t>(method_count(results)), [&](std::size_t method) {
+        return fmt::format("{} by {}", tally(pooled(results, all_cells(results), method)).right,
+                           method_words(results, method));
+    });
+    Texts text{
+        fmt::format("Of {}, the true tree was found in {}.",
+                    counted(results.scores.front().size() * results.scores.size(), "simulated alignment"),
+                    listed(found))};
+    for (const Cells& cells : by_series(results)) text.push_back(series_words(results, cells));
     text.emplace_back(
         "The tree is not the paper's own. It was drawn as the paper describes, with a fixed seed, so compare "
         "the pattern and not the counts.");

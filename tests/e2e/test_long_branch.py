@@ -131,8 +131,8 @@ def test_the_page_draws_the_papers_figures(esr, page, small, tmp_path):
     assert page.text("#question .answer") == found["answer"]["text"][0]
     assert len(page.texts("#distances svg:has(.interval)")) == 5
     assert "Posterior probability" in page.texts("#plots svg")[1]
-    for view, measure in (("Figure 9. mtMAM, two long branches: Robinson-Foulds distance", "robinson_foulds"),
-                          ("Figure 10. mtMAM, two long branches: SPR distance", "spr")):
+    for view, measure in (("Fig. 9. mtMAM, two long branches: RF distance", "robinson_foulds"),
+                          ("Fig. 10. mtMAM, two long branches: SPR distance", "spr")):
         page.choose("distance-view", view)
         heights = page.run("return [...document.querySelectorAll('#distances .trees')]"
                            ".map(bar => bar.height.baseVal.value)")

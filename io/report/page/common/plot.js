@@ -88,7 +88,7 @@ function legendPlaces(series) {
 const isInterval = (interval) => interval?.every(Number.isFinite);
 
 // A series is {name, colour, shape, x, y} and optionally {line, radius, opacity, tip(i), click(i)}. Its
-// `intervals` are [low, high] for each y.
+// `intervals` are [low, high] for each y, and `shift` draws it so many pixels to the right.
 export function xyPlot({
   title,
   xLabel,
@@ -132,8 +132,9 @@ export function xyPlot({
   ]);
 
   const marks = series.flatMap((entry, index) => {
+    const placeX = (x) => across.place(x) + (entry.shift ?? 0);
     const placed = points[index].map(({ i, x, y }) => ({
-      x: across.place(x),
+      x: placeX(x),
       y: up.place(y),
       tip: () =>
         [entry.tip?.(i), entry.name, `${xLabel}: ${+x.toFixed(3)}`, `${yLabel}: ${+y.toFixed(3)}`]
@@ -145,7 +146,7 @@ export function xyPlot({
       .filter(({ interval }) => isInterval(interval))
       .map(
         ({ x, interval }) =>
-          `M${across.place(x).toFixed(1)},${interval.map((y) => up.place(y).toFixed(1)).join("V")}`,
+          `M${placeX(x).toFixed(1)},${interval.map((y) => up.place(y).toFixed(1)).join("V")}`,
       );
     if (bars.length > 0) {
       picture.append(

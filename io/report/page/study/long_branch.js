@@ -26,7 +26,7 @@ const TREE_METHODS = {
   "bayes-uniform": { name: "Bayes, uniform", ...look(2) },
   "bayes-exponential": { name: "Bayes, exponential", ...look(4) },
 };
-const TREE_MEASURES = { robinson_foulds: "Robinson-Foulds", spr: "SPR" };
+const TREE_MEASURES = { robinson_foulds: "RF distance", spr: "SPR distance" };
 // The figure with Robinson-Foulds distances. The next has SPR distances.
 const PAPER_FIGURES = {
   "JTT, one long branch": 2,
@@ -47,7 +47,6 @@ const caseTitle = (text) => (text.startsWith("mt") ? text : text[0].toUpperCase(
 function sharePlot(name, field, yLabel) {
   const rows = rowsMatching(rowsIn("cells"), { case: name });
   const [methods, ratios] = [distinctIn(rows, "method"), distinctIn(rows, "ratio")];
-  const step = (ratios.at(-1) - ratios[0] || ratios[0]) / 90;
   return xyPlot({
     title: caseTitle(name),
     xLabel: "Ratio of the long branches",
@@ -58,10 +57,11 @@ function sharePlot(name, field, yLabel) {
       const own = rowsMatching(rows, { method });
       return {
         ...TREE_METHODS[method],
-        x: own.map(({ ratio }) => ratio + step * (index - (methods.length - 1) / 2)),
+        x: own.map(({ ratio }) => ratio),
+        shift: 2.5 * (index - (methods.length - 1) / 2),
         y: own.map((row) => row[field] / row.trees),
         intervals: own.map((row) => shareInterval(row[field] / row.trees, row.trees)),
-        tip: (i) => `${own[i][field]} of ${own[i].trees} at a ratio of ${own[i].ratio}`,
+        tip: (i) => `${own[i][field]} of ${own[i].trees}`,
         line: true,
       };
     }),
@@ -180,8 +180,8 @@ function distancePanels(name, measure) {
 function distancesPart() {
   const views = distinctIn(rowsIn("cells"), "case").flatMap((name) =>
     Object.keys(TREE_MEASURES).map((measure, index) => {
-      const number = name in PAPER_FIGURES ? `Figure ${PAPER_FIGURES[name] + index}. ` : "";
-      return { name, measure, text: `${number}${caseTitle(name)}: ${TREE_MEASURES[measure]} distance` };
+      const number = name in PAPER_FIGURES ? `Fig. ${PAPER_FIGURES[name] + index}. ` : "";
+      return { name, measure, text: `${number}${caseTitle(name)}: ${TREE_MEASURES[measure]}` };
     }),
   );
   const panels = html("div");
