@@ -55,9 +55,13 @@ void run_long_branch(CommandLine& line) {
              "Columns (default: 1000; in your tree, the store's with its gaps, or 300)");
     line.add("--replicates", &options.replicates, "N",
              "Families in each cell; a finished study can be given more");
+    line.add("--starts", &options.starts, "N", "Starting trees in each round of a search");
     line.add("-b,--bootstrap", &options.bootstraps, "N", "Bootstrap replicates of each family");
     line.add("--runs", &options.runs, "N", "Independent runs of each Bayesian analysis");
     line.add("--samples", &options.samples, "N", "Trees from each run, one a generation");
+    line.add("--warm-start", &options.warm_start, "",
+             "Start the runs that have the fitted rates from the ML tree, with 5 generations of burn-in and "
+             "not 100");
     line.add("--seed", &options.seed, "N",
              "Of the families and the methods; the paper's tree does not depend on it");
     add_study_output(line, options.output, json,

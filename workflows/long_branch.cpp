@@ -20,10 +20,9 @@ namespace esr::workflows {
 namespace {
 
 constexpr int kPaperColumns = 1000, kOwnColumns = 300;
-constexpr int kMostReplicates = 10'000, kMostDraws = 100'000, kMostRuns = 16, kMostTips = 2000;
+constexpr int kMostReplicates = 10'000, kMostDraws = 100'000, kMostRuns = 16, kMostStarts = 1000,
+              kMostTips = 2000;
 constexpr double kMostResidues = 1e8, kMostTasks = 1e6;
-/// The paper shrinks a tree whose long branches would leave the uniform prior, and does not say to what.
-constexpr double kShrunkLength = 0.99 * kLongestUniform;
 
 /// Sorted and without repeats, so that the order in which they were typed does not make another study.
 template <class Value>
@@ -55,7 +54,7 @@ std::vector<LongBranchCell> paper_cells(const LongBranchOptions& options) {
             for (const double ratio : ratios_of(options, {5, 10, 20, 30, 40, 50, 60, 70})) {
                 LongBranchTree truth = lengthened(base, ratio);
                 if (const double longest = longest_branch(truth.tree); longest >= kLongestUniform)
-                    for (double& length : truth.tree.length) length *= kShrunkLength / longest;
+                    for (double& length : truth.tree.length) length *= kLongestTrueLength / longest;
                 cells.push_back({truth, model, ratio, rate, series});
             }
         }
@@ -143,6 +142,8 @@ LongBranchResults run(const Context& context, LongBranchResults results, const O
     require_range("--bootstrap", inference.bootstraps = options.bootstraps, 1, kMostDraws);
     require_range("--runs", inference.runs = options.runs, 1, kMostRuns);
     require_range("--samples", inference.samples = options.samples, 1, kMostDraws);
+    require_range("--starts", inference.starts = options.starts, 1, kMostStarts);
+    inference.warm_start = options.warm_start;
     study.seed = options.seed;
     const Tree& tree = study.cells.front().truth.tree;
     const double tasks = static_cast<double>(study.cells.size()) * options.replicates;
@@ -160,14 +161,16 @@ LongBranchResults run(const Context& context, LongBranchResults results, const O
         output.sparing({options.refit}, InputKind::model).sparing({{options.refit_options.definitions_path}}),
         "long-branch");
     const std::string gist = fmt::format(
-        "{} cells of {} columns, seed {}, {} methods under {}, {} bootstraps, {} runs of {} samples",
+        "{} cells of {} columns, seed {}, {} methods under {}, {} starts, {} bootstraps, {} {}runs of {} "
+        "samples",
         study.cells.size(), study.columns, study.seed, inference.methods.size(), inference.model.name,
-        inference.bootstraps, inference.runs, inference.samples);
+        inference.starts, inference.bootstraps, inference.runs, inference.warm_start ? "warm " : "",
+        inference.samples);
     store.begin(gist, [&](Fingerprint& add) {
         for (const LongBranchCell& cell : study.cells)
             add(cell.truth.tree, cell.truth.long_nodes, cell.model, cell.exponential_rate);
-        add(inference.model, inference.methods, inference.bootstraps, inference.runs, inference.samples,
-            study.columns, study.gaps, study.seed);
+        add(inference.model, inference.methods, inference.starts, inference.warm_start, inference.bootstraps,
+            inference.runs, inference.samples, study.columns, study.gaps, study.seed);
     });
     results.scores = run_replicates(context.executor, study, options.replicates,
                                     store.records(long_branch_format(inference.methods.size()), "families"));

@@ -17,8 +17,10 @@ struct LongBranchOptions {
     std::string refit;                ///< JTT+G8, or the data's model with its rates estimated.
     ModelOptions refit_options;
     int replicates = 50;
-    int bootstraps = TreeInference().bootstraps, runs = TreeInference().runs,
-        samples = TreeInference().samples;
+    /// As in `TreeInference`.
+    int starts = TreeInference().starts, bootstraps = TreeInference().bootstraps;
+    int runs = TreeInference().runs, samples = TreeInference().samples;
+    bool warm_start = false;
     std::uint64_t seed = 1;
 
     /// For the paper's tree alone.

@@ -12,6 +12,9 @@
 namespace esr::inline studies {
 namespace {
 
+/// In generations. The fitted lengths are a few draws away from typical ones.
+constexpr int kWarmBurnIn = 5;
+
 struct Family {
     LongBranchTree truth;
     Alignment alignment;
@@ -30,11 +33,15 @@ Family draw_family(const LongBranchStudy& study, const LongBranchCell& cell, Ran
     return {truth, tip_alignment(tree, history)};
 }
 
-Posterior posterior_of(TreeMethod method, const Alignment& alignment, const Fit& fitted, double rate) {
-    Model model = fitted.model();
+Model with_values_held(Model model) {
     model.frequency_mode = FrequencyMode::fixed;
     model.estimate_exchangeabilities = model.estimate_class_weights = false;
     model.site_rates.estimate_shape = model.site_rates.estimate_invariable = false;
+    return model;
+}
+
+Posterior posterior_of(TreeMethod method, const Alignment& alignment, const Fit& fitted, double rate) {
+    Model model = with_values_held(fitted.model());
     if (method == TreeMethod::one_rate) {
         model.site_rates = {};
         model.classes_tied_to_rates = false;
@@ -44,6 +51,28 @@ Posterior posterior_of(TreeMethod method, const Alignment& alignment, const Fit&
         prior = {LengthPrior::Kind::exponential,
                  rate > 0 ? rate : (fitted.tree.size() - 1) / total_length(fitted.tree)};
     return make_posterior({alignment, model, {}, prior});
+}
+
+/// As `draw_samples`, with a short burn-in in place of the tuning. Only the move of the model's values
+/// and of the tree's scale is tuned. Here the values are held, and the other moves draw every length, so
+/// little is lost, and a move that is not tuned is still valid.
+std::vector<std::vector<Sample>> warm_samples(const Posterior& posterior, const ChainSettings& settings,
+                                              int count, const Tree& start) {
+    const Sampler sampler(inline_executor(), posterior, settings);
+    Sample first{.tree = to_tree(to_topology(start))};
+    for (double& length : first.tree.length) length = std::min(length, kLongestTrueLength);
+    Round round = sampler.start_from(first);
+    std::vector<std::vector<Sample>> samples(settings.runs);
+    for (int done = 0; done < kWarmBurnIn + count; done += kSamplesPerRound) {
+        round = sampler.advance((kTuningGenerations + done) / kSamplesPerRound + 1, round.states);
+        for (int run = 0; run < settings.runs; ++run)
+            std::ranges::move(round.samples[run], std::back_inserter(samples[run]));
+    }
+    for (std::vector<Sample>& run : samples) {
+        run.erase(run.begin(), run.begin() + kWarmBurnIn);
+        run.resize(count);
+    }
+    return samples;
 }
 
 TreeScore score_consensus(const LongBranchTree& truth, const SampledTrees& trees) {
@@ -65,26 +94,28 @@ ReplicateScores score_replicate(const std::size_t& task, const LongBranchStudy& 
     const std::vector<std::uint64_t> seeds = vector_of(kTreeMethodNames, [&](auto) { return random(); });
     Executor& executor = inline_executor();
 
-    const SearchSettings settings{seeds.front()};
+    const SearchSettings settings{seeds.front(), inference.starts};
     TaskRecord<ScoredTree> searches(search_tasks(settings));
     const Tree best = search_tree(executor, alignment, inference.model, settings, searches);
-    const Fit fitted = std::ranges::any_of(inference.methods, is_bayesian)
-                           ? fit_model(executor, {alignment, best, inference.model})
-                           : Fit();
+    const Fit fitted = fit_roughly(executor, {alignment, best, inference.model});
     return vector_of(inference.methods, [&](TreeMethod method) {
         const std::uint64_t seed = seeds[static_cast<std::size_t>(method)];
         if (method == TreeMethod::ml) return score_tree(family.truth, best, {});
         if (method == TreeMethod::bootstrap) {
             TaskRecord<ScoredTree> record(inference.bootstraps);
             SampledTrees trees(1);
-            for (const Tree& tree : bootstrap_trees(executor, alignment, inference.model, seed, record))
+            for (const Tree& tree :
+                 bootstrap_trees(executor, alignment, with_values_held(fitted.model()), seed, record))
                 trees.add(0, tree);
             return score_consensus(family.truth, trees);
         }
         const Posterior posterior = posterior_of(method, alignment, fitted, cell.exponential_rate);
         const ChainSettings chains{.seed = seed, .runs = inference.runs, .sample_every = 1};
-        return score_consensus(family.truth,
-                               SampledTrees(draw_samples(executor, posterior, chains, inference.samples)));
+        // With one rate the posterior may lie far from the fitted tree, and the tuning is cheap.
+        const bool warm = inference.warm_start && method != TreeMethod::one_rate;
+        return score_consensus(
+            family.truth, SampledTrees(warm ? warm_samples(posterior, chains, inference.samples, fitted.tree)
+                                            : draw_samples(executor, posterior, chains, inference.samples)));
     });
 }
 

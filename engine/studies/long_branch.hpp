@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/search/search.hpp"
 #include "engine/search/spr_distance.hpp"
 #include "engine/studies/long_branch_trees.hpp"
 #include "engine/tasks/executor.hpp"
@@ -26,6 +27,9 @@ constexpr bool is_bayesian(TreeMethod method) { return method >= TreeMethod::one
 
 /// The upper end of the uniform prior on lengths.
 inline constexpr double kLongestUniform = 10;
+/// Just within that. The paper shrinks a tree whose long branches would leave the prior, and does not say to
+/// what.
+inline constexpr double kLongestTrueLength = 0.99 * kLongestUniform;
 
 /// One cell of the grid.
 struct LongBranchCell {
@@ -40,11 +44,14 @@ struct LongBranchCell {
 };
 
 struct TreeInference {
-    Model model;  ///< Its free values are fitted to each replicate, and the chains then hold them.
+    Model model;  ///< Its free values are fitted to each replicate, and the other methods hold them.
     std::vector<TreeMethod> methods;
+    int starts = SearchSettings().starts;
     int bootstraps = 10;
     int runs = 2;
     int samples = 100;  ///< In each run, one a generation.
+    /// The chains with the fitted rates start from the fitted tree, and need no tuning: see `warm_samples`.
+    bool warm_start = false;
 };
 
 struct LongBranchStudy {
