@@ -10,8 +10,8 @@ import pytest
 import harness
 from browsers import SCRIPT
 
-SMALL = ["--data", "mtmam", "--long-branches", 2, "--ratios", "70,1", "--length", 150, "--refit", "JTT+G2",
-         "-b", 3, "--samples", 10, "--seed", 3]
+SMALL = ["--data", "mtmam", "--long-branches", 2, "--ratios", "70,1", "--length", 500, "--refit", "JTT+G2",
+         "-b", 3, "--samples", 10, "--seed", 3, "--starts", 1, "--warm-start"]
 METHODS = ["ml", "bootstrap", "bayes-one-rate", "bayes-uniform", "bayes-exponential"]
 APART = "((A:{0},B:0.05):{1},(C:{0},D:0.05):{1});"
 
@@ -100,7 +100,8 @@ def test_a_users_tree_gets_a_plain_answer(tmp_path):
 
 def test_a_store_gives_the_tree_the_model_and_the_length(esr, tiny, tmp_path):
     esr("cv", *tiny.args, "-m", "WAG", "--scheme", "sequence", "-o", tmp_path / "cv.h5")
-    found = study(tmp_path / "cv.h5", "--replicates", 1)
+    found = study(tmp_path / "cv.h5", "--replicates", 1, "--methods", "all", "--samples", 10)
+    assert [row["method"] for row in found["cells"]["rows"][:5]] == METHODS
     assert (found["tree"], found["model"], found["columns"]) == ("own", "WAG", 30)
     assert "is an input" in esr("long-branch", "cv.h5", "-o", "cv.h5", "--redo", cwd=tmp_path,
                                 status=2).stderr
