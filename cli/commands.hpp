@@ -17,6 +17,7 @@ void run_accuracy(CommandLine& line);
 void run_stability(CommandLine& line);
 void run_long_branch(CommandLine& line);
 void run_matrix(CommandLine& line);
+void run_mcmc(CommandLine& line);
 void run_tree(CommandLine& line);
 void run_models(CommandLine& line);    // In tree.cpp.
 void run_distance(CommandLine& line);  // In tree.cpp.

@@ -38,6 +38,7 @@ constexpr Subcommand kSubcommands[] = {
     {"stability", "Measure the bias in reconstructed proteins' stability", run_stability},
     {"long-branch", "Test how well trees are inferred as branches grow long", run_long_branch},
     {"tree", "Search for the maximum-likelihood tree, with supports", run_tree},
+    {"mcmc", "Sample trees and parameters from their Bayesian posterior", run_mcmc},
     {"models", "Screen substitution models by BIC and AIC", run_models},
     {"matrix", "Estimate a substitution matrix from many families", run_matrix},
     {"distance", "Give the Robinson-Foulds and SPR distances between two trees", run_distance},

@@ -22,7 +22,7 @@ esr_embed(esr_report kPageStyle report/page report.css)
 set(common data.js text.js state.js elements.js saving.js table.js plot.js)
 set(run nodes.js selection.js search.js tree_layout.js tree.js sites.js logo.js sequences.js panel.js
         site_tables.js overview.js figures.js models.js page.js)
-set(study findings.js long_branch.js matrix.js answers.js figures.js page.js)
+set(study findings.js long_branch.js matrix.js mcmc.js answers.js figures.js page.js)
 foreach(folder common run study)
     list(TRANSFORM ${folder} PREPEND ${folder}/)
 endforeach()

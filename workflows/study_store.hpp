@@ -17,6 +17,8 @@ public:
     [[nodiscard]] std::shared_ptr<const StoreReader> reader() const {
         return store_ ? store_->reader() : nullptr;
     }
+    /// For a study that keeps more than tasks. It needs a path.
+    [[nodiscard]] StoreWriter& writer() const { return *store_; }
     /// As `keep_first_reading`.
     void keep_reading(Model& model, const ModelOptions& options) const;
 

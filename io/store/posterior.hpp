@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/mcmc/sampler.hpp"
+#include "engine/mcmc/run_summary.hpp"
 #include "io/store/task_records.hpp"
 
 namespace esr::inline store {
@@ -39,10 +39,6 @@ RowFormat<std::vector<ChainState>> chains_format(int chains, std::size_t state_w
 /// Adds the alignment, the model, the priors and the settings, unless the store has them.
 void write_posterior(StoreWriter& store, const Posterior& posterior, const ChainSettings& settings);
 
-/// The samples of each run that count: from `first` up to, but without, `end`.
-struct SampleRange {
-    int first = 0, end = 0;
-};
 void write_outcome(StoreWriter& store, SampleRange used, bool converged);
 
 }  // namespace esr::inline store

@@ -25,6 +25,7 @@ COMMANDS = {
     "fit": f"fit {SEARCH} -m LG+G4 -o out",
     "tree": f"tree {SEARCH} -m LG+G4 -b 4 -o out",
     "tree-fast": f"tree {GIVEN} -m LG+G4 -B 100 -o out",
+    "mcmc": "mcmc -s ../small/family.fasta -m LG --generations 600 -o out",
     "models": "models -s ../small/family.fasta -t ../small/family.treefile",
     "asr": f"asr {GIVEN} -m LG+FO+G8 --joint --parsimony --samples 200 -o out",
     "simulate": "simulate -t ../family.treefile -m LG --length 2000 --replicates 30 -o out",

@@ -6,6 +6,7 @@ import { counted, listed, number, percent } from "../common/text.js";
 import { countInterval, intervalOf, rowsIn } from "./findings.js";
 import { longBranchAnswer } from "./long_branch.js";
 import { matrixAnswer } from "./matrix.js";
+import { mcmcAnswer } from "./mcmc.js";
 
 const TERMS = {
   smp: ["SMP sequence", "The single most probable residue at each site: the usual reconstruction."],
@@ -223,4 +224,5 @@ export const ANSWERS = {
   folding: foldingAnswer,
   "long-branch": longBranchAnswer,
   matrix: matrixAnswer,
+  mcmc: mcmcAnswer,
 };

@@ -5,6 +5,7 @@ import { dotPlot, look, xyPlot } from "../common/plot.js";
 import { countInterval, intervalOf, rowsIn, shareInterval } from "./findings.js";
 import { longBranchPlots } from "./long_branch.js";
 import { matrixPlots } from "./matrix.js";
+import { mcmcPlots } from "./mcmc.js";
 
 const METHOD_LOOKS = [3, 1, 2, 4, 5, 6, 7, 0];
 const lookOf = (index) => look(METHOD_LOOKS[index % METHOD_LOOKS.length]);
@@ -225,4 +226,5 @@ export const FIGURES = {
   folding: foldingPlots,
   "long-branch": longBranchPlots,
   matrix: matrixPlots,
+  mcmc: mcmcPlots,
 };
