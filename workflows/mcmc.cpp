@@ -25,8 +25,6 @@ using Clock = std::chrono::steady_clock;
 
 constexpr int kMostRuns = 64, kMostChains = 64, kMostSampleEvery = 100'000, kMostGenerations = 1'000'000'000;
 constexpr int kMostBurnIn = 90;
-/// From here on a burn-in of a quarter, which other programs apply to the files, covers the tuning.
-constexpr int kFirstCheck = 4 * kTuningGenerations;
 /// Each check comes a tenth later than the last, so together they cost about eleven times the last.
 constexpr int kCheckSpacing = 10;
 /// Under the stopping rule the store starts with room for so many rounds, and doubles it.
@@ -180,7 +178,8 @@ private:
         const int room = room_at(round),
                   reached = (RoundStore::samples_in(round) - 1) * options_.chains.sample_every;
         require_memory(room, fmt::format("give --generations {} to end with the samples so far", reached));
-        writer_->require_room(2 * bytes(room));
+        // The outgrown rows stay in the file, and the findings go into a copy of all that.
+        writer_->require_room(3 * bytes(room));
         stored_->reserve(room);
     }
 
@@ -209,8 +208,9 @@ void run_chains(const Context& context, const McmcOptions& options, Rounds& roun
     RunHistory history(results.posterior, chains.runs);
     SampleRange used;
     std::string agreement;
-    for (int round = 0, check = std::max(1, round_of(kFirstCheck, chains)); used.end < most_samples;
-         ++round) {
+    // From here on a burn-in of a quarter, which other programs apply to the files, covers the tuning.
+    int check = round_of(4 * first_tuned_sample(chains) * chains.sample_every, chains);
+    for (int round = 0; used.end < most_samples; ++round) {
         throw_if_stopped();
         const std::vector<std::vector<Sample>> samples = rounds.samples(round);
         const int count = std::min(static_cast<int>(samples.front().size()), most_samples - used.end);

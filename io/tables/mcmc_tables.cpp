@@ -153,6 +153,16 @@ Section matrices(const RunSummary& summary) {
             })};
 }
 
+std::string topologies_sentence(const McmcResults& results) {
+    const auto [first, end] = results.summary.used;
+    const std::vector<TopologySummary>& all = results.summary.topologies;
+    if (all.size() == 1) return "All samples have one topology.";
+    if (std::ssize(all) == std::ptrdiff_t{end - first} * results.settings.runs)
+        return "No topology was sampled twice.";
+    return fmt::format("The samples have {} topologies, of which the commonest is in {:.3g}% of them.",
+                       all.size(), 100 * all.front().probability);
+}
+
 Section trees(const McmcResults& results) {
     const RunSummary& summary = results.summary;
     if (results.posterior.tree.size() > 0)
@@ -170,10 +180,7 @@ Section trees(const McmcResults& results) {
              "The {} consensus resolves {} of {} inner branches, and gives {} a probability of {} or more.",
              results.rule == ConsensusRule::majority ? "majority-rule" : "greedy",
              results.consensus.size() - sequences - 1, sequences - 3, supported, kWellSupported),
-         summary.topologies.size() == 1
-             ? "All samples have one topology."
-             : fmt::format("The samples have {} topologies, of which the commonest is in {:.3g}% of them.",
-                           summary.topologies.size(), 100 * summary.topologies.front().probability)}};
+         topologies_sentence(results)}};
 }
 
 Section moves(const McmcResults& results) {

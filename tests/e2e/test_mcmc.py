@@ -142,25 +142,26 @@ def test_threads_and_ranks_give_the_same_samples_and_another_seed_does_not(tiny,
     assert len(set(lengths)) == 4
 
 
-def test_a_killed_run_goes_on_to_the_same_samples(esr, run, tmp_path):
-    store = tmp_path / "out.h5"
+def test_a_killed_run_goes_on_to_the_same_samples(esr, tiny, tmp_path):
+    store, args = tmp_path / "out.h5", ["-m", "LG+G4", "-T", 1, "--generations"]
 
-    def has_samples():
+    def rounds_stored():
         if not store.exists():
-            return False
+            return 0
         with h5py.File(store, "r") as file:
-            return "studies/chains" in file and file["studies/chains/done"][:].sum() > 1
+            return int(file["studies/chains/done"][:].sum()) if "studies/chains" in file else 0
 
-    job = harness.start(harness.command("mcmc", "-s", run.alignment, "-o", tmp_path / "out", "-T", 1,
-                                        "-m", "LG+G4", "--seed", 3, "--generations", 20_000))
+    job = harness.start(harness.command("mcmc", "-s", tiny.alignment, "-o", tmp_path / "out", *args, 40_000))
     try:
-        harness.wait_for(has_samples)
+        harness.wait_for(lambda: rounds_stored() > 1)
     finally:
         job.kill()
         job.communicate()
     assert "has not ended" in esr("summary", store, status=2).stderr
-    assert sample(run.alignment, tmp_path / "out", *SHORT) == run.found
-    assert files(tmp_path / "out") == files(run.prefix)
+    args.append(20 * rounds_stored() + 200)
+    resumed, whole = (sample(tiny.alignment, tmp_path / name, *args) for name in ("out", "whole"))
+    assert resumed == whole
+    assert files(tmp_path / "out") == files(tmp_path / "whole")
 
 
 def test_a_damaged_sample_is_drawn_again(run, tmp_path):
@@ -181,7 +182,7 @@ def test_it_stops_once_the_runs_agree_and_says_if_they_do_not(esr, tmp_path):
     done = esr(*args, "--json")
     found = json.loads(done.stdout)
     assert "the store has 140 generations" in done.stderr and "warning" not in done.stderr
-    assert found["converged"] and 400 <= found["generations"] < 100_000
+    assert found["converged"] and 420 <= found["generations"] < 100_000
     assert found["asdsf"] <= 0.01 and found["least_ess"] >= 200 and found["largest_r_hat"] <= 1.01
     assert sample(family.alignment, tmp_path / "whole", "-m", "LG") == found
     assert files(tmp_path / "whole") == files(tmp_path / "out")

@@ -7,7 +7,7 @@ import { figure } from "../common/saving.js";
 import { counted, listed, number, shorten } from "../common/text.js";
 import { rowsIn } from "./findings.js";
 
-const CONSENSUS = { row: 15, left: 34, top: 30, width: 520 };
+const CONSENSUS = { row: 15, left: 34, top: 30, width: 760 };
 const RUN_LOOKS = [3, 1, 2, 4, 5, 6, 7];
 const QUANTITY_NAMES = { LnL: "Log-likelihood", TL: "Tree length" };
 
