@@ -44,9 +44,7 @@ IncrementalLikelihood::IncrementalLikelihood(const SitePatterns& data, const Top
       shortest_(shortest),
       longest_(longest),
       tip_states_(topology.tips),
-      messages_(topology.ends()),
-      least_scales_(data.patterns.size()),
-      pattern_slopes_(data.patterns.size()) {
+      messages_(topology.ends()) {
     restart(topology);
 }
 
@@ -55,7 +53,7 @@ void IncrementalLikelihood::restart(const Topology& topology) {
     current_.assign(topology.ends(), 0);
     runs_.clear();
     weight_.clear();
-    const std::vector<int> before = std::exchange(pattern_, {});
+    pattern_.clear();
     for (const Component& component : data_.mixture.components) {
         kernel::Run run{data_.mixture.systems[component.system].get(), component.rate,
                         static_cast<int>(pattern_.size()), 0};
@@ -68,17 +66,25 @@ void IncrementalLikelihood::restart(const Topology& topology) {
         }
         if (run.count > 0) runs_.push_back(run);
     }
-    for (Side& kept : sides_) kept.end = kNone;
-    if (pattern_ == before) return;
-    for (int tip = 0; tip < topology.tips; ++tip) reveal(tip);
     const std::size_t rows = pattern_.size();
+    const auto make_room = [rows](kernel::Partial& partial) {
+        partial.rows.resize(rows);
+        partial.scales.resize(rows);
+    };
+    std::ranges::for_each(messages_, make_room);
+    for (Side& kept : sides_) {
+        kept.end = kNone;
+        make_room(kept.partial);
+        kept.coordinates.resize(rows);
+    }
+    for (int tip = 0; tip < topology.tips; ++tip) reveal(tip);
     terms_.resize(rows);
     at_zero_.resize(rows);
     factors_.resize(rows);
     scales_.resize(rows);
     row_slopes_.resize(rows);
-    std::ranges::fill(messages_, kernel::Partial{terms_, scales_});
-    sides_.fill({.partial = {terms_, scales_}, .coordinates = terms_});
+    least_scales_.resize(data_.patterns.size());
+    pattern_slopes_.resize(data_.patterns.size());
 }
 
 void IncrementalLikelihood::forget_side(int end) {

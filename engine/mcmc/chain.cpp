@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/core/error.hpp"
 #include "engine/mcmc/priors.hpp"
+#include "engine/mcmc/whole_tree.hpp"
 #include "engine/numeric/variates.hpp"
 #include "models/vectors.hpp"
 
@@ -11,12 +13,17 @@ namespace esr::inline mcmc {
 
 std::vector<SitePatterns> patterns_by_lengths(const Posterior& posterior) {
     SitePatterns all = exact_patterns(posterior.alignment, posterior.partition);
-    if (!posterior.partition.is_unlinked()) return {std::move(all)};
-    std::vector<SitePatterns> sets(posterior.partition.blocks.size(), {all.mixture});
-    for (std::size_t p = 0; p < all.patterns.size(); ++p) {
-        SitePatterns& own = sets[all.patterns[p].components.block];
-        own.patterns.push_back(std::move(all.patterns[p]));
-        own.counts.push_back(all.counts[p]);
+    const bool unlinked = posterior.partition.is_unlinked();
+    std::vector<SitePatterns> sets(unlinked ? posterior.partition.blocks.size() : 1, {all.mixture});
+    for (const bool gaps : {false, true}) {
+        for (std::size_t p = 0; p < all.patterns.size(); ++p) {
+            const Column& pattern = all.patterns[p];
+            SitePatterns& own = sets[unlinked ? pattern.components.block : 0];
+            if (gaps ? !own.patterns.empty() : std::ranges::count(pattern, kAnyState) == std::ssize(pattern))
+                continue;
+            own.patterns.push_back(pattern);
+            own.counts.push_back(gaps ? 1 : all.counts[p]);
+        }
     }
     return sets;
 }
@@ -28,11 +35,18 @@ Chain::Chain(const Posterior& target, std::vector<SitePatterns> patterns, const 
       power(heated),
       random(stream),
       partition(target.partition),
-      data(std::move(patterns)) {
+      data(std::move(patterns)),
+      drawn(vector_of(data, [](const SitePatterns& set) { return SitePatterns{set.mixture}; })) {
     // The moves keep to the prior's bounds themselves. While a subtree is out, a branch may exceed them.
-    for (std::size_t s = 0; s < data.size(); ++s) trees.emplace_back(data[s], start.trees[s], 0, INFINITY);
+    for (std::size_t s = 0; s < data.size(); ++s) trees.emplace_back(drawn[s], start.trees[s], 0, INFINITY);
     restart(start);
-    log_likelihood = log_likelihood_at(0);
+    const Evaluation whole = WholeTree(*this, false).at(values);
+    if (!std::isfinite(whole.log_likelihood)) {
+        throw InputError(
+            "the model " + partition.name +
+            " gives the alignment probability 0: its rates do not connect the residues of some column");
+    }
+    draw_components(*this, whole);
 }
 
 Position Chain::position() const { return {vector_of(trees, &IncrementalLikelihood::topology), values}; }
@@ -42,7 +56,7 @@ void Chain::restart(const Position& to) {
         values = to.values;
         const Partition before = std::exchange(partition, parameters.partition(values));
         const Mixture mixture = expand_again(partition, before, data.front().mixture);
-        for (SitePatterns& set : data) set.mixture = mixture;
+        for (std::size_t s = 0; s < data.size(); ++s) data[s].mixture = drawn[s].mixture = mixture;
     }
     for (std::size_t s = 0; s < trees.size(); ++s) trees[s].restart(to.trees[s]);
 }

@@ -1,6 +1,10 @@
 #pragma once
 
 // One Markov chain in a worker's memory: where it stands, and the likelihoods that its moves use.
+//
+// Each column's component, such as its rate category, is part of the state. Given those, a move of the tree
+// computes one component for each column, under any mixture. They are drawn anew in every generation, so the
+// trees and the values still follow the posterior under the whole mixture.
 
 #include <array>
 
@@ -32,15 +36,15 @@ struct Tallies : std::array<Tally, kMoveNames.size()> {
     }
 };
 
-/// The columns that evolve along each set of lengths.
+/// The columns that evolve along each set of lengths. Columns of gaps say nothing, and at most one is kept.
 std::vector<SitePatterns> patterns_by_lengths(const Posterior& posterior);
 
-/// Every move leaves `log_likelihood` right, and the posterior with the likelihood to `power` unchanged.
+/// Every move keeps `log_likelihood` right. Its target is the prior times that likelihood to `power`.
 struct Chain {
-    /// The posterior must outlive it.
+    /// The posterior must outlive it. Throws `InputError` if the data are impossible.
     Chain(const Posterior& target, std::vector<SitePatterns> patterns, const Position& start, double heated,
           const Random& stream);
-    /// The likelihoods refer to `data`.
+    /// The likelihoods refer to `drawn`.
     Chain(const Chain&) = delete;
     Chain& operator=(const Chain&) = delete;
 
@@ -60,8 +64,11 @@ struct Chain {
     std::vector<double> values;
     Partition partition;  ///< At those values, as are the data's mixtures.
     std::vector<SitePatterns> data;
+    std::vector<SitePatterns> drawn;  ///< The same columns, each under its own component alone.
     std::vector<IncrementalLikelihood> trees;
-    double log_likelihood = 0;
+    double log_likelihood = 0;  ///< Given the components.
+    /// Summed over the components, as of the last time that they were drawn.
+    double marginal_log_likelihood = 0;
     Tallies tallies;
 };
 

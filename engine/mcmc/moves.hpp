@@ -10,10 +10,7 @@ namespace esr::inline mcmc {
 /// inner branch draws one of its three topologies together with its length.
 void sweep_branches(Chain& chain, bool interchanges);
 
-/// Offers another place to the subtree across from an inner end.
-bool regraft(Chain& chain, int end);
-
-/// Does so for about `count` neighbouring subtrees.
+/// Offers another place to about `count` neighbouring subtrees.
 void regraft_some(Chain& chain, int count);
 
 /// What `move_values` learns during the tuning.

@@ -1,18 +1,15 @@
-// Subtree pruning and regrafting, guided by the rough likelihood of every place within reach: a Metropolised
-// Gibbs step in the manner of Höhna and Drummond 2012.
+// Subtree pruning and regrafting, guided by the rough likelihood of every place on a shortlist: a
+// Metropolised Gibbs step in the manner of Höhna and Drummond 2012.
 //
-// The pruned tree and the subtree's own branch keep their lengths, so the prior does not change, and the
-// places are weighed by length. As in slice sampling, a level is drawn below the present branch's score, and
-// the places within reach are the branches that connect to it above that level. They are the same from each
-// of them.
+// The pruned tree and the subtree's own branch keep their lengths. So the prior does not change, and the
+// chance of a branch is its length times its mean likelihood.
 
 #include <algorithm>
 #include <cmath>
 
 #include "engine/mcmc/moves.hpp"
 #include "engine/mcmc/priors.hpp"
-#include "engine/mcmc/tuning.hpp"
-#include "engine/numeric/variates.hpp"
+#include "engine/mcmc/shortlist.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline mcmc {
@@ -30,45 +27,20 @@ constexpr Grid kShares = [] {
 /// A branch of the pruned tree.
 struct Place {
     int end = kNone;
-    std::vector<Grid>
-        rough;         ///< By set of lengths: the heated log-likelihood of each stretch, from `end` on.
-    double score = 0;  ///< The logarithm of the sum over the stretches.
-    /// With the branch's lengths, and the chance of the level.
+    /// The chance of the branch by the rough likelihood, and given the shortlist.
     double log_weight = 0;
+    std::vector<Grid>
+        rough;  ///< By set of lengths: the heated log-likelihood of each stretch, from `end` on.
 };
 
-Place place_at(Chain& chain, int end, int target) {
-    Place place{target};
+Place place_at(Chain& chain, int end, const Candidate& candidate) {
+    Place place{candidate.end, candidate.log_chance};
     for (IncrementalLikelihood& tree : chain.trees) {
-        Grid& rough = place.rough.emplace_back(tree.rough_grafts(end, target, kShares));
+        Grid& rough = place.rough.emplace_back(tree.rough_grafts(end, place.end, kShares));
         for (double& value : rough) value *= chain.power;
-        place.score += log_sum(rough);
-        place.log_weight += std::log(tree.topology().length[target]);
+        place.log_weight += log_sum(rough) + std::log(tree.topology().length[place.end]);
     }
-    place.log_weight += place.score * (1 - 1 / kMeanValley);
     return place;
-}
-
-/// The first is that of `home`. Where there are too many, it is the only one.
-std::vector<Place> places_in_reach(Chain& chain, int end, int home) {
-    const Topology& topology = chain.topology();
-    std::vector<Place> places{place_at(chain, end, home)};
-    const double level = places[0].score - kMeanValley * draw_exponential(chain.random);
-    std::vector<int> stack;
-    const auto go_beyond = [&](int at) {
-        if (!topology.is_tip(at)) stack.insert(stack.end(), {topology.next(at), topology.previous(at)});
-    };
-    go_beyond(home);
-    go_beyond(topology.across[home]);
-    while (!stack.empty()) {
-        Place place = place_at(chain, end, stack.back());
-        stack.pop_back();
-        if (!(place.score > level)) continue;
-        go_beyond(topology.across[place.end]);
-        places.push_back(std::move(place));
-        if (std::ssize(places) > kMostPlaces) return {places[0]};
-    }
-    return places;
 }
 
 /// A point on a branch, as the lengths from it to the two ends in each set.
@@ -104,7 +76,6 @@ Division draw_division(Chain& chain, const Place& place) {
 
 /// Another place than the first, or `kNone` if the rough likelihoods already reject the move.
 int propose_place(Chain& chain, const std::vector<Place>& places) {
-    if (places.size() == 1) return kNone;
     std::vector<double> others = vector_of(std::span(places).subspan(1), &Place::log_weight);
     const int drawn = draw_log_weighted(chain.random, others);
     const double forth = log_sum(others);
@@ -112,21 +83,19 @@ int propose_place(Chain& chain, const std::vector<Place>& places) {
     return chain.accepts(forth - log_sum(others)) ? drawn + 1 : kNone;
 }
 
-}  // namespace
-
-bool regraft(Chain& chain, int end) {
+/// Offers another place to the subtree across from an inner end.
+bool regraft(Chain& chain, int end, const std::vector<Candidate>& shortlist) {
     const Topology& topology = chain.topology();
     const std::array ends{topology.next(end), topology.previous(end)};
     const Division old = vector_of(chain.trees, [&](const IncrementalLikelihood& tree) {
         return std::array{tree.topology().length[ends[0]], tree.topology().length[ends[1]]};
     });
     const auto allowed = [&](double length) { return is_allowed(chain.posterior.length_prior, length); };
-    if (!std::ranges::all_of(old, [&](const auto& two) { return allowed(two[0] + two[1]); }))
-        return chain.tallies.count(Move::regraft, false);
+    if (!std::ranges::all_of(old, [&](const auto& two) { return allowed(two[0] + two[1]); })) return false;
 
-    int home = kNone;
-    for (IncrementalLikelihood& tree : chain.trees) home = tree.prune(end);
-    const std::vector<Place> places = places_in_reach(chain, end, home);
+    for (IncrementalLikelihood& tree : chain.trees) tree.prune(end);
+    const auto places =
+        vector_of(shortlist, [&](const Candidate& other) { return place_at(chain, end, other); });
     if (const int proposed = propose_place(chain, places); proposed != kNone) {
         const Place& place = places[proposed];
         const Division division = draw_division(chain, place);
@@ -141,7 +110,7 @@ bool regraft(Chain& chain, int end) {
             if (chain.accepts(chain.power * (after - chain.log_likelihood) - rough_at(place, division) +
                               rough_at(places[0], old))) {
                 chain.log_likelihood = after;
-                return chain.tallies.count(Move::regraft, true);
+                return true;
             }
             // The sum of the two lengths may differ from the old one in its last bit.
             for (std::size_t s = 0; s < whole.size(); ++s) {
@@ -151,16 +120,23 @@ bool regraft(Chain& chain, int end) {
         }
     }
     graft_at(chain, ends, places[0], old);
-    return chain.tallies.count(Move::regraft, false);
+    return false;
 }
+
+}  // namespace
 
 // The end in hand is part of the chain's state, uniform over all ends. A step round the tree permutes the
 // ends, so it stays uniform, provided that the number of steps is fixed.
 void regraft_some(Chain& chain, int count) {
     const Topology& topology = chain.topology();
+    Shortlists shortlists(chain);
     int end = draw_index(chain.random, topology.ends());
     for (int step = 0; 3 * step < 4 * count; ++step) {
-        if (!topology.is_tip(end)) regraft(chain, end);
+        if (!topology.is_tip(end)) {
+            const std::vector<Candidate> shortlist = shortlists.draw(chain, end);
+            if (chain.tallies.count(Move::regraft, shortlist.size() > 1 && regraft(chain, end, shortlist)))
+                shortlists.update(topology);
+        }
         const int far = topology.across[end];
         end = topology.is_tip(far) ? far : topology.next(far);
     }

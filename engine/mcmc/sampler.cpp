@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/core/error.hpp"
 #include "engine/mcmc/moves.hpp"
 #include "engine/mcmc/priors.hpp"
-#include "engine/mcmc/whole_tree.hpp"
+#include "engine/mcmc/tuning.hpp"
+
 #include "engine/numeric/variates.hpp"
 #include "engine/search/starts.hpp"
 #include "engine/tasks/task_kind.hpp"
@@ -18,7 +18,7 @@ namespace {
 /// A `ChainState`, read. A swap exchanges the positions, and the rest stays with the temperature.
 struct Saved {
     Position position;
-    double log_likelihood = 0;
+    double log_likelihood = 0;  ///< Given the components, which are then forgotten: a leg draws its own.
     StepSizes sizes;
     Tallies tallies;
 };
@@ -83,16 +83,6 @@ Random stream_of(const ChainSettings& settings, int round, int run, int chain) {
     return random_stream(own_seed, round);
 }
 
-/// The incremental likelihood has a floor, which would hide this.
-void check_possible(const Chain& chain) {
-    if (std::isfinite(
-            WholeTree(chain).log_likelihood(chain.values, std::vector<double>(chain.trees.size(), 1))))
-        return;
-    throw InputError(
-        "the model " + chain.partition.name +
-        " gives the alignment probability 0: its rates do not connect the residues of some column");
-}
-
 /// One chain's part of one round. In round 0 an empty state asks for a random start.
 struct Leg {
     int round;
@@ -119,10 +109,9 @@ LegResult run_leg(const Leg& leg, const Posterior& posterior, const ChainSetting
     LegResult result;
     const auto keep_sample = [&] {
         if (leg.chain % settings.chains == 0)
-            result.samples.push_back(to_sample(posterior, chain.position(), chain.log_likelihood));
+            result.samples.push_back(to_sample(posterior, chain.position(), chain.marginal_log_likelihood));
     };
     if (leg.round == 0) {
-        check_possible(chain);
         keep_sample();
     } else {
         const long first = (leg.round - 1L) * kSamplesPerRound * settings.sample_every;
@@ -243,16 +232,12 @@ std::vector<std::vector<Sample>> draw_samples(Executor& executor, const Posterio
 }
 
 double chain_bytes(const Posterior& posterior) {
-    double rows = 0;
-    for (const SitePatterns& set : patterns_by_lengths(posterior)) {
-        for (const Component& component : set.mixture.components) {
-            rows += static_cast<double>(std::ranges::count(
-                set.patterns, component.block, [](const Column& column) { return column.components.block; }));
-        }
-    }
-    // Four messages a sequence, and the whole-tree likelihood's buffers for one tile.
-    const double sequences = posterior.alignment.sequences();
-    return (sizeof(kernel::Row) + 8) * (rows * (4 * sequences + 30) + std::min(rows, 1024.0) * 6 * sequences);
+    // Four messages for each sequence and column, and the whole-tree likelihood's buffers for one tile.
+    const double sequences = posterior.alignment.sequences(), columns = posterior.alignment.columns();
+    const auto count = static_cast<double>(components(posterior.partition).size());
+    const double tile = std::min(columns * count, std::max(2.0 * kTileTerms, 4 * count));
+    return (sizeof(kernel::Row) + 8) * (columns * (4 * sequences + 30) + tile * 6 * sequences) +
+           columns * (24 * sequences + 48 * count);
 }
 
 }  // namespace esr::inline mcmc

@@ -11,17 +11,27 @@ inline constexpr double kGridSpacing = 1.0;
 inline constexpr double kWideGrids = 0.1;
 inline constexpr double kWidestSpacing = 0.4;
 
-/// A subtree may cross a valley of rough log-likelihood whose depth is exponential with this mean.
-inline constexpr double kMeanValley = 6;
+/// A subtree's shortlist has the places whose parsimony cost is up to a random amount above its own. The mean
+/// of that is this factor times the root of the changes expected on the subtree's branch.
+inline constexpr double kMeanRise = 2;
+/// The walk to those places ends where the cost is so many such means higher still.
+inline constexpr double kHighestPass = 4;
 /// With more places than this within reach, the data say next to nothing, and interchanges serve as well.
 inline constexpr int kMostPlaces = 200;
 /// The share of the subtrees that one generation offers another place.
-inline constexpr double kRegraftShare = 0.25;
+inline constexpr double kRegraftShare = 0.5;
 
 /// The length of a Hamiltonian path, in standard deviations. A quarter of a period, 1.57, gives independent
 /// draws of a normal.
 inline constexpr double kPathLength = 1.4;
 inline constexpr int kMostLeaps = 24;
 inline constexpr double kWantedAcceptance = 0.8;
+
+/// With so many classes, the values move given each column's class.
+inline constexpr int kManyClasses = 8;
+
+/// The whole-tree likelihood takes at most so many patterns at once, and about so many patterns times
+/// components.
+inline constexpr int kTilePatterns = 128, kTileTerms = 1024;
 
 }  // namespace esr::inline mcmc

@@ -29,14 +29,14 @@ constexpr double kFarthest = 20;
 struct PathPoint {
     Vector x;
     Vector values, scales;
-    double log_likelihood = 0;
+    Evaluation likelihood;
     double log_density = 0;
     Vector gradient;  ///< Of the log density.
 };
 
 class Coordinates {
 public:
-    explicit Coordinates(Chain& chain) : chain_(chain), whole_(chain) {
+    Coordinates(Chain& chain, const WholeTree& whole) : chain_(chain), whole_(whole) {
         for (const ValueGroup& group : chain.parameters.groups()) add_group(group, chain.random);
         for (const IncrementalLikelihood& tree : chain.trees) {
             const auto [shortest, longest] = std::ranges::minmax(tree.topology().length);
@@ -53,9 +53,9 @@ public:
         for (const ValueGroup& group : groups) set_values(group, point);
         point.scales = vector_of(std::span(point.x).subspan(point.values.size()),
                                  [](double log_scale) { return std::exp(log_scale); });
-        point.log_likelihood = whole_.log_likelihood(point.values, point.scales, &point.gradient);
-        point.log_density = chain_.power * point.log_likelihood;
-        for (double& slope : point.gradient) slope *= chain_.power;
+        point.likelihood = whole_.at(point.values, point.scales, true);
+        point.log_density = point.likelihood.heated;
+        point.gradient = point.likelihood.gradient;
         for (const ValueGroup& group : groups) add_prior(group, point);
         const LengthPrior& prior = chain_.posterior.length_prior;
         const int branches = chain_.topology().ends() / 2;
@@ -133,7 +133,7 @@ private:
     }
 
     const Chain& chain_;
-    WholeTree whole_;
+    const WholeTree& whole_;
     Vector start_, lower_, upper_;
 };
 
@@ -161,7 +161,8 @@ StepSizes first_step_sizes(const Position& position) {
 }
 
 bool move_values(Chain& chain, StepSizes& sizes, int generation) {
-    const Coordinates coordinates(chain);
+    const WholeTree whole(chain, true);
+    const Coordinates coordinates(chain, whole);
     const PathPoint start = coordinates.at(coordinates.start());
     // A fixed step could come round to where it began.
     const double step = sizes.step * (0.7 + 0.4 * draw_uniform(chain.random));
@@ -190,7 +191,11 @@ bool move_values(Chain& chain, StepSizes& sizes, int generation) {
         for (std::size_t s = 0; s < point.scales.size(); ++s)
             for (double& length : position.trees[s].length) length *= point.scales[s];
         chain.restart(position);
-        chain.log_likelihood = point.log_likelihood;
+    }
+    if (whole.is_whole()) {
+        draw_components(chain, (accepted ? point : start).likelihood);
+    } else {
+        draw_components(chain);
     }
     return chain.tallies.count(Move::values, accepted);
 }
@@ -198,19 +203,20 @@ bool move_values(Chain& chain, StepSizes& sizes, int generation) {
 void move_matrices(Chain& chain) {
     const int count = static_cast<int>(chain.posterior.matrices.size());
     if (count < 2) return;
-    const WholeTree whole(chain);
+    const WholeTree whole(chain, true);
+    double heated = whole.at(chain.values).heated;
     for (const ValueGroup& group : chain.parameters.groups()) {
         if (group.kind != Kind::matrix) continue;
         Position position = chain.position();
         // The present one may be drawn, or two matrices that fit alike would strictly alternate.
         const int drawn = draw_index(chain.random, count);
         if (std::exchange(position.values[group.first], drawn) == drawn) continue;
-        const double after = whole.log_likelihood(position.values, Vector(position.trees.size(), 1));
-        if (!chain.tallies.count(Move::matrix, chain.accepts(chain.power * (after - chain.log_likelihood))))
-            continue;
+        const double after = whole.at(position.values).heated;
+        if (!chain.tallies.count(Move::matrix, chain.accepts(after - heated))) continue;
         chain.restart(position);
-        chain.log_likelihood = after;
+        heated = after;
     }
+    draw_components(chain);
 }
 
 }  // namespace esr::inline mcmc

@@ -4,34 +4,12 @@
 #include <cmath>
 #include <numeric>
 
-#include "engine/parsimony/fitch.hpp"
+#include "engine/parsimony/end_sets.hpp"
 #include "engine/tasks/stop.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline search {
 namespace {
-
-using Sets = std::vector<StateSet>;
-
-/// Fitch's sets for the subtree behind every end. The tips' are given.
-void fill_sets(const Topology& topology, const std::vector<int>& order, std::vector<Sets>& sets) {
-    const auto fill = [&](int end) {
-        const Sets& first = sets[topology.across[topology.next(end)]];
-        sets[end].resize(first.size());
-        std::ranges::transform(first, sets[topology.across[topology.previous(end)]], sets[end].begin(),
-                               [](StateSet a, StateSet b) { return fitch_set(a, b); });
-    };
-    for (auto end = order.rbegin(); end != order.rend(); ++end)
-        if (!topology.is_tip(*end)) fill(*end);
-    for (const int end : order)
-        if (!topology.is_tip(topology.across[end])) fill(topology.across[end]);
-}
-
-int added_changes(const Sets& a, const Sets& b, const Sets& tip) {
-    int changes = 0;
-    for (std::size_t j = 0; j < tip.size(); ++j) changes += (fitch_set(a[j], b[j]) & tip[j]) == 0 ? 1 : 0;
-    return changes;
-}
 
 /// NaN for sequences that share no column.
 double distance(const std::vector<std::int8_t>& a, const std::vector<std::int8_t>& b) {
@@ -56,6 +34,7 @@ Topology parsimony_start(const Alignment& alignment, Random& random) {
     std::vector<Sets> sets(topology.ends());
     for (int tip = 0; tip < count; ++tip)
         for (const char letter : alignment.rows[tip]) sets[tip].push_back(state_set(letter));
+    const std::vector<int> weights(alignment.columns(), 1);
     // Sequence 0 stays first, since walks start from it.
     std::vector<int> tips = counting(count);
     for (int k = count - 1; k > 1; --k) std::swap(tips[k], tips[1 + draw_index(random, k)]);
@@ -67,7 +46,7 @@ Topology parsimony_start(const Alignment& alignment, Random& random) {
         fill_sets(topology, order, sets);
         int best = kNone, fewest = alignment.columns() + 1, ties = 0;
         for (const int end : order) {
-            const int changes = added_changes(sets[end], sets[topology.across[end]], sets[tips[k]]);
+            const int changes = added_changes(sets[end], sets[topology.across[end]], sets[tips[k]], weights);
             if (changes < fewest) ties = 0;
             fewest = std::min(fewest, changes);
             if (changes == fewest && draw_index(random, ++ties) == 0) best = end;

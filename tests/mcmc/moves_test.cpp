@@ -74,8 +74,7 @@ void expect_no_drift(const Posterior& blank, const Step& step, bool with_data, i
             << "statistic " << k << (with_data ? " with data" : "");
 }
 
-void expect_valid(const Posterior& blank, const Step& step, int draws = 1500) {
-    if (const char* more = std::getenv("ESR_DRAWS")) draws *= std::stoi(more);
+void expect_valid(const Posterior& blank, const Step& step, int draws) {
     expect_no_drift(blank, step, false, draws);
     expect_no_drift(blank, step, true, draws);
 }
@@ -95,7 +94,7 @@ TEST_P(SlowMove, RegraftsKeepThePriorAndThePosterior) { expect_valid(blank, regr
 TEST_P(SlowMove, ValuesKeepThePriorAndThePosterior) { expect_valid(blank, draw_values, 800); }
 
 TEST(SlowMoves, EveryKindOfValueKeepsItsPrior) {
-    for (const char* model : {"LG+FO+I+R3", "GTR20+FO", "LG4X", "MIX{LG,WAG}"}) {
+    for (const char* model : {"LG+FO+I+R3", "GTR20+FO", "LG4X", "MIX{LG,WAG}", "LG+C10+F+G2"}) {
         SCOPED_TRACE(model);
         expect_valid(test::blank_posterior(4, 6, parse_model(model), {Kind::exponential, 4}), draw_values,
                      150);
@@ -155,9 +154,20 @@ std::vector<Posterior> awkward_posteriors() {
     return posteriors;
 }
 
+/// Given the components, by the whole-tree kernel, one column and component at a time.
 void expect_fresh(Chain& chain) {
-    const double fresh =
-        test::fresh_log_likelihood(chain.posterior, to_sample(chain.posterior, chain.position(), 0));
+    const Mixture mixture = expand(chain.parameters.partition(chain.values));
+    double fresh = 0;
+    for (std::size_t s = 0; s < chain.drawn.size(); ++s) {
+        const Tree tree = to_tree(chain.trees[s].topology());
+        for (std::size_t p = 0; p < chain.drawn[s].patterns.size(); ++p) {
+            const Column& column = chain.drawn[s].patterns[p];
+            Component alone = mixture.components[column.components.terms.front().component];
+            alone.weight = 1;
+            fresh += exact_log_likelihood({{mixture.systems, {alone}}, {column}, {chain.drawn[s].counts[p]}},
+                                          tree);
+        }
+    }
     EXPECT_NEAR(chain.log_likelihood, fresh, 1e-7);
     EXPECT_NEAR(chain.log_likelihood_at(draw_index(chain.random, chain.topology().ends())), fresh, 1e-7);
 }
@@ -176,10 +186,14 @@ TEST(Moves, CachedLikelihoodsEqualFreshOnesAfterAcceptedAndRejectedMoves) {
                 step(chain);
                 expect_fresh(chain);
             }
-            for (int end = chain.topology().tips; end < chain.topology().ends(); end += 2) {
-                regraft(chain, end);
+            for (int k = 0; k < 8; ++k) {
+                regraft_some(chain, 1);
                 expect_fresh(chain);
             }
+            draw_values(chain);
+            EXPECT_NEAR(chain.marginal_log_likelihood,
+                        test::fresh_log_likelihood(posterior, to_sample(posterior, chain.position(), 0)),
+                        1e-7);
         }
         all = chain.tallies;
     }
@@ -209,10 +223,9 @@ TEST(Moves, GradientsEqualDifferences) {
     for (const Posterior& posterior : awkward_posteriors()) {
         Random random = random_stream(6);
         const Chain chain(posterior, patterns_by_lengths(posterior), test::draw_from_prior(posterior, random),
-                          1, random);
-        const WholeTree whole(chain);
-        std::vector<double> gradient;
-        whole.log_likelihood(chain.values, std::vector<double>(chain.trees.size(), 1), &gradient);
+                          0.7, random);
+        const WholeTree whole(chain, true);
+        const std::vector<double> gradient = whole.at(chain.values, {}, true).gradient;
         // A shift from one value to the next keeps a fixed sum.
         for (const ValueGroup& group : chain.parameters.groups()) {
             if (group.kind == ValueGroup::Kind::matrix) continue;
@@ -221,7 +234,7 @@ TEST(Moves, GradientsEqualDifferences) {
                 std::vector<double> values = chain.values;
                 values[group.first] += by;
                 if (to_next > 0) values[group.first + 1] -= by * to_next;
-                return whole.log_likelihood(values, std::vector<double>(chain.trees.size(), 1));
+                return whole.at(values).heated;
             };
             const double slope = gradient[group.first] - to_next * gradient[group.first + 1];
             EXPECT_NEAR((shifted(1e-7) - shifted(-1e-7)) / 2e-7, slope, 1e-4 * (1 + std::abs(slope)));
@@ -229,7 +242,7 @@ TEST(Moves, GradientsEqualDifferences) {
         const auto scaled = [&](double by) {
             std::vector<double> scales(chain.trees.size(), 1);
             scales.back() = std::exp(by);
-            return whole.log_likelihood(chain.values, scales);
+            return whole.at(chain.values, scales).heated;
         };
         EXPECT_NEAR((scaled(1e-6) - scaled(-1e-6)) / 2e-6, gradient.back(), 1e-4);
     }

@@ -115,6 +115,24 @@ TEST(SlowSampler, TopologiesOfFiveTipsMatchNumericalIntegration) {
     }
 }
 
+/// The chains are heated component by component, and their swaps must allow for that.
+TEST(SlowSampler, HeatedChainsLeaveTheColdOneAlone) {
+    const Alignment alignment{{"a", "b", "c", "d"}, {"AKDLWSCGGH", "AKELFTCGGH", "GRDLWTCGGH", "SKEIYNCGGH"}};
+    const Posterior posterior =
+        make_posterior({alignment, parse_model("LG+I+G2"), {}, {Kind::exponential, 2}});
+    const Runs plain = draw_samples(inline_executor(), posterior, {.runs = 1, .sample_every = 1}, 6000);
+    const Runs coupled = draw_samples(inline_executor(), posterior,
+                                      {.runs = 1, .chains = 2, .heat = 0.3, .sample_every = 1}, 6000);
+    using Quantity = std::function<double(const Sample&)>;
+    for (const Quantity& quantity : {Quantity(&Sample::log_likelihood), Quantity(length_of),
+                                     Quantity([](const Sample& s) { return s.values[1]; })}) {
+        const Draws first{vector_of(plain[0], quantity)}, second{vector_of(coupled[0], quantity)};
+        const Marginal expected = marginal_of(first[0]);
+        EXPECT_NEAR(marginal_of(second[0]).mean, expected.mean,
+                    4 * expected.sd * std::sqrt(1 / effective_size(first) + 1 / effective_size(second)));
+    }
+}
+
 /// Simulation-based calibration (Talts et al. 2018), of whole runs from their own starts.
 TEST(SlowSampler, RanksOfTheTruthAreUniform) {
     constexpr int kFamilies = 160, kBins = 4, kThinning = 8;
