@@ -85,10 +85,8 @@ Section sampling(const McmcResults& results) {
                     prior_words(prior)),
         fmt::format("{} of {} and {} generations, with seed {}.", counted(settings.runs, "run"),
                     counted(settings.chains, "chain"), results.generations(), settings.seed),
-        fmt::format("Each run has {} samples. The first {} are {}, which leaves {} in all.", end, first,
-                    first == first_tuned_sample(settings)
-                        ? "from the tuning of the moves, and are the burn-in"
-                        : "the burn-in",
+        fmt::format("Each run has {} samples. The burn-in is the first {}{}, which leaves {} in all.", end,
+                    first, first == first_tuned_sample(settings) ? ", from the tuning of the moves" : "",
                     (end - first) * settings.runs)};
     if (!has_data(alignment)) text.emplace_back("There are no data, so these are samples of the prior.");
     return {"sampling", "Sampling", text};
@@ -99,10 +97,13 @@ Section convergence(const McmcResults& results) {
     Section section{"convergence", "Convergence", {convergence_sentence(results)}};
     if (!summary.converged && results.settings.runs > 1) {
         section.text.push_back(
-            fmt::format("To go on from these samples, repeat the command with a higher {}. If the ASDSF has "
-                        "stopped falling, "
-                        "the runs are on different peaks: start again with --chains {}.",
-                        results.fixed_generations ? "--generations, or without it" : "--max-generations",
+            fmt::format("To go on from these samples, repeat the command with a higher {}.",
+                        results.fixed_generations ? "--generations, or without it" : "--max-generations"));
+    }
+    if (summary.agreement.asdsf > kMostAsdsf) {
+        section.text.push_back(
+            fmt::format("If the ASDSF has stopped falling, the runs are on different peaks: start again with "
+                        "--chains {}.",
                         std::max(4, 2 * results.settings.chains)));
     }
     const auto add = [&](const std::string& test, const std::string& of, double value, const std::string& aim,
@@ -173,14 +174,13 @@ Section trees(const McmcResults& results) {
     const auto supported = std::ranges::count_if(summary.splits, [](const SplitSummary& one) {
         return one.is_inner && one.probability >= kWellSupported;
     });
-    return {
-        "trees",
-        "Trees",
-        {fmt::format(
-             "The {} consensus resolves {} of {} inner branches, and gives {} a probability of {} or more.",
-             results.rule == ConsensusRule::majority ? "majority-rule" : "greedy",
-             results.consensus.size() - sequences - 1, sequences - 3, supported, kWellSupported),
-         topologies_sentence(results)}};
+    return {"trees",
+            "Trees",
+            {fmt::format("The {} consensus resolves {} of the {} inner branches, {} of them with a "
+                         "probability of {} or more.",
+                         results.rule == ConsensusRule::majority ? "majority-rule" : "greedy",
+                         results.consensus.size() - sequences - 1, sequences - 3, supported, kWellSupported),
+             topologies_sentence(results)}};
 }
 
 Section moves(const McmcResults& results) {

@@ -177,7 +177,7 @@ def test_it_stops_once_the_runs_agree_and_says_if_they_do_not(esr, tmp_path):
     done = esr(*args, "--max-generations", 125, "--burn-in", 0)
     assert "have not converged in 124 generations" in done.stdout
     assert "warning: The runs have not" in done.stderr
-    assert "The first 51 are from the tuning" in done.stdout
+    assert "the first 51, from the tuning" in done.stdout
     assert values(tmp_path / "out")["Gen"].iloc[-1] == 124
     done = esr(*args, "--json")
     found = json.loads(done.stdout)
