@@ -1,6 +1,7 @@
 #include "io/tables/mcmc_tables.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -79,7 +80,9 @@ Section sampling(const McmcResults& results) {
     Texts text{
         fmt::format("{} sequences of {} under {}{}.", alignment.sequences(),
                     counted(alignment.columns(), "column"), partition.name,
-                    matrices.empty() ? "" : ", with " + listed(matrices) + " in the place of its matrix"),
+                    matrices.empty()
+                        ? ""
+                        : fmt::format(", averaged over the matrices {}", fmt::join(matrices, ", "))),
         fmt::format("In the prior, {}, and {}.",
                     tree.size() > 0 ? "the topology is the given one" : "all topologies are alike",
                     prior_words(prior)),
@@ -263,7 +266,8 @@ std::string settings_words(const Posterior& posterior, const ChainSettings& sett
     return fmt::format(
         "{} sequences{} under {}{}{}, a prior in which {}, {} of {} at heat {}, a sample every {}, seed {}",
         posterior.alignment.sequences(), has_data(posterior.alignment) ? "" : " without data",
-        posterior.partition.name, posterior.matrices.empty() ? "" : " with " + listed(posterior.matrices),
+        posterior.partition.name,
+        posterior.matrices.empty() ? "" : fmt::format(" over {}", fmt::join(posterior.matrices, ",")),
         posterior.tree.size() > 0 ? " on a held topology" : "", prior_words(posterior.length_prior),
         counted(settings.runs, "run"), counted(settings.chains, "chain"), settings.heat,
         counted(settings.sample_every, "generation"), settings.seed);

@@ -61,7 +61,11 @@ function consensusPicture() {
         }),
       ),
     rule(left, bottom, x(scale), bottom, { stroke: INK }),
-    svgText(x(scale) + 6, bottom + 4, `${+scale.toPrecision(1)} substitutions per site`),
+    svgText(
+      x(scale) + 6,
+      bottom + 4,
+      `${+scale.toPrecision(1)} substitution${scale === 1 ? "" : "s"} per site`,
+    ),
   ]);
   return figure(
     picture,
