@@ -57,7 +57,6 @@ void step_up(const Buffers& buffers, int node) {
         const int patterns = std::min(block, step.patterns - first);
         const int rows = patterns * components;
         Row* messages = buffers.messages + (step.slot + first) * components;
-        Row* coordinates = buffers.coordinates + (step.slot + first) * components;
         for (int p = 0; p < patterns; ++p) {
             if (step.degree == 0) {
                 fill_tip(buffers, step, first + p, messages + p * components);
@@ -66,6 +65,7 @@ void step_up(const Buffers& buffers, int node) {
             }
         }
         if (root) continue;
+        Row* coordinates = buffers.coordinates + (step.slot + first) * components;
         if (step.degree > 0)
             multiply<Onto::zero>(messages, rows, buffers.system->left_transposed, messages, coordinates,
                                  {child_messages(buffers, step, 0, first + patterns),

@@ -9,6 +9,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "engine/likelihood/scores.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline likelihood {
@@ -19,17 +20,29 @@ using kernel::Row;
 template <class T>
 void reserve_rows(std::vector<T>& buffer, std::size_t size) {
     if (buffer.size() >= size) return;
+    if (buffer.capacity() >= size) return buffer.resize(size);
     // The contents are dead, and growing in place would hold both copies at once.
     buffer = {};
     buffer.shrink_to_fit();
-    buffer.reserve(size);
+    // New pages cost as much as several passes over them, and room that is never used costs nothing.
+    constexpr std::size_t kMostSpareBytes = 32U << 20U;
+    buffer.reserve(size + std::min(2 * size, kMostSpareBytes / sizeof(T)));
     // The passes stream through megabytes, and with small pages spend much of their time finding them.
     constexpr std::size_t kHugePage = 2U << 20U;
     void* start = buffer.data();
-    std::size_t bytes = size * sizeof(T);
+    std::size_t bytes = buffer.capacity() * sizeof(T);
     if (std::align(kHugePage, kHugePage, start, bytes) != nullptr)
         madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
     buffer.resize(size);
+}
+
+/// Just past the last slot that keeps its coordinates.
+int coordinate_slots(const Schedule& schedule) {
+    if (!kernel::is_wide(schedule)) return schedule.slots;
+    int end = 0;
+    for (const Step& step : schedule.steps)
+        if (!kernel::has_many_patterns(step)) end = std::max(end, step.slot + step.patterns);
+    return end;
 }
 
 double dot(const StateVector& a, const StateVector& b) {
@@ -80,7 +93,7 @@ kernel::Buffers Likelihood::buffers(const Group& group) {
             &rates_[group.first],
             lengths_.data(),
             &decay_[group.before * all_nodes_.size()],
-            &coordinates_[group.rows_before],
+            coordinates_.data() + group.coordinates_before,
             &messages_[group.rows_before],
             &exponents_[group.rows_before],
             &adjoints_[group.adjoints_before],
@@ -122,6 +135,7 @@ void Likelihood::form_groups(const Mixture& mixture) {
         ++groups_.back().size;
         ++next.before;
         next.rows_before += next.schedule->slots;
+        next.coordinates_before += coordinate_slots(*next.schedule);
         next.adjoints_before += next.schedule->adjoint_slots;
         for (std::size_t k = 0; k < terms_of_[c].size(); ++k) {
             Term& term = terms_[terms_of_[c][k]];
@@ -134,7 +148,7 @@ void Likelihood::form_groups(const Mixture& mixture) {
         reserve_rows(scratch_, kernel::scratch_rows(group.size));
     }
     reserve_rows(decay_, next.before * all_nodes_.size());
-    reserve_rows(coordinates_, next.rows_before);
+    reserve_rows(coordinates_, next.coordinates_before);
     reserve_rows(messages_, next.rows_before);
     reserve_rows(exponents_, next.rows_before);
     reserve_rows(adjoints_, next.adjoints_before);
@@ -263,6 +277,28 @@ void Likelihood::differentiate(Gradient& gradient, const Scope& scope) {
         }
         if (free) add_generator(*view.system, outer, diagonal, by.generators[system]);
     }
+}
+
+ColumnScores Likelihood::column_scores(double negligible) {
+    const std::size_t width = columns_.size(), count = rates_.size();
+    ColumnScores scores{std::vector<double>(all_nodes_.size() * width), std::vector<double>(width * count)};
+    const std::vector<double> factors = weighted_inverses();
+    std::vector<kernel::ScoredColumn> columns;
+    for (const Group& group : groups_) {
+        for (int c = group.first; c < group.first + group.size; ++c) {
+            columns.clear();
+            for (const int t : terms_of_[c]) {
+                const double posterior = factors[t] * terms_[t].scaled;
+                if (posterior > negligible)
+                    columns.push_back({terms_[t].column, terms_[t].pattern, posterior});
+            }
+            if (columns.empty() || rates_[c] == 0) continue;
+            kernel::pass_scores(buffers(group), c - group.first, columns, scores.lengths.data(), width);
+            for (const kernel::ScoredColumn& one : columns)
+                scores.log_rates[one.column * count + c] = one.by_log_rate;
+        }
+    }
+    return scores;
 }
 
 std::vector<std::vector<double>> Likelihood::length_scores() {

@@ -21,6 +21,8 @@ struct Scope {
     std::span<const double> posteriors;
 };
 
+struct ColumnScores;
+
 /// The one mutable workspace. Everything after `evaluate` refers to its arguments, which must still live.
 class Likelihood {
 public:
@@ -39,6 +41,10 @@ public:
 
     /// One pass down, added to `gradient`.
     void differentiate(Gradient& gradient, const Scope& scope = {});
+
+    /// One pass down for each column's own derivatives. A component with a `negligible` share of a column is
+    /// left out of them.
+    ColumnScores column_scores(double negligible);
 
     /// For one column: the derivatives of each component's own log-likelihood, as [component][node]. One that
     /// is left out has none.
@@ -75,8 +81,8 @@ private:
         const Schedule* schedule = nullptr;
         int first = 0;
         int size = 0;  ///< 0 for a component that no column uses.
-        /// The groups before it have so many components, and rows of messages and of adjoints.
-        std::size_t before = 0, rows_before = 0, adjoints_before = 0;
+        /// The groups before it have so many components, and rows of messages, adjoints and coordinates.
+        std::size_t before = 0, rows_before = 0, adjoints_before = 0, coordinates_before = 0;
     };
 
     /// One column under one component.

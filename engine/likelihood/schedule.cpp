@@ -1,9 +1,11 @@
 #include "engine/likelihood/schedule.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <utility>
 
+#include "engine/likelihood/kernel.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline likelihood {
@@ -44,31 +46,50 @@ void stack_adjoints(Schedule& schedule) {
     }
 }
 
+/// In a wide schedule the nodes that build their matrices come last. They keep no coordinates, so that buffer
+/// can end before them.
+void place_slots(Schedule& schedule) {
+    schedule.slots = 0;
+    for (const Step& step : schedule.steps) schedule.slots += step.patterns;
+    int used = 0;
+    for (const bool last : {false, true}) {
+        for (Step& step : schedule.steps)
+            if ((kernel::is_wide(schedule) && kernel::has_many_patterns(step)) == last)
+                step.slot = std::exchange(used, used + step.patterns);
+    }
+}
+
 /// Numbers the distinct pairs (group, key) in order of appearance, in place of the groups.
 class Refiner {
 public:
-    explicit Refiner(int columns) : heads_(columns), entries_(columns) {}
+    /// The table is mostly empty, since each collision costs a mispredicted branch.
+    explicit Refiner(unsigned columns)
+        : bits_(static_cast<int>(std::bit_width(columns)) + 3),
+          places_(std::size_t{1} << bits_, kNone),
+          entries_(columns) {}
 
     void refine(std::span<int> groups, const int* keys) {
-        std::ranges::fill(heads_, kNone);
+        constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
         int count = 0;
         for (std::size_t j = 0; j < groups.size(); ++j) {
-            int entry = heads_[groups[j]];
-            while (entry != kNone && entries_[entry].key != keys[j]) entry = entries_[entry].next;
-            if (entry == kNone) {
-                entries_[entry = count++] = {keys[j], heads_[groups[j]]};
-                heads_[groups[j]] = entry;
-            }
-            groups[j] = entry;
+            const std::uint64_t pair =
+                static_cast<std::uint64_t>(groups[j]) << 32U | static_cast<std::uint32_t>(keys[j]);
+            std::size_t place = pair * kGoldenRatio >> (64 - bits_);
+            while (places_[place] != kNone && entries_[places_[place]].pair != pair)
+                place = (place + 1) & (places_.size() - 1);
+            if (places_[place] == kNone) entries_[places_[place] = count++] = {pair, place};
+            groups[j] = places_[place];
         }
+        for (int k = 0; k < count; ++k) places_[entries_[k].place] = kNone;
     }
 
 private:
     struct Entry {
-        int key;
-        int next;
+        std::uint64_t pair;
+        std::size_t place;
     };
-    std::vector<int> heads_;
+    int bits_;
+    std::vector<int> places_;  ///< A hash table of the entries.
     std::vector<Entry> entries_;
 };
 
@@ -107,7 +128,7 @@ Schedule restricted(const Schedule& whole, const std::vector<int>& columns, std:
         }
         for (int p = 0; p < step.patterns; ++p) places[from.slot + kept[first_kept[node] + p]] = kNone;
     }
-    for (Step& step : part.steps) step.slot = std::exchange(part.slots, part.slots + step.patterns);
+    place_slots(part);
     stack_adjoints(part);
     return part;
 }
@@ -143,7 +164,7 @@ Schedule shared_schedule(const Tree& tree, std::span<const Column> columns) {
     Refiner refiner(width);
     for (int node = 0; node < tree.size(); ++node) {
         Step& step = schedule.steps[node];
-        begin_step(schedule, step);
+        step.first_source = static_cast<int>(schedule.sources.size());
         keys.clear();
         for (int k = 0; k < step.degree; ++k)
             keys.push_back(&pattern[schedule.children[step.first_child + k] * width]);
@@ -151,8 +172,10 @@ Schedule shared_schedule(const Tree& tree, std::span<const Column> columns) {
             for (int j = 0; j < width; ++j) sets[j] = static_cast<int>(columns[j][tree.sequence[node]]);
             keys.push_back(sets.data());
         }
-        std::ranges::fill(groups, 0);
-        for (const int* key : keys) refiner.refine(groups, key);
+        // A first child's patterns can stand for the groups as they are, if a second child then numbers them.
+        const std::size_t skipped = keys.size() > 1 ? 1 : 0;
+        for (int j = 0; j < width; ++j) groups[j] = skipped > 0 ? keys[0][j] : 0;
+        for (const int* key : std::span(keys).subspan(skipped)) refiner.refine(groups, key);
         const int blank = step.degree == 0 ? static_cast<int>(kAnyState) : Schedule::kBlank;
         group_pattern.clear();
         for (int j = 0; j < width; ++j) {
@@ -166,9 +189,9 @@ Schedule shared_schedule(const Tree& tree, std::span<const Column> columns) {
             }
             pattern[node * width + j] = group_pattern[groups[j]];
         }
-        schedule.slots += step.patterns;
     }
     schedule.root_patterns.assign(pattern.end() - width, pattern.end());
+    place_slots(schedule);
     stack_adjoints(schedule);
     if (width > 1) add_parts(schedule);
     return schedule;

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "engine/fit/tiles.hpp"
+#include "engine/likelihood/scores.hpp"
 #include "engine/reconstruct/marginal.hpp"
 #include "io/formats/model/model_string.hpp"
 #include "io/formats/tree/newick.hpp"
@@ -157,6 +158,52 @@ TEST(Likelihood, ManyColumnsAtOnceGiveTheSumOfEachAlone) {
             for (int i = 0; i < space.size(); ++i)
                 ASSERT_NEAR(together.gradient[i] * x[i], alone.gradient[i] * x[i], 1e-8) << i;
         }
+    }
+}
+
+/// The oracle is the gradient of each column alone.
+void check_column_scores(const Problem& problem, const Vector& x, const ComponentLists& lists) {
+    const ParameterSpace space(problem);
+    const Setting setting = space.at(x);
+    const std::vector<Column> columns = columns_of(problem.alignment, problem.partition, lists);
+    const Schedule schedule = shared_schedule(problem.tree, columns);
+    Likelihood likelihood;
+    likelihood.evaluate(schedule, setting.mixture, setting.lengths);
+    const ColumnScores scores = likelihood.column_scores(0);
+    for (std::size_t j = 0; j < columns.size(); ++j) {
+        const Schedule one = separate_schedule(problem.tree, std::array{columns[j]});
+        Gradient alone = space.zero_gradient();
+        likelihood.evaluate(one, setting.mixture, setting.lengths);
+        likelihood.differentiate(alone);
+        for (int node = 0; node < problem.tree.root(); ++node)
+            ASSERT_NEAR(scores.lengths[node * columns.size() + j], alone.lengths[node],
+                        1e-8 * (1 + std::abs(alone.lengths[node])))
+                << j << ' ' << node;
+        for (const Component& component : setting.mixture.components)
+            ASSERT_NEAR(scores.log_rates[j * setting.mixture.components.size() + component.index],
+                        component.rate * alone.mixture.rates[component.index], 1e-8)
+                << j;
+    }
+}
+
+TEST(Likelihood, ColumnScoresAreTheGradientsOfEachColumnAlone) {
+    Random random = random_stream(6);
+    // The first is wide and needs scaling. In the second the components share their passes.
+    for (const auto& [sequences, columns] : {std::pair(70, 60), std::pair(9, 7)}) {
+        Problem problem{random_alignment(random, sequences, columns, "AAARNDCQEGHILKMFPSTWYVBX---"),
+                        random_tree(random, sequences, true), parse_model("LG+I+G3")};
+        for (std::string& row : problem.alignment.rows) row += "WW-";
+        const ParameterSpace space(problem);
+        Vector x = space.start();
+        for (int b = 0; b < space.branches().count(); b += 7) x[b] = b % 2 == 0 ? kMinLength : kMaxLength;
+        ComponentLists lists(problem.alignment.columns());
+        for (int j = 0; j < std::ssize(lists); ++j) lists[j].terms = {{j % 2, 1.5}, {2, 0.7}};
+        for (std::int64_t targets = hwy::SupportedTargets(); targets != 0; targets &= targets - 1) {
+            hwy::SetSupportedTargetsForTest(targets & -targets);
+            check_column_scores(problem, x, {});
+            hwy::SetSupportedTargetsForTest(0);
+        }
+        check_column_scores(problem, x, lists);
     }
 }
 
