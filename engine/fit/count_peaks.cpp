@@ -8,10 +8,15 @@
 #include "engine/fit/local_likelihood.hpp"
 #include "engine/fit/tiles.hpp"
 #include "engine/fit/tuning.hpp"
+#include "engine/likelihood/scores.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline fit {
 namespace {
+
+/// A climb with one parameter held may end once the gain left is under the first share of its depth, if its
+/// bend is over the second.
+constexpr double kPlainGain = 0.01, kPlainBend = 0.6;
 
 /// A parameter to hold at a value, and a neighbouring edge that takes over the length that it loses.
 struct Restart {
@@ -30,6 +35,11 @@ struct End {
 
 double log_remainder(double lost) { return std::log(std::max(1 - lost, 1e-4)); }
 
+/// The slope back to a peak times the distance, less the depth. On a parabola it equals the depth.
+double bend_between(const Point& peak, const Point& end) {
+    return dot(end.gradient, difference(peak.x, end.x)) - (peak.value - end.value);
+}
+
 /// A column's likelihood is close to linear in a length t. So t times its score, its "share", is the chance
 /// that the column has a substitution on the edge, and 1 minus that is what remains when the edge is shut.
 /// A closed edge hides every explanation that needs it, so shares are taken with all edges open. All this
@@ -45,10 +55,18 @@ public:
           opened_(space_.opened()),
           open_setting_(space_.at(opened_)),
           shares_(space_.size() * surface.columns.size()) {
-        for (std::size_t j = 0; j < surface.columns.size(); ++j) {
+        const std::size_t columns = surface.columns.size();
+        if (space_.size() == space_.edges().count()) {
+            // More at once would outgrow the buffers that the fit's tiles have left.
+            const std::size_t width = std::min<std::size_t>(most_columns_, 80);
+            for (std::size_t first = 0; first < columns; first += width)
+                add_edge_shares(first, std::min(width, columns - first));
+            return;
+        }
+        // An exchangeability's share takes a pass for each column.
+        for (std::size_t j = 0; j < columns; ++j) {
             const Vector column = column_shares(surface.columns[j]);
-            for (int i = 0; i < space_.size(); ++i)
-                shares_[i * surface.columns.size() + j] = static_cast<float>(column[i]);
+            for (int i = 0; i < space_.size(); ++i) shares_[i * columns + j] = static_cast<float>(column[i]);
         }
     }
 
@@ -153,7 +171,8 @@ public:
         const auto most = std::ranges::max_element(free, {}, move);
         Bounds held = local.bounds();
         held.lower[most - free.begin()] = held.upper[most - free.begin()] = start[*most];
-        conclude(local, chosen, local.climb(local.part(start), held, data), {*most});
+        const Point home = local.climb(local.origin(), local.bounds(), data);
+        conclude(local, chosen, home, local.climb(local.part(start), held, data), {*most});
     }
 
     [[nodiscard]] std::vector<Alternative> found() const {
@@ -164,6 +183,19 @@ public:
     }
 
 private:
+    void add_edge_shares(std::size_t first, std::size_t width) {
+        const Schedule schedule = shared_schedule(surface_.tree, surface_.columns.subspan(first, width));
+        thread_likelihood().evaluate(schedule, open_setting_.mixture, open_setting_.lengths);
+        const Vector scores = thread_likelihood().column_scores(kUnsearchedShare).lengths;
+        const Branches& edges = space_.edges();
+        for (std::size_t node = 0; node < edges.parameter.size(); ++node) {
+            const int i = edges.parameter[node];
+            for (std::size_t j = 0; i != kNone && j < width; ++j)
+                shares_[i * surface_.columns.size() + first + j] +=
+                    static_cast<float>(opened_[i] * edges.share[node] * scores[node * width + j]);
+        }
+    }
+
     [[nodiscard]] Vector column_shares(const Column& column) const {
         const Schedule schedule = shared_schedule(surface_.tree, std::span(&column, 1));
         thread_likelihood().evaluate(schedule, open_setting_.mixture, open_setting_.lengths);
@@ -326,21 +358,29 @@ private:
         for (const int other : free)
             if (values_[other] < kClosedShare * opened_[other]) start[other] *= restart.substitutions;
         if (restart.recipient != kNone) start[restart.recipient] = values_[restart.recipient] - move;
-        return conclude(local, chosen, local.climb(local.part(start), held, data), restart);
+        const Point home = local.climb(local.origin(), local.bounds(), data);
+        // Most ends are plainly on the slope of the peak in hand, and `conclude` drops them however exact
+        // they are.
+        const auto is_plain = [&](const Point& end, double gain) {
+            const double depth = home.value - end.value;
+            const Vector there = local.whole(end.x);
+            return !restart.past_valley && gain < kPlainGain * depth &&
+                   bend_between(home, end) > likely_error(there, chosen) + kPlainBend * depth &&
+                   !opens_other(there, i, restart.recipient);
+        };
+        return conclude(local, chosen, home, local.climb(local.part(start), held, data, is_plain), restart);
     }
 
     /// Keeps what lies beyond a point where one parameter was held, unless that is the peak in hand.
     /// Returns whether the slope down from that peak has eased by then.
-    bool conclude(const LocalLikelihood& local, const std::vector<std::size_t>& chosen, const Point& end,
-                  const Restart& restart) {
+    bool conclude(const LocalLikelihood& local, const std::vector<std::size_t>& chosen, const Point& home,
+                  const Point& end, const Restart& restart) {
         const Vector data(chosen.size(), 1);
-        const Point home = local.climb(local.origin(), local.bounds(), data);
         const Vector there = local.whole(end.x);
         const double depth = home.value - end.value;
         const double error = likely_error(there, chosen);
-        // Along a parabola from the peak, the slope back times the distance exceeds the depth by half the
-        // curvature. If that is beyond the error the way is uphill all along, unless others have opened.
-        const double bend = dot(end.gradient, difference(home.x, end.x)) - depth;
+        // If the bend is beyond the error the way is uphill all along, unless others have opened.
+        const double bend = bend_between(home, end);
         const bool eases = bend < 0.1 * depth;
         const bool concave = !restart.past_valley && depth > 0 && bend > std::max(error, 0.2 * depth);
         if (!(depth < window_ + 1.5) || (concave && !opens_other(there, restart.held, restart.recipient)))

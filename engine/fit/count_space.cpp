@@ -61,8 +61,8 @@ Setting CountSpace::at(const Vector& values) const {
     return result;
 }
 
-Vector CountSpace::gradient(Likelihood& likelihood, const Setting& setting, bool pairs,
-                            const Scope& scope) const {
+Vector CountSpace::gradient(Likelihood& likelihood, const Setting& setting, bool pairs, const Scope& scope,
+                            std::span<const int> branch_of) const {
     pairs = pairs && size() > edges_.count();
     Gradient sums = space_.zero_gradient();
     // With no room for the eigensystems' derivatives, the pass down skips them.
@@ -70,8 +70,9 @@ Vector CountSpace::gradient(Likelihood& likelihood, const Setting& setting, bool
     likelihood.differentiate(sums, scope);
     Vector result(size());
     for (std::size_t node = 0; node < sums.lengths.size(); ++node) {
-        if (edges_.parameter[node] != kNone)
-            result[edges_.parameter[node]] += edges_.share[node] * sums.lengths[node];
+        const std::size_t old = branch_of.empty() ? node : branch_of[node];
+        if (edges_.parameter[old] != kNone)
+            result[edges_.parameter[old]] += edges_.share[old] * sums.lengths[node];
     }
     if (!pairs) return result;
     const Vector whole = space_.chain(sums, setting);

@@ -32,9 +32,11 @@ public:
     [[nodiscard]] double upper(int i) const { return is_edge(i) ? kMaxLength : 1; }
 
     [[nodiscard]] Setting at(const Vector& values) const;
-    /// Of what `likelihood` last evaluated under `setting`. Without `pairs`, by the edges alone.
+    /// Of what `likelihood` last evaluated under `setting`. Without `pairs`, by the edges alone, and then the
+    /// tree may have been rooted anew: `branch_of` gives for each of its nodes the branch's node in the old
+    /// tree.
     [[nodiscard]] Vector gradient(Likelihood& likelihood, const Setting& setting, bool pairs,
-                                  const Scope& scope = {}) const;
+                                  const Scope& scope = {}, std::span<const int> branch_of = {}) const;
     /// The space's parameters that differ from x, with their new values, in order.
     [[nodiscard]] std::vector<std::pair<int, double>> changes(const Vector& values) const;
 

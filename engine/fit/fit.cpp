@@ -17,7 +17,8 @@
 namespace esr::inline fit {
 namespace {
 
-Vector entries(const Vector& values, const std::vector<int>& places) {
+template <class Value>
+std::vector<Value> entries(const std::vector<Value>& values, const std::vector<int>& places) {
     return vector_of(places, [&](int i) { return values[i]; });
 }
 
@@ -30,20 +31,34 @@ Problem tiled(const Problem& problem, const ComponentLists& lists) {
     return takes_turns(problem, lists) ? for_turns(problem) : problem;
 }
 
-/// A task is a tile, and the values of its block's parameters. Its result is the gradient by those.
-Task<std::pair<std::size_t, Vector>, Point> prepare_tiles(const Problem& problem,
-                                                          const ComponentLists& lists) {
-    return [space = ParameterSpace(problem).with_counts_held(),
+/// A tile, and the values of its block's parameters.
+struct TileTask {
+    std::size_t tile = 0;
+    Vector values;
+    bool wants_scores = false;
+};
+
+/// By those parameters: the gradient, or the sums of scores.
+struct TileResult {
+    double value = 0;
+    Vector gradient;
+    std::vector<ScoreSums> sums;
+};
+
+Task<TileTask, TileResult> prepare_tiles(const Problem& problem, const ComponentLists& lists) {
+    return [tree = problem.tree, space = ParameterSpace(problem).with_counts_held(),
             add = takes_turns(problem, lists) ? add_columns_in_turns : add_columns,
-            tiles = make_tiles(tiled(problem, lists), Tiling::narrow, lists)](
-               const std::pair<std::size_t, Vector>& task) {
-        const Schedule& schedule = tiles[task.first].schedule;
+            tiles = make_tiles(tiled(problem, lists), Tiling::narrow, lists)](const TileTask& task) {
+        const Schedule& schedule = tiles[task.tile].schedule;
         const int block = schedule.components.front().block;
         const std::vector<int> own = space.parameters_of(block);
         Point point{space.start(), 0, Vector(space.size())};
-        for (std::size_t k = 0; k < own.size(); ++k) point.x[own[k]] = task.second[k];
-        add(space, space.at(point.x, block), schedule, point);
-        return Point{{}, point.value, entries(point.gradient, own)};
+        for (std::size_t k = 0; k < own.size(); ++k) point.x[own[k]] = task.values[k];
+        const Setting setting = space.at(point.x, block);
+        if (task.wants_scores)
+            return TileResult{.sums = entries(score_sums(tree, space, setting, schedule), own)};
+        add(space, setting, schedule, point);
+        return TileResult{point.value, entries(point.gradient, own)};
     };
 }
 
@@ -55,27 +70,41 @@ double final_gain(const Problem& problem) {
     return std::clamp(1e-9 * size * size * size, kRidgeGain, 1e-9);
 }
 
-/// The problem's likelihood, with each evaluation dealt to the workers.
-Objective dealt_objective(Executor& executor, const Problem& problem, const ParameterSpace& space,
-                          const ComponentLists& lists = {}) {
-    return [job = kTiles.open(executor, problem, lists),
-            blocks = tile_blocks(tiled(problem, lists), Tiling::narrow, lists), &space](Point& point) {
-        std::vector<Point> parts(blocks.size());
+/// The problem's likelihood, with each evaluation dealt to the workers. It has no columns, which only a
+/// search needs.
+Surface dealt_tiles(Executor& executor, const Problem& problem, const ParameterSpace& space,
+                    const ComponentLists& lists = {}) {
+    // The sums are taken in the tiles' order, whichever ends first.
+    const auto sum_tiles = [job = kTiles.open(executor, problem, lists),
+                            blocks = tile_blocks(tiled(problem, lists), Tiling::narrow, lists),
+                            &space](const Vector& x, bool wants_scores) {
+        std::vector<TileResult> parts(blocks.size());
         job.run(
             parts.size(),
             [&](std::size_t tile) {
-                return std::pair(tile, entries(point.x, space.parameters_of(blocks[tile])));
+                return TileTask{tile, entries(x, space.parameters_of(blocks[tile])), wants_scores};
             },
-            [&](std::size_t tile, Point part) { parts[tile] = std::move(part); });
-        point.value = 0;
-        point.gradient.assign(point.x.size(), 0);
+            [&](std::size_t tile, TileResult part) { parts[tile] = std::move(part); });
+        TileResult total{0, Vector(x.size()), std::vector<ScoreSums>(x.size())};
         for (std::size_t tile = 0; tile < parts.size(); ++tile) {
-            point.value += parts[tile].value;
+            const TileResult& part = parts[tile];
             const std::vector<int> own = space.parameters_of(blocks[tile]);
-            for (std::size_t k = 0; k < own.size(); ++k) point.gradient[own[k]] += parts[tile].gradient[k];
+            total.value += part.value;
+            for (std::size_t k = 0; k < part.gradient.size(); ++k) total.gradient[own[k]] += part.gradient[k];
+            for (std::size_t k = 0; k < part.sums.size(); ++k) total.sums[own[k]] += part.sums[k];
         }
+        return total;
+    };
+    Surface surface{.tree = problem.tree, .space = space, .bounds = space.bounds()};
+    surface.objective = [sum_tiles, &space](Point& point) {
+        TileResult total = sum_tiles(point.x, false);
+        point.value = total.value;
+        point.gradient = std::move(total.gradient);
         space.add_penalty(point);
     };
+    if (!takes_turns(problem, lists))
+        surface.measure = [sum_tiles](const Vector& x) { return Information{x, sum_tiles(x, true).sums}; };
+    return surface;
 }
 
 /// Whether the components that were chosen at one point may not serve at another.
@@ -86,35 +115,77 @@ bool is_stale(const ParameterSpace& space, const Vector& chosen_at, const Vector
             longer > std::sqrt(kStretch) * shorter);
 }
 
-/// Only a search needs its columns.
+/// With approximations, where it has many profiles.
 Surface dealt_surface(Executor& executor, const Problem& problem, const ParameterSpace& space) {
-    Surface surface{problem.tree, space, {}, dealt_objective(executor, problem, space), space.bounds()};
+    Surface surface = dealt_tiles(executor, problem, space);
     if (!has_many_profiles(problem.partition)) return surface;
     surface.approximate = [&, last = Approximation()](const Vector& x) mutable -> const Approximation& {
         if (last.objective && !is_stale(space, last.x, x)) return last;
         const ComponentLists lists = representative_components(executor, problem, x, kForFit);
-        last = {x, columns_of(problem.alignment, problem.partition, lists),
-                dealt_objective(executor, problem, space, lists)};
+        const Surface cheap = dealt_tiles(executor, problem, space, lists);
+        last = {x, columns_of(problem.alignment, problem.partition, lists), cheap.objective, cheap.measure};
         return last;
     };
     return surface;
 }
 
+/// A fit's state between two steps.
+struct FitState {
+    Search search;
+    Vector approximated_at;  ///< Where the surface has approximations.
+    Information information;
+};
+
+/// The members are read as far as the checkpoint has them: one may end after the search, or before the
+/// information.
+FitState read_state(const Bytes& bytes) {
+    FitState state{from_bytes<Search>(bytes)};
+    if (to_bytes(state.search).size() == bytes.size()) return state;
+    state.approximated_at = from_bytes<std::pair<Search, Vector>>(bytes).second;
+    if (to_bytes(state.search, state.approximated_at).size() == bytes.size()) return state;
+    return from_bytes<FitState>(bytes);
+}
+
+/// Climbs from the search's x, which is not yet evaluated on this surface. Returns the gain.
+double ascend(const Surface& surface, FitState& state, const Limits& limits) {
+    Point& point = state.search.point;
+    surface.objective(point);
+    const double before = point.value;
+    if (std::isfinite(before)) informed_climb(surface, state.search, state.information, limits);
+    return point.value - before;
+}
+
 /// Most of the way up, without any evaluation of the whole mixture's gradient.
-Search rough_start(Executor& executor, const Problem& problem, const ParameterSpace& space) {
-    Search search{{space.start()}};
+FitState rough_start(Executor& executor, const Problem& problem, const ParameterSpace& space) {
+    FitState state{{{space.start()}}};
     for (int round = 0; round < 3; ++round) {
-        const Objective objective =
-            dealt_objective(executor, problem, space,
-                            representative_components(executor, problem, search.point.x, kForStart));
-        search = {{search.point.x}};
-        objective(search.point);
-        const double before = search.point.value;
-        if (std::isfinite(before))
-            maximise(search, objective, space.bounds(), space.rough_metric(), {kRoughStartGain, 50});
-        if (!(search.point.value - before > std::min(space.size(), problem.alignment.columns()))) break;
+        const Vector x = state.search.point.x;
+        state.search = {{x}};
+        const ComponentLists lists = representative_components(executor, problem, x, kForStart);
+        const double gain =
+            ascend(dealt_tiles(executor, problem, space, lists), state, {kRoughStartGain, 50});
+        if (!(gain > std::min(space.size(), problem.alignment.columns()))) break;
     }
-    return search;
+    return state;
+}
+
+/// The first point at which the whole likelihood is evaluated.
+FitState first_point(Executor& executor, const Problem& problem, const Surface& surface) {
+    const ParameterSpace& space = surface.space;
+    FitState state{{.point = {space.start()}, .evaluations = 1}};
+    if (surface.approximate) {
+        state = rough_start(executor, problem, space);
+        state.search = {{state.search.point.x}};
+        for (int round = 0; round < kMostApproaches; ++round) {
+            const Vector from = state.search.point.x;
+            const Approximation& cheap = surface.approximate(from);
+            ascend({problem.tree, space, {}, cheap.objective, surface.bounds, {}, cheap.measure}, state,
+                   {kApproachGain, 100});
+            if (!is_stale(space, from, state.search.point.x)) break;
+        }
+    }
+    surface.objective(state.search.point);
+    return state;
 }
 
 /// Without a `depth` to search to, the nearest peak.
@@ -128,23 +199,11 @@ Landscape fit_until(double least_gain, std::optional<Depth> depth, Executor& exe
     const ParameterSpace space(problem);
     Surface surface = dealt_surface(executor, problem, space);
     if (depth) surface.columns = columns_of(problem.alignment, problem.partition);
-    Search search{.point = {space.start()}, .evaluations = 1};
-    if (checkpoint.resume.empty()) {
-        if (surface.approximate) {
-            search = {{rough_start(executor, problem, space).point.x}};
-            for (int round = 0; round < kMostApproaches; ++round) {
-                const Vector from = search.point.x;
-                approach(surface, search, space.rough_metric(), kApproachGain);
-                if (!is_stale(space, from, search.point.x)) break;
-            }
-        }
-        surface.objective(search.point);
-    } else {
-        search = from_bytes<Search>(checkpoint.resume);
-        // Where there is an approximation, the point that it was made at follows the search.
-        if (surface.approximate && to_bytes(search).size() < checkpoint.resume.size())
-            surface.approximate(from_bytes<std::pair<Search, Vector>>(checkpoint.resume).second);
-    }
+    FitState state =
+        checkpoint.resume.empty() ? first_point(executor, problem, surface) : read_state(checkpoint.resume);
+    if (surface.approximate && !state.approximated_at.empty()) surface.approximate(state.approximated_at);
+    Search& search = state.search;
+    surface.information = std::move(state.information);
     if (!std::isfinite(search.point.value)) {
         throw InputError(
             "the model " + problem.partition.name +
@@ -152,15 +211,15 @@ Landscape fit_until(double least_gain, std::optional<Depth> depth, Executor& exe
     }
     const auto save = [&](const Search& now, double gain) {
         if (!checkpoint.save) return;
-        checkpoint.save(
-            surface.approximate ? to_bytes(now, surface.approximate(now.point.x).x) : to_bytes(now),
-            {false, now.iterations, now.evaluations, gain});
+        const Vector approximated_at = surface.approximate ? surface.approximate(now.point.x).x : Vector();
+        checkpoint.save(to_bytes(FitState{now, approximated_at, surface.information}),
+                        {false, now.iterations, now.evaluations, gain});
     };
     // What lies above a peak depends on that peak alone, so the climb's state is all that a restart needs.
     std::vector<Point> left;
     for (;;) {
         const Outcome outcome =
-            climb(surface, search, space.bounds(), space.rough_metric(), {.gain = least_gain}, save);
+            informed_climb(surface, search, surface.information, {.gain = least_gain}, save);
         const bool is_costly = surface.is_costly(search.point.x);
         const auto look_around = is_costly ? approximate_surroundings : surroundings;
         Surroundings found = depth ? look_around(surface, search.point, *depth, left) : Surroundings();
@@ -169,8 +228,8 @@ Landscape fit_until(double least_gain, std::optional<Depth> depth, Executor& exe
                 return other.on_ridge && other.depth < 0.05;
             };
             if (!is_costly && std::ranges::any_of(found.alternatives, is_level)) {
-                climb(surface, search, space.bounds(), space.rough_metric(),
-                      {.gain = kRidgeGain, .iterations = search.iterations + 100});
+                informed_climb(surface, search, surface.information,
+                               {.gain = kRidgeGain, .iterations = search.iterations + 100});
             }
             return {to_fit(problem, space, search, outcome), std::move(found.alternatives)};
         }
@@ -202,28 +261,38 @@ Problem without_estimates(Problem problem) {
     return problem;
 }
 
-}  // namespace
-
-Fit fit_model(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint) {
-    if (problem.partition.is_unlinked())
-        return fit_unlinked(problem, [&](const Problem& part) { return fit_model(executor, part); });
-    // By approximations, each step leaves a hundredth of the last one's gain, and costs as much as 25 others.
-    const double slack = has_many_profiles(problem.partition) ? 1e6 : 1;
-    return fit_until(slack * final_gain(problem), Depth::higher, executor, problem, checkpoint).highest;
+/// Parts with free lengths are fitted one by one, and any other problem as a whole.
+Fit by_parts(const Problem& problem, const std::function<Fit(const Problem&)>& fit_one) {
+    return problem.partition.is_unlinked() ? fit_unlinked(problem, fit_one) : fit_one(problem);
 }
 
-Fit fit_roughly(Executor& executor, const Problem& problem) {
-    if (problem.partition.is_unlinked())
-        return fit_unlinked(problem, [&](const Problem& part) { return fit_roughly(executor, part); });
+Fit nearest_peak(Executor& executor, const Problem& problem) {
     return fit_until(1e-3, std::nullopt, executor, problem, {}).highest;
 }
 
+}  // namespace
+
+Fit fit_model(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint) {
+    return by_parts(problem, [&](const Problem& part) {
+        // By approximations, each step leaves a hundredth of the last one's gain, and costs as much as 25
+        // others.
+        const double slack = has_many_profiles(part.partition) ? 1e6 : 1;
+        // A checkpoint holds the state of one climb, so only a whole problem has one.
+        const FitCheckpoint& own = &part == &problem ? checkpoint : FitCheckpoint();
+        return fit_until(slack * final_gain(part), Depth::higher, executor, part, own).highest;
+    });
+}
+
+Fit fit_roughly(Executor& executor, const Problem& problem) {
+    return by_parts(problem, [&](const Problem& part) { return nearest_peak(executor, part); });
+}
+
 Fit fit_quickly(Executor& executor, const Problem& problem) {
-    if (problem.partition.is_unlinked())
-        return fit_unlinked(problem, [&](const Problem& part) { return fit_quickly(executor, part); });
-    if (!has_many_profiles(problem.partition)) return fit_roughly(executor, problem);
-    const ParameterSpace space(problem);
-    return to_fit(problem, space, rough_start(executor, problem, space), {});
+    return by_parts(problem, [&](const Problem& part) {
+        if (!has_many_profiles(part.partition)) return nearest_peak(executor, part);
+        const ParameterSpace space(part);
+        return to_fit(part, space, rough_start(executor, part, space).search, {});
+    });
 }
 
 Landscape survey(Executor& executor, const Problem& problem) {

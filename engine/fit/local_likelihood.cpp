@@ -3,29 +3,81 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/vectors.hpp"
+
 namespace esr::inline fit {
+namespace {
+
+/// The lowest node that has all the marked nodes' branches below it.
+int meeting_node(const Tree& tree, const std::vector<char>& marked) {
+    const auto all = std::ranges::count(marked, 1);
+    std::vector<int> below(tree.size());
+    for (int node = 0; node < tree.root(); ++node) {
+        if (all > 0 && below[node] == all) return node;
+        below[tree.parent[node]] += below[node] + marked[node];
+    }
+    return tree.root();
+}
+
+/// Parents and sequences alone.
+struct Rerooted {
+    Tree tree;
+    std::vector<int> branch_of;  ///< By node: the given tree's node of the same branch. The roots correspond.
+};
+
+/// Every branch is kept, so a root of two children becomes a node of one.
+Rerooted rooted_at(const Tree& tree, int root) {
+    const std::vector<std::vector<int>> below = children(tree);
+    // A root of one child would become a tip without a sequence.
+    if (below.back().size() < 2) root = tree.root();
+    struct Arrival {
+        int node, from, parent;
+    };
+    Rerooted result{{.parent = std::vector<int>(tree.size()), .sequence = std::vector<int>(tree.size())},
+                    std::vector<int>(tree.size())};
+    // A preorder, numbered from the end, is a postorder.
+    std::vector<Arrival> waiting{{root, kNone, kNone}};
+    for (int place = tree.root(); place >= 0; --place) {
+        const auto [node, from, parent] = waiting.back();
+        waiting.pop_back();
+        result.tree.parent[place] = parent;
+        result.tree.sequence[place] = tree.sequence[node];
+        result.branch_of[place] = from == kNone ? tree.root() : from == tree.parent[node] ? node : from;
+        if (tree.parent[node] != from && node != tree.root())
+            waiting.push_back({tree.parent[node], node, place});
+        for (const int child : below[node])
+            if (child != from) waiting.push_back({child, node, place});
+    }
+    return result;
+}
+
+}  // namespace
 
 LocalLikelihood::LocalLikelihood(const Tree& tree, const CountSpace& space, std::vector<Free> free,
                                  std::span<const Column> columns, const Vector& weights)
-    : space_(space),
-      free_(std::move(free)),
-      schedule_(shared_schedule(tree, columns)),
-      slopes_(free_.size()) {
+    : space_(space), free_(std::move(free)), slopes_(free_.size()) {
     std::vector<char> is_free(space.size());
     for (const Free& parameter : free_) {
         is_free[parameter.index] = 1;
         pairs_ = pairs_ || !space.is_edge(parameter.index);
     }
-    std::vector<char> changed(tree.size(), static_cast<char>(pairs_));
+    const std::vector<char> moves = vector_of(space.edges().parameter, [&](int edge) {
+        return static_cast<char>(pairs_ || (edge != kNone && is_free[edge] != 0));
+    });
+    // The models are reversible, so the root can go where no message above it has to be computed again.
+    Rerooted local = rooted_at(tree, pairs_ ? tree.root() : meeting_node(tree, moves));
+    schedule_ = shared_schedule(local.tree, columns);
+    branch_of_ = std::move(local.branch_of);
+    std::vector<char> changed = vector_of(branch_of_, [&](int node) { return moves[node]; });
     for (int node = 0; node < tree.size(); ++node) {
-        const int edge = space.edges().parameter[node];
-        if (changed[node] == 0 && (edge == kNone || is_free[edge] == 0)) continue;
+        if (changed[node] == 0) continue;
         window_.push_back(node);
-        if (node != tree.root()) changed[tree.parent[node]] = 1;
+        if (node != tree.root()) changed[local.tree.parent[node]] = 1;
     }
-    thread_likelihood().evaluate(schedule_, space.setting().mixture, space.setting().lengths);
+    const Vector lengths = own_lengths(space.setting());
+    thread_likelihood().evaluate(schedule_, space.setting().mixture, lengths);
     origin_.x = part(space.values());
-    evaluate(origin_, weights);
+    differentiate(origin_, space.setting(), weights);
     for (std::size_t k = 0; k < free_.size(); ++k) slopes_[k] = free_[k].gradient - origin_.gradient[k];
     origin_.value += dot(slopes_, origin_.x);
     add_scaled(origin_.gradient, 1, slopes_);
@@ -52,13 +104,15 @@ Bounds LocalLikelihood::bounds() const {
     return result;
 }
 
-Point LocalLikelihood::climb(const Vector& start, const Bounds& bounds, const Vector& weights) const {
+Point LocalLikelihood::climb(const Vector& start, const Bounds& bounds, const Vector& weights,
+                             const Enough& is_enough) const {
     Point point{within(bounds, start)};
     evaluate(point, weights);
-    return climb(std::move(point), bounds, weights);
+    return climb(std::move(point), bounds, weights, is_enough);
 }
 
-Point LocalLikelihood::climb(Point start, const Bounds& bounds, const Vector& weights) const {
+Point LocalLikelihood::climb(Point start, const Bounds& bounds, const Vector& weights,
+                             const Enough& is_enough) const {
     const Objective objective = [&](Point& point) { evaluate(point, weights); };
     // As `ParameterSpace::rough_metric`.
     const Metric metric{[&](const Point& near, Vector& vector) {
@@ -73,18 +127,28 @@ Point LocalLikelihood::climb(Point start, const Bounds& bounds, const Vector& we
     // One quiet proposal is enough here: whatever a search finds is climbed again on all the data.
     while (std::isfinite(search.point.value) && search.iterations < 60) {
         const Proposal proposal = propose(search, bounds, metric);
-        if (proposal.gain < 1e-4 || !take_step(search, proposal, objective, bounds)) break;
+        if (proposal.gain < 1e-4 || (is_enough && is_enough(search.point, proposal.gain))) break;
+        if (!take_step(search, proposal, objective, bounds)) break;
     }
     return search.point;
 }
 
+Vector LocalLikelihood::own_lengths(const Setting& setting) const {
+    return vector_of(branch_of_, [&](int node) { return setting.lengths[node]; });
+}
+
 void LocalLikelihood::evaluate(Point& point, const Vector& weights) const {
     const Setting setting = space_.at(whole(point.x));
+    const Vector lengths = own_lengths(setting);
+    thread_likelihood().update(window_, setting.mixture, lengths);
+    differentiate(point, setting, weights);
+}
+
+void LocalLikelihood::differentiate(Point& point, const Setting& setting, const Vector& weights) const {
     Likelihood& likelihood = thread_likelihood();
-    likelihood.update(window_, setting.mixture, setting.lengths);
     point.value = dot(weights, likelihood.column_log_likelihoods()) + dot(slopes_, point.x);
-    point.gradient =
-        part(space_.gradient(likelihood, setting, pairs_, {.nodes = window_, .columns = weights}));
+    point.gradient = part(
+        space_.gradient(likelihood, setting, pairs_, {.nodes = window_, .columns = weights}, branch_of_));
     for (std::size_t k = 0; k < free_.size(); ++k) {
         // n substitutions give n ln t. The offset allows for their having other explanations.
         const double origin = space_.values()[free_[k].index];

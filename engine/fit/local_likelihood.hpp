@@ -31,19 +31,27 @@ public:
     /// All the space's values, with the free ones at x.
     [[nodiscard]] Vector whole(const Vector& x) const;
     [[nodiscard]] Bounds bounds() const;
+    /// Ends a climb early. It is given the gain that the next step promises.
+    using Enough = std::function<bool(const Point& point, double gain)>;
     /// The peak uphill of `start`, with a weight on each column.
-    [[nodiscard]] Point climb(const Vector& start, const Bounds& bounds, const Vector& weights) const;
+    [[nodiscard]] Point climb(const Vector& start, const Bounds& bounds, const Vector& weights,
+                              const Enough& is_enough = {}) const;
     /// The same from a point that is already evaluated.
-    [[nodiscard]] Point climb(Point start, const Bounds& bounds, const Vector& weights) const;
+    [[nodiscard]] Point climb(Point start, const Bounds& bounds, const Vector& weights,
+                              const Enough& is_enough = {}) const;
 
 private:
+    [[nodiscard]] Vector own_lengths(const Setting& setting) const;
     void evaluate(Point& point, const Vector& weights) const;
+    /// The same, once the likelihood has been computed at the point.
+    void differentiate(Point& point, const Setting& setting, const Vector& weights) const;
 
     const CountSpace& space_;
     std::vector<Free> free_;
-    bool pairs_ = false;  ///< Whether an exchangeability is free.
-    Schedule schedule_;
-    std::vector<int> window_;  ///< The nodes whose messages change.
+    bool pairs_ = false;          ///< Whether an exchangeability is free.
+    Schedule schedule_;           ///< On the tree rooted where the free edges meet.
+    std::vector<int> branch_of_;  ///< For each node there, the node of its branch in the given tree.
+    std::vector<int> window_;     ///< The nodes whose messages change.
     Vector slopes_;
     Point origin_;
 };

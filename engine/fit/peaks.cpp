@@ -93,30 +93,42 @@ std::vector<Alternative> count_alternatives(const Surface& surface, const Point&
         counting(space.size()), window);
 }
 
+/// The approximation, tilted to an evaluated point, as a surface without columns.
+Surface tilted_surface(const Surface& surface, const Point& exact) {
+    return {.tree = surface.tree,
+            .space = surface.space,
+            .objective = tilted(surface, exact),
+            .bounds = surface.bounds,
+            .measure = surface.approximate(exact.x).measure,
+            .information = surface.information};
+}
+
 /// The peak uphill of `start`. A climb that has come most of the way back to a `known` one is given that.
-Point climb_roughly(const Surface& surface, const Vector& start, const Point& known) {
-    Search search{{within(surface.bounds, start)}};
-    surface.objective(search.point);
+/// The start is evaluated unless it has a gradient.
+Point climb_roughly(const Surface& surface, const Point& start, const Point& known) {
+    Search search{start};
+    search.point.x = within(surface.bounds, start.x);
+    if (start.gradient.empty() || search.point.x != start.x) surface.objective(search.point);
     const double close = std::min(0.03 * separation(surface.space, search.point.x, known.x), 1.0);
     const auto is_back = [&](const Point& point) {
         return point.value < known.value && separation(surface.space, point.x, known.x) < close;
     };
-    climb(surface, search, surface.bounds, surface.space.rough_metric(), {1e-6, 1000, is_back});
+    Information information = surface.information;
+    informed_climb(surface, search, information, {1e-6, 1000, is_back});
     return is_back(search.point) ? known : search.point;
 }
 
 /// A close call takes a climb, unless it lies along a ridge, where nothing else has reason to move.
 Point visit(const Surface& surface, const Point& from, const Alternative& alternative) {
     if (surface.approximate) {
-        Point rough = visit({surface.tree, surface.space, {}, tilted(surface, from), surface.bounds}, from,
-                            alternative);
+        Point rough = visit(tilted_surface(surface, from), from, alternative);
         if (rough.value < from.value - kApproximationError) return rough;
     }
     Point point{changed(from.x, alternative)};
     surface.objective(point);
     if (alternative.on_ridge || point.value > from.value || point.value < from.value - kClimbWindow)
         return point;
-    Point peak = climb_roughly(surface, point.x, from);
+    Point peak = climb_roughly(surface, point, from);
     return std::abs(peak.value - from.value) > 10 * kHigher ? peak : point;
 }
 
@@ -146,12 +158,12 @@ Surroundings count_surroundings(const Surface& surface, const Point& top, Depth 
 
 /// A distant peak may have other explanations of its own, which make up at most `window`.
 Point climb_afar(const Surface& surface, const Vector& start, const Point& top, double window) {
-    Point peak = climb_roughly(surface, start, top);
+    Point peak = climb_roughly(surface, {start}, top);
     for (int round = 0;
          round < 3 && peak.value > top.value - window && std::abs(peak.value - top.value) > 1e-3; ++round) {
         const std::optional<Point> higher = count_surroundings(surface, peak, Depth::higher).higher;
         if (!higher) break;
-        peak = climb_roughly(surface, higher->x, top);
+        peak = climb_roughly(surface, *higher, top);
     }
     return peak;
 }
@@ -220,12 +232,12 @@ Surroundings surroundings(const Surface& surface, const Point& top, Depth depth,
 
 Surroundings approximate_surroundings(const Surface& surface, const Point& top, Depth depth,
                                       std::span<const Point> left) {
-    const Surface cheap{surface.tree, surface.space, surface.columns_near(top.x), tilted(surface, top),
-                        surface.bounds};
+    Surface cheap = tilted_surface(surface, top);
+    cheap.columns = surface.columns_near(top.x);
     Surroundings found = surroundings(cheap, top, depth, left);
     if (!found.higher) return found;
     Search search{*std::move(found.higher)};
-    climb(cheap, search, cheap.bounds, cheap.space.rough_metric(), {kHigher, 100});
+    informed_climb(cheap, search, cheap.information, {kHigher, 100});
     surface.objective(search.point);
     found.higher.reset();
     if (search.point.value > top.value + kHigher) found.higher = std::move(search.point);

@@ -63,4 +63,26 @@ Outcome climb(const Surface& surface, Search& search, const Bounds& bounds, cons
     return maximise(search, surface.objective, bounds, metric, limits, after_step);
 }
 
+Outcome informed_climb(const Surface& surface, Search& search, Information& information, const Limits& limits,
+                       const std::function<void(const Search&, double gain)>& after_step) {
+    const auto is_due = [&](const Point& point) {
+        return surface.measure && should_measure(surface.space, surface.bounds, information, point);
+    };
+    Limits stage = limits;
+    stage.is_pointless = [&](const Point& point) {
+        return is_due(point) || (limits.is_pointless && limits.is_pointless(point));
+    };
+    for (;;) {
+        if (is_due(search.point)) {
+            information = surface.measure(search.point.x);
+            // What the steps have learnt comes from further away, and corrects another metric.
+            search = {
+                .point = search.point, .iterations = search.iterations, .evaluations = search.evaluations};
+        }
+        const Metric metric = informed_metric(surface.tree, surface.space, surface.bounds, information);
+        const Outcome outcome = climb(surface, search, surface.bounds, metric, stage, after_step);
+        if (outcome.converged || !is_due(search.point)) return outcome;
+    }
+}
+
 }  // namespace esr::inline fit

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/fit/space.hpp"
+#include "engine/fit/information.hpp"
 
 namespace esr::inline fit {
 
@@ -9,6 +9,7 @@ struct Approximation {
     Vector x;
     std::vector<Column> columns;  ///< With their representative components.
     Objective objective;
+    Measure measure;
 };
 
 /// Some data's whole likelihood, with the means to climb it.
@@ -20,6 +21,10 @@ struct Surface {
     Bounds bounds;
     /// One that serves at x, valid until the next call. Empty where the likelihood is cheap itself.
     std::function<const Approximation&(const Vector& x)> approximate;
+    /// Empty where climbs keep to the metric that they are given.
+    Measure measure;
+    /// What was measured near the peak in hand. Climbs to other peaks start with it.
+    Information information;
 
     /// The cheapest that serve a search around x.
     [[nodiscard]] const std::vector<Column>& columns_near(const Vector& x) const {
@@ -44,5 +49,10 @@ double approach(const Surface& surface, Search& search, const Metric& metric, do
 /// the exact gradient, so a few exact evaluations reach the exact peak.
 Outcome climb(const Surface& surface, Search& search, const Bounds& bounds, const Metric& metric,
               const Limits& limits, const std::function<void(const Search&, double gain)>& after_step = {});
+
+/// The same within the surface's bounds, under the metric of `information`. That is measured once the peak is
+/// near, and again after a long way. It is all that a restart needs beside the search.
+Outcome informed_climb(const Surface& surface, Search& search, Information& information, const Limits& limits,
+                       const std::function<void(const Search&, double gain)>& after_step = {});
 
 }  // namespace esr::inline fit

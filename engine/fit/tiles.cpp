@@ -35,11 +35,17 @@ int tile_width(const Problem& problem, Tiling tiling, const ComponentLists& list
 }
 
 std::vector<int> tile_blocks(const Problem& problem, Tiling tiling, const ComponentLists& lists) {
+    // Such a block takes a millisecond or two, and in two tiles a fifth longer.
+    constexpr double kSmallBlockBytes = 5e7;
+    const double bytes = column_bytes(problem.tree, problem.partition, lists) /
+                         (lists.empty() ? static_cast<double>(problem.partition.blocks.size()) : 1);
     std::vector<int> widths(problem.partition.blocks.size());
     for (int j = 0; j < problem.alignment.columns(); ++j) ++widths[problem.partition.block_of(j)];
     std::vector<int> blocks;
     for (int block = 0; block < std::ssize(widths); ++block) {
-        const int count = (widths[block] - 1) / tile_width(problem, tiling, lists) + 1;
+        const bool is_small =
+            widths[block] <= static_cast<int>(Tiling::wide) && widths[block] * bytes < kSmallBlockBytes;
+        const int count = is_small ? 1 : (widths[block] - 1) / tile_width(problem, tiling, lists) + 1;
         // An even number divides between two cores.
         blocks.insert(blocks.end(), std::min(count == 1 ? 1 : count + count % 2, widths[block]), block);
     }

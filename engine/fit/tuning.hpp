@@ -7,6 +7,24 @@
 
 namespace esr::inline fit {
 
+// The measured curvature that guides a fit's climbs. These numbers change the way up, and not the test of
+// having arrived.
+
+/// Counts are the better guide while the gain that they predict is over so much for each parameter, and so
+/// much for each substitution. The second stands for lengths that are wrong by about a half.
+inline constexpr double kNearByParameter = 0.5, kNearBySubstitution = 0.1;
+/// It is measured again after a move of this much log-likelihood for each branch, of which no branch gives
+/// more than the second.
+inline constexpr double kMeasuredMove = 0.1, kMostMove = 4;
+/// A component with a smaller share of a column is left out of the measurement.
+inline constexpr double kUnmeasuredShare = 0.01;
+/// A score that so many columns carry keeps half of its squared correlation with another.
+inline constexpr double kFewColumns = 2;
+/// No curvature is taken to be under this share of what counts suggest at a length of at least `kOpenLength`.
+inline constexpr double kLeastCurvature = 0.002, kOpenLength = 0.1;
+/// The tree's scale has at least this share of the curvature that its branches have one by one.
+inline constexpr double kStretchRidge = 0.01;
+
 // The few components that represent a profile mixture in each column.
 
 /// With fewer classes the whole mixture costs little more.
@@ -44,6 +62,8 @@ inline constexpr double kClimbWindow = 3;
 
 // Other branches for the substitutions of a column.
 
+/// A component with a smaller share of a column is left out of that column's shares of the branches.
+inline constexpr double kUnsearchedShare = 1e-4;
 /// A column is computed exactly if a move changes its likelihood by this fraction.
 inline constexpr double kInformativeChange = 0.08;
 /// How many parameters climb with the one that is held. More add cost, and seldom a peak.

@@ -6,11 +6,16 @@
 #include "engine/core/error.hpp"
 #include "engine/cv/cross_validation.hpp"
 #include "engine/fit/curvature.hpp"
+#include "engine/fit/information.hpp"
+#include "engine/fit/local_likelihood.hpp"
 #include "engine/fit/tiles.hpp"
+#include "engine/simulate/evolve.hpp"
 #include "engine/tasks/executor.hpp"
+#include "engine/tasks/serialise.hpp"
 #include "io/formats/family.hpp"
 #include "io/formats/model/model_string.hpp"
 #include "io/formats/tree/newick.hpp"
+#include "models/vectors.hpp"
 #include "tests/support/shared_data.hpp"
 #include "tests/support/small_cases.hpp"
 
@@ -99,6 +104,80 @@ TEST(Fit, ResumesToTheSameBitsOnAnyExecutor) {
             EXPECT_EQ(resumed.log_likelihood, whole.log_likelihood);
             EXPECT_EQ(format_newick(resumed.tree), format_newick(whole.tree));
             EXPECT_EQ(resumed.convergence.iterations, whole.convergence.iterations);
+        }
+    }
+}
+
+/// The climb that counts alone guide.
+Search rough_climb(const Problem& problem, const Limits& limits) {
+    const ParameterSpace space(problem);
+    const std::vector<Tile> tiles = make_tiles(problem);
+    const Objective objective = [&](Point& point) { evaluate_tiles(space, tiles, point); };
+    Search search{{space.start()}};
+    objective(search.point);
+    maximise(search, objective, space.bounds(), space.rough_metric(), limits);
+    return search;
+}
+
+TEST(Fit, ResumesFromACheckpointThatHoldsOnlyTheSearch) {
+    const Problem problem = demo("LG+G4");
+    const Bytes state = to_bytes(rough_climb(problem, {.iterations = 3}));
+    EXPECT_NEAR(fit_model(inline_executor(), problem, {state}).log_likelihood,
+                fit_model(inline_executor(), problem).log_likelihood, 1e-8);
+}
+
+TEST(Fit, TheMeasuredCurvatureShortensTheClimbOnALongTree) {
+    Problem problem = demo("LG+G4");
+    Tree& tree = problem.tree;
+    for (int node = 0; node < tree.root(); ++node) tree.length[node] = tree.is_tip(node) ? 1.2 : 0.05;
+    Random random = random_stream(2);
+    problem.alignment = tip_alignment(tree, evolve(tree, expand(parse_model("LG+G4{3}")), 1700, random));
+    const Search rough = rough_climb(problem, {});
+    const Fit fitted = fit_model(inline_executor(), problem);
+    EXPECT_NEAR(fitted.log_likelihood, rough.point.value, 1e-7);
+    EXPECT_LT(fitted.convergence.evaluations, 0.7 * rough.evaluations);
+}
+
+TEST(Information, SumsAreThoseOfEachColumnsGradient) {
+    const Problem problem = demo("LG+I+R2");
+    const ParameterSpace space(problem);
+    const Setting setting = space.at(space.start());
+    const std::vector<Column> columns = columns_of(problem.alignment, problem.partition);
+    const std::vector<ScoreSums> sums =
+        score_sums(problem.tree, space, setting, shared_schedule(problem.tree, columns));
+    Vector squares(space.size());
+    for (const Column& column : columns) {
+        Point alone{{}, 0, Vector(space.size())};
+        add_columns(space, setting, shared_schedule(problem.tree, std::array{column}), alone);
+        for (int i = 0; i < space.size(); ++i) squares[i] += alone.gradient[i] * alone.gradient[i];
+    }
+    // Components with under a hundredth of a column are left out.
+    for (int i = 0; i < space.size(); ++i) EXPECT_NEAR(sums[i].square, squares[i], 0.03 * squares[i]) << i;
+}
+
+TEST(LocalLikelihood, IsTheWholeOneWhereverItPutsTheRoot) {
+    Random random = random_stream(4);
+    for (const bool single_children : {false, true}) {
+        const Problem problem{random_alignment(random, 12, 40, "AAAARNDCQEGH-"),
+                              random_tree(random, 12, single_children), parse_model("LG+G2")};
+        const ParameterSpace space(problem);
+        const std::vector<Tile> tiles = make_tiles(problem);
+        const std::vector<Column> columns = columns_of(problem.alignment, problem.partition);
+        const Vector weights(columns.size(), 1);
+        const CountSpace counts(space, space.branches(), space.start());
+        Point origin{space.start()};
+        evaluate_tiles(space, tiles, origin);
+        for (int b = 1; b < counts.size(); ++b) {
+            const LocalLikelihood local(problem.tree, counts,
+                                        {{b - 1, origin.gradient[b - 1]}, {b, origin.gradient[b]}}, columns,
+                                        weights);
+            const Vector held{0.3, 0.05};
+            const Point end = local.climb(held, {held, held}, weights);
+            Point whole{origin.x};
+            std::ranges::copy(held, &whole.x[b - 1]);
+            evaluate_tiles(space, tiles, whole);
+            EXPECT_NEAR(end.value, whole.value, 1e-8) << b;
+            for (const int k : {0, 1}) EXPECT_NEAR(end.gradient[k], whole.gradient[b - 1 + k], 1e-7) << b;
         }
     }
 }
