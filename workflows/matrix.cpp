@@ -25,6 +25,15 @@ constexpr int kMostRounds = 100;
 
 std::string file_name(const std::string& path) { return std::filesystem::path(path).filename(); }
 
+/// By its content, as in the other commands. Only the published protein matrices are known not to suit 3Di.
+bool is_for_other_alphabet(const Model& model, Alphabet alphabet) {
+    if (alphabet == Alphabet::protein) return is_3di_model(model);
+    return std::ranges::any_of(matrix_names(Alphabet::protein), [&](const std::string& name) {
+        return matrix_alphabet(name) == Alphabet::protein &&
+               parse_model(name).classes.front().exchangeabilities == model.classes.front().exchangeabilities;
+    });
+}
+
 NamedMatrix read_matrix(const std::string& option, const std::string& text, Alphabet alphabet) {
     const Model model = parse_model(text);
     if (model.classes.size() != 1 || free_parameter_count(model) > 0 ||
@@ -34,7 +43,7 @@ NamedMatrix read_matrix(const std::string& option, const std::string& text, Alph
                         "rates among sites",
                         option, quote(text)));
     }
-    if (matrix_alphabet(text).value_or(alphabet) != alphabet) {
+    if (is_for_other_alphabet(model, alphabet)) {
         throw InputError(fmt::format("{}: {} is not a matrix for the alphabet {}", option, quote(text),
                                      alphabet_name(alphabet)));
     }
@@ -213,7 +222,8 @@ MatrixResults plan(const Context& context, const MatrixOptions& options, std::ve
     FamilyOptions family = options.family;
     if ((family.tree_number || family.common_names) && options.trees.empty() && options.test_trees.empty())
         throw InputError("--tree-number and --common-names need --trees");
-    if (!family.reading.alphabet_declared && matrix_alphabet(options.start) == Alphabet::three_di) {
+    if (!family.reading.alphabet_declared && !options.start.empty() &&
+        is_3di_model(parse_model(options.start))) {
         family.alphabet = Alphabet::three_di;
         family.reading.alphabet_declared = true;
     }

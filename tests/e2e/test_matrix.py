@@ -73,6 +73,16 @@ def test_families_under_q3diaf_give_it_back(tmp_path):
     assert set(similar) == {"Poisson", "3DiPhy", "Q.3Di.AF", "Q.3Di.LLM"}
 
 
+def test_a_3di_matrix_in_a_file_implies_its_alphabet(esr, tmp_path):
+    folder = simulate(tmp_path / "families", "Q.3Di.AF+G4{1.5}", 3, 40)
+    named = estimate(folder, tmp_path / "named", "--start", "Q.3Di.AF", *QUICK)
+    start = tmp_path / "start.paml"
+    start.write_text(" ".join(map(str, [*values_of(named, "Q.3Di.AF"), *[0.05] * 20])))
+    assert named["alphabet"] == estimate(folder, tmp_path / "Q", "--start", start, *QUICK)["alphabet"] == "3di"
+    refused = esr("matrix", folder, "--against", start, "-o", tmp_path / "other", status=2)
+    assert "not a matrix for" in refused.stderr
+
+
 def test_esr_and_iqtree_compute_its_likelihood_from_its_files(esr, study, tmp_path):
     folder, _, found, _ = study
     families = pd.read_csv(folder / "Q.families.tsv", sep="\t")
