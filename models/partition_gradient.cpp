@@ -33,10 +33,11 @@ std::vector<ModelGradient> model_gradients(const Partition& partition, const Mix
     std::vector<ModelGradient> gradients;
     for (int m = 0; m < std::ssize(partition.models); ++m) {
         const int first = first_system(partition, m);
-        for (int s = first; s < first + free_systems(partition.models[m]); ++s) {
-            const bool has_sums = s < std::ssize(sums.generators);
-            by_model[m].generators.push_back(has_sums ? sums.generators[s] : StateMatrix());
-            by_model[m].root_frequencies.push_back(has_sums ? sums.root_frequencies[s] : StateVector());
+        // A system without sums has derivatives of 0.
+        for (int s = first; s < first + free_systems(partition.models[m]) && s < std::ssize(sums.generators);
+             ++s) {
+            by_model[m].generators.push_back(sums.generators[s]);
+            by_model[m].root_frequencies.push_back(sums.root_frequencies[s]);
         }
         gradients.push_back(
             model_gradient(partition.models[m], std::span(mixture.systems).subspan(first), by_model[m]));

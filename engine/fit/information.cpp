@@ -50,6 +50,7 @@ std::vector<Vector> scores_by_parameter(const ParameterSpace& space, const Setti
             const double value = by_rate ? component.rate : component.weight;
             if (value == 0) continue;
             Gradient sums = space.zero_gradient();
+            sums.mixture.generators.clear();
             (by_rate ? sums.mixture.rates : sums.mixture.weights)[component.index] = 1 / value;
             const Vector slopes = space.chain(sums, setting);
             for (int i = branches.count(); i < space.size(); ++i)
@@ -106,7 +107,7 @@ public:
 
 private:
     /// With each score regressed on its earlier neighbours', the residuals are taken to be independent
-    /// (Vecchia 1988). That gives the inverse directly, as a sum of positive terms.
+    /// (Vecchia's approximation). That gives the inverse directly, as a sum of positive terms.
     void solve_junctions(const Point& near, const Vector& diagonal, Vector& vector) const {
         Vector units(vector.size()), result(vector.size());
         for (int i = 0; i < space_.size(); ++i) {

@@ -2,8 +2,8 @@
 
 // The curvature that counts suggest overstates a short branch deep in the tree by up to 100 times, and knows
 // nothing of a junction that can slide. The columns' scores s_j, the derivatives of their log-likelihoods,
-// give both for the cost of one evaluation: near a peak, sum_j s_j s_j^T estimates minus the Hessian (Berndt,
-// Hall, Hall and Hausman 1974). Only the entries of branches that meet are kept. The others are mostly noise.
+// give both for the cost of one evaluation: near a peak, sum_j s_j s_j^T estimates minus the Hessian. Only
+// the entries of branches that meet are kept. The others are mostly noise.
 
 #include "engine/fit/space.hpp"
 
