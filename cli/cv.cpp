@@ -25,6 +25,8 @@ void run_cv(CommandLine& line) {
     line.add("--exact", &options.exact, "", "Refit every fold to convergence");
     line.add("--paper-models", &paper_models, "", "Add the six models of Sennett and Theobald");
     line.add("--topology-refits", &options.topology_refits, "", "Let each site fold rearrange the tree too");
+    line.add("--posterior", &options.posteriors, "PREFIX.h5",
+             "Also predict from the samples of esr mcmc, with the topology held out; may be repeated");
     add_search(line, options.search);
     add_root(line, options.nodes);
     line.add("--sequences", &options.cells.sequences, "NAME,...", "Only these sequences");

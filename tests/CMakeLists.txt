@@ -34,6 +34,8 @@ target_link_libraries(bench_kernel PRIVATE esr_fit esr_formats hwy::hwy)
 target_compile_options(bench_kernel PRIVATE -O3)
 add_executable(bench_refit benchmarks/refit.cpp)
 target_link_libraries(bench_refit PRIVATE esr_studies esr_formats)
+add_executable(bench_blank_cells benchmarks/blank_cells.cpp)
+target_link_libraries(bench_blank_cells PRIVATE esr_store)
 add_executable(bench_store benchmarks/store.cpp)
 target_link_libraries(bench_store PRIVATE esr_store)
 

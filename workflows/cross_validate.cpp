@@ -7,6 +7,7 @@
 #include "engine/core/error.hpp"
 #include "io/store/checkpoint.hpp"
 #include "io/store/summary_layout.hpp"
+#include "workflows/cv/posteriors.hpp"
 #include "workflows/cv/stages.hpp"
 #include "workflows/family_search.hpp"
 #include "workflows/parts/partitions.hpp"
@@ -29,12 +30,13 @@ double master_bytes(const Alignment& alignment, std::size_t models, std::size_t 
            (kBytesPerCell + models * (kAncestorBytesPerCell + 2.0 * sizeof(Cell) * schemes));
 }
 
-/// Runs what the store lacks of the bootstrap that tests the calibration of the verdict's first model.
+/// Runs what the store lacks of the bootstrap that tests the calibration of the verdict's first fit.
 void complete_calibration(const Context& context, StoreWriter& store, const Summary& summary,
                           Verdict& verdict) {
-    if (!verdict.scheme || verdict.calibration.judgement != Judgement::untested) return;
+    if (!verdict.scheme || !verdict.first_fitted || verdict.calibration.judgement != Judgement::untested)
+        return;
     const Run& run = summary.run;
-    const int first = verdict.ranking.models.front().model;
+    const std::size_t first = *verdict.first_fitted;
     const Fit& fitted = run.models[first].fit.value();
     const SchemeSummary& scheme = *summary.models[first].find(*verdict.scheme);
     if (store.reader()->has(kSummaryGroup)) store.restructure({summary_groups(run)});
@@ -72,7 +74,8 @@ void store_summary(StoreWriter& store, const Summary& summary, const Verdict& ve
     if (std::ranges::all_of(change.remove, intact)) return;
     change.add = summary_datasets(summary, verdict);
 
-    if (verdict.fitted.size() == summary.run.models.size()) change.remove.emplace_back(kCheckpointGroup);
+    if (std::ranges::none_of(summary.run.models, &RunModel::awaits_fit))
+        change.remove.emplace_back(kCheckpointGroup);
     store.restructure(change);
 }
 
@@ -99,7 +102,9 @@ CrossValidation cross_validate(const Context& context, Inputs inputs, const CvOp
     settings.inputs.exact = options.exact;
     settings.inputs.topology_refits = options.topology_refits;
 
+    std::vector<PosteriorPlan> posteriors = read_posteriors(context, options.posteriors, inputs.alignment);
     const Output output = options.output.sparing(inputs.sources)
+                              .sparing(options.posteriors, InputKind::store)
                               .sparing({{options.cells.folds}})
                               .sparing(options.nodes.outgroup, InputKind::file);
     const std::unique_ptr<StoreWriter> store = output.open_store(context, settings.store);
@@ -119,8 +124,10 @@ CrossValidation cross_validate(const Context& context, Inputs inputs, const CvOp
         plan_memory(context.executor, problems,
                     master_bytes(settings.inputs.alignment, problems.size(), settings.schemes.size()));
     const CvPlan plan = prepare_store(context, *store, std::move(problems), settings, memory.bytes_per_rank);
+    reserve_posteriors(context, *store, posteriors, settings);
     compute_plan(context, *store, plan, settings, memory.side_by_side);
     store_all_ancestors(context, *store);
+    for (const PosteriorPlan& posterior : posteriors) compute_posterior(context, *store, posterior);
 
     CrossValidation result = summarise(*store->reader());
     complete_calibration(context, *store, result.summary, result.verdict);

@@ -19,6 +19,8 @@ struct CvOptions {
     bool topology_refits = false;  ///< Let each site fold rearrange the tree too.
     SearchSettings search;
     NodeOptions nodes;  ///< The root and the named clades, which the store keeps.
+    /// Stores of `esr mcmc` on the same alignment. Each becomes one more model, under the scheme `site`.
+    std::vector<std::string> posteriors;
 };
 
 /// Throws `InputError` for options that do not go together. This needs no file to be read.

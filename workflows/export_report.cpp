@@ -31,6 +31,7 @@ std::vector<std::string> rivals_of(const CrossValidation& result, std::size_t sh
     std::ranges::copy(result.verdict.fitted, std::back_inserter(order));
     std::vector<std::string> labels;
     for (const std::size_t model : order) {
+        if (!result.summary.run.models[model].fit) continue;
         const std::string& label = result.summary.run.models[model].label;
         if (model != shown && labels.size() < kMostRivals && std::ranges::count(labels, label) == 0)
             labels.push_back(label);

@@ -20,24 +20,6 @@ namespace {
 constexpr std::size_t kLongestLabel = 64;
 constexpr std::size_t kLongestStem = 32;
 
-std::string alignment_difference(const Alignment& stored, const Alignment& asked) {
-    if (stored.sequences() != asked.sequences() || stored.columns() != asked.columns()) {
-        return fmt::format("the alignment has {} sequences by {} columns, and the store's {} by {}",
-                           asked.sequences(), asked.columns(), stored.sequences(), stored.columns());
-    }
-    for (int row = 0; row < stored.sequences(); ++row) {
-        if (stored.names[row] != asked.names[row]) {
-            return fmt::format("the alignment's sequence {} is named {}, and the store's {}", row + 1,
-                               quote(asked.names[row]), quote(stored.names[row]));
-        }
-        const auto [was, is] = std::ranges::mismatch(stored.rows[row], asked.rows[row]);
-        if (was == stored.rows[row].end()) continue;
-        return fmt::format("the alignment has {} in column {} of {}, and the store {}", *is,
-                           was - stored.rows[row].begin() + 1, quote(stored.names[row]), *was);
-    }
-    return "";
-}
-
 std::string tree_difference(const Tree& stored, const Tree& asked) {
     const auto same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
     if (stored.parent != asked.parent || stored.sequence != asked.sequence)
@@ -86,6 +68,24 @@ bool store_holds(const StoreReader& store, const std::vector<RunModel>& known, c
 
 }  // namespace
 
+std::string alignment_difference(const Alignment& stored, const Alignment& asked) {
+    if (stored.sequences() != asked.sequences() || stored.columns() != asked.columns()) {
+        return fmt::format("the alignment has {} sequences by {} columns, and the store's {} by {}",
+                           asked.sequences(), asked.columns(), stored.sequences(), stored.columns());
+    }
+    for (int row = 0; row < stored.sequences(); ++row) {
+        if (stored.names[row] != asked.names[row]) {
+            return fmt::format("the alignment's sequence {} is named {}, and the store's {}", row + 1,
+                               quote(asked.names[row]), quote(stored.names[row]));
+        }
+        const auto [was, is] = std::ranges::mismatch(stored.rows[row], asked.rows[row]);
+        if (was == stored.rows[row].end()) continue;
+        return fmt::format("the alignment has {} in column {} of {}, and the store {}", *is,
+                           was - stored.rows[row].begin() + 1, quote(stored.names[row]), *was);
+    }
+    return "";
+}
+
 void require_same_inputs(const std::string& store, const Run& stored, const Run& asked) {
     std::vector<std::string> differences{alignment_difference(stored.alignment, asked.alignment)};
     // A tree's tips follow the alignment's names, so other names would only be reported twice.
@@ -112,7 +112,7 @@ std::string label_for(const std::string& store, const std::vector<RunModel>& kno
     if (model.has_parts()) {
         // Its name does not say which columns its parts have, so another of that name is no conflict.
         for (const RunModel& other : known)
-            if (same_content(other.start, model)) return other.label;
+            if (!other.posterior && same_content(other.start, model)) return other.label;
         if (std::ranges::count(known, model.name, &RunModel::label) == 0) return model.name;
         return fmt::format("{}-{:08x}", model.name, checksum(partition_datasets("", model)));
     }

@@ -15,6 +15,9 @@
 
 namespace esr::workflows {
 
+/// The first difference in the names or the rows, in words. Empty where there is none.
+std::string alignment_difference(const Alignment& stored, const Alignment& asked);
+
 /// Throws `InputError`, naming what differs, unless the alignment, the tree and the settings are the same.
 /// Only content counts, never the names of files.
 void require_same_inputs(const std::string& store, const Run& stored, const Run& asked);

@@ -10,6 +10,7 @@
 #include "io/formats/text.hpp"
 #include "io/store/ancestor_layout.hpp"
 #include "io/store/findings.hpp"
+#include "io/store/weights_layout.hpp"
 #include "io/tables/verdict_text.hpp"
 #include "workflows/resume.hpp"
 
@@ -39,13 +40,18 @@ CrossValidation summarise(const StoreReader& store) {
         model.pruning = read_pruning(store, label);
         model.gaps = read_gap_validation(store, label);
         model.topology = tally_topology(model, read_topology_folds(store, label), run.alignment.sequences());
+        if (run.models[index].posterior && model.find(Scheme::site) != nullptr) {
+            const SchemeResults results = read_results(store, label, Scheme::site);
+            model.flags = tally_flags(summary, results, read_weighted_lnp(store, label));
+        }
     }
     Verdict verdict = decide(summary, results_in(store));
-    if (verdict.scheme) {
-        const int first = verdict.ranking.models.front().model;
+    if (verdict.scheme && verdict.first_fitted) {
+        const std::size_t first = *verdict.first_fitted;
+        const RunModel& best = run.models[verdict.ranking.models.front().model];
         for (RankedModel& tied : std::span(verdict.ranking.models).subspan(1)) {
             if (!tied.worse)
-                compare_ancestors(tied, read_ancestral_residues(store, run.models[first].label),
+                compare_ancestors(tied, read_ancestral_residues(store, best.label),
                                   read_ancestral_residues(store, run.models[tied.model].label));
         }
         const SchemeSummary& scheme = *summary.models[first].find(*verdict.scheme);
@@ -78,6 +84,13 @@ std::size_t choose_model(const Context& context, const CrossValidation& result, 
     const Run& run = result.summary.run;
     const std::optional<Choice>& choice = result.verdict.choice;
     const std::size_t model = label.empty() ? choice.value_or(Choice()).model : find_model(run, label);
+    if (!label.empty() && run.models[model].posterior) {
+        throw InputError(
+            fmt::format("{} holds predictions from posterior samples, and no fit: name another model, or "
+                        "give esr asr the "
+                        "store of esr mcmc itself",
+                        quote(label)));
+    }
     if (!run.models[model].fit)
         throw InputError("the fit has not ended yet: run the esr cv command again, or wait for it");
     if (label.empty() && run.models.size() > 1) {

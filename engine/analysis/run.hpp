@@ -7,11 +7,23 @@
 
 namespace esr::inline analysis {
 
+/// The samples that a model has in place of a fit. They give its `site` cells: see engine/cv/posterior.hpp.
+struct SampledModel {
+    std::string fingerprint;  ///< Of the samples.
+    int runs = 0;
+    int samples = 0;  ///< Those that are weighted, over all runs.
+    bool runs_agreed = false;
+    bool fixed_topology = false;
+};
+
 struct RunModel {
     std::string label;
     Partition start;         ///< The name of one model is its string as typed.
     std::optional<Fit> fit;  ///< Absent until the fit has ended.
     std::vector<Scheme> schemes;
+    std::optional<SampledModel> posterior;  ///< Such a model never has a fit, or ancestors.
+
+    [[nodiscard]] bool awaits_fit() const { return !fit && !posterior; }
 };
 
 /// A cross-validation of some models on one family, without the large arrays.

@@ -1,7 +1,9 @@
 #include "engine/analysis/summary.hpp"
-#include "engine/core/parts.hpp"
 
 #include <algorithm>
+
+#include "engine/core/parts.hpp"
+#include "engine/cv/posterior.hpp"
 
 namespace esr::inline analysis {
 namespace {
@@ -41,7 +43,7 @@ Summary summarise_cells(Run run, const ReadResults& read) {
     summary.sequences_with_twin = sequences_with_twin(summary.scored);
     for (const RunModel& model : summary.run.models) {
         std::vector<SchemeSummary>& schemes = summary.models.emplace_back().schemes;
-        summary.partial |= !model.fit;
+        summary.partial |= model.awaits_fit();
         for (const Scheme scheme : model.schemes)
             summary.partial |=
                 schemes.emplace_back(summarise_scheme(summary.scored, read(model, scheme))).partial;
@@ -67,11 +69,29 @@ TopologyTally tally_topology(const ModelSummary& model, std::span<const std::opt
     return tally;
 }
 
+FlagTally tally_flags(const Summary& summary, const SchemeResults& results,
+                      std::span<const double> weighted_lnp) {
+    FlagTally tally;
+    for (std::size_t index = 0; index < results.done.size(); ++index) {
+        if (results.done[index] == 0 || results.converged[index] != 0) continue;
+        ++tally.flagged;
+        if (weighted_lnp.empty()) continue;
+        const Cell cell{static_cast<int>(index / results.columns), static_cast<int>(index % results.columns)};
+        const double shift = log_probability_of(summary.run.alignment, cell, results.probabilities[index]) -
+                             weighted_lnp[index];
+        // Another processor's logarithm may round otherwise.
+        if (shift > -1e-9) continue;
+        ++tally.lowered;
+        if (summary.scored.state(cell.sequence, cell.column) != kNone) tally.lnp_shift += shift;
+    }
+    return tally;
+}
+
 Comparison compare_under(const Summary& summary, Scheme scheme) {
     std::vector<std::span<const std::uint8_t>> scored(summary.models.size());
     for (std::size_t model = 0; model < scored.size(); ++model) {
         const SchemeSummary* results = summary.models[model].find(scheme);
-        if (results != nullptr && summary.run.models[model].fit) scored[model] = results->scored;
+        if (results != nullptr && !summary.run.models[model].awaits_fit()) scored[model] = results->scored;
     }
     return comparable_models(summary.run.alignment.columns(), scored);
 }

@@ -32,11 +32,19 @@ struct TopologyTally {
     double topology_shift = 0, refit_shift = 0;
 };
 
+/// The done cells of a posterior whose weights could not be trusted, and those of them that a chain with the
+/// cell blank predicted worse.
+struct FlagTally {
+    int flagged = 0, lowered = 0;
+    double lnp_shift = 0;  ///< What that did to the true LnP.
+};
+
 struct ModelSummary {
     std::vector<SchemeSummary> schemes;  ///< As in `RunModel::schemes`.
     std::vector<PruningStep> pruning;
     std::optional<GapValidation> gaps;
     TopologyTally topology;
+    FlagTally flags;
 
     /// Null where the model was not run under that scheme.
     [[nodiscard]] const SchemeSummary* find(Scheme scheme) const;
@@ -59,7 +67,11 @@ Summary summarise_cells(Run run, const ReadResults& read);
 TopologyTally tally_topology(const ModelSummary& model, std::span<const std::optional<TopologyFold>> folds,
                              int sequences);
 
-/// The fitted models that can be compared under the scheme, by their places in the run.
+/// `weighted_lnp` is each cell's ln p(true residue) by its weights alone, or empty if that is not known.
+FlagTally tally_flags(const Summary& summary, const SchemeResults& results,
+                      std::span<const double> weighted_lnp);
+
+/// The models that can be compared under the scheme, by their places in the run.
 Comparison compare_under(const Summary& summary, Scheme scheme);
 
 /// The models' results for plots that set them side by side: under each scheme only the models that can be

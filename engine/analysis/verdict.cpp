@@ -44,6 +44,8 @@ Verdict decide(const Summary& summary, const ReadResults& read) {
         verdict.ranking = rank_under(summary, read, *verdict.scheme);
         verdict.parts = rank_by_part(run, verdict.ranking, read, *verdict.scheme);
     }
+    for (const RankedModel& ranked : verdict.ranking.models)
+        if (!verdict.first_fitted && run.models[ranked.model].fit) verdict.first_fitted = ranked.model;
     for (std::size_t model = 0; model < run.models.size(); ++model)
         if (run.models[model].fit) verdict.fitted.push_back(model);
     if (verdict.fitted.empty()) return verdict;
@@ -57,11 +59,14 @@ Verdict decide(const Summary& summary, const ReadResults& read) {
     // The first of a ranking that is unfinished, or that has too few columns, may lead by chance. Then the
     // ranking only rules out the models that it shows to be worse, and the fits to all the data decide.
     std::vector<std::size_t> open = verdict.fitted;
-    for (const RankedModel& ranked : verdict.ranking.models)
-        if (ranked.worse) std::erase(open, ranked.model);
+    for (const RankedModel& ranked : verdict.ranking.models) {
+        // To be worse than a posterior is not to be worse than any fit.
+        if (ranked.worse && run.models[verdict.ranking.models.front().model].fit)
+            std::erase(open, ranked.model);
+    }
     const bool ranked =
-        verdict.scheme && !summary.partial && verdict.ranking.columns >= kLeastColumnsToCompare;
-    verdict.choice = {ranked ? verdict.ranking.models.front().model : std::ranges::min(open, {}, bic_of),
+        verdict.first_fitted && !summary.partial && verdict.ranking.columns >= kLeastColumnsToCompare;
+    verdict.choice = {ranked ? *verdict.first_fitted : std::ranges::min(open, {}, bic_of),
                       verdict.fitted.size() == 1   ? Choice::Basis::only_fit
                       : !ranked && open.size() > 1 ? Choice::Basis::bic
                                                    : Choice::Basis::ranking};

@@ -35,8 +35,11 @@ struct Verdict {
     std::optional<Choice> choice;  ///< None before any fit has ended.
     std::vector<std::size_t> fitted;
     std::size_t by_aic = 0, by_bic = 0;  ///< The best of those.
-    Calibration calibration;             ///< Of the first in the ranking; see `judge_calibration`.
+    Calibration calibration;             ///< Of `first_fitted`; see `judge_calibration`.
     std::vector<PartRanking> parts;      ///< Empty unless some model has parts.
+    /// The first in the ranking that has a fit, and so ancestors and a process to simulate. A posterior has
+    /// not.
+    std::optional<std::size_t> first_fitted;
 };
 
 Verdict decide(const Summary& summary, const ReadResults& read);

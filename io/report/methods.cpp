@@ -8,6 +8,7 @@
 #include "io/report/contents.hpp"
 #include "io/tables/ancestor_tables.hpp"
 #include "io/tables/verdict_text.hpp"
+#include "io/tables/weights_text.hpp"
 #include "io/tables/words.hpp"
 
 namespace esr::inline report {
@@ -20,8 +21,10 @@ std::string with_verb(const Texts& names) { return listed(names) + (names.size()
 
 void add_fits(Texts& text, const Run& run) {
     Texts fitted, given, waiting;
-    for (const RunModel& model : run.models)
+    for (const RunModel& model : run.models) {
+        if (model.posterior) continue;
         (!model.fit ? waiting : model.fit->free_parameters > 0 ? fitted : given).push_back(name_of(model));
+    }
     const char* tree = run.searched         ? "a tree from a maximum-likelihood search"
                        : run.fixed_branches ? "the given tree, with its branch lengths fixed"
                                             : "the given topology";
@@ -44,6 +47,8 @@ void add_fits(Texts& text, const Run& run) {
 void add_predictions(Texts& text, const Summary& summary, Scheme scheme) {
     // The models, by what they have predicted.
     std::map<std::string, Texts> models;
+    std::string held_out;
+    Texts posteriors;
     const Alignment& alignment = summary.run.alignment;
     for (std::size_t model = 0; model < summary.models.size(); ++model) {
         const SchemeSummary* found = summary.models[model].find(scheme);
@@ -56,15 +61,28 @@ void add_predictions(Texts& text, const Summary& summary, Scheme scheme) {
         const std::string extent = found->partial ? fmt::format("{} in {} of the {} sequences", residues,
                                                                 sequences, alignment.sequences())
                                                   : "all " + residues;
-        models[extent].push_back(name_of(summary.run.models[model]));
+        const RunModel& own = summary.run.models[model];
+        if (own.posterior) {
+            posteriors.push_back(fmt::format(
+                "{} predicted {} from {} posterior samples in {}, by Pareto-smoothed importance sampling "
+                "(Vehtari et al. 2024). {} {}",
+                name_of(own), extent, own.posterior->samples, counted(own.posterior->runs, "run"),
+                not_held_out(scheme, summary.run, own),
+                flags_sentence(name_of(own), summary.models[model].flags)));
+            continue;
+        }
+        models[extent].push_back(name_of(own));
+        held_out = not_held_out(scheme, summary.run, own);
     }
-    if (models.empty()) return;
     Texts parts;
     for (const auto& [extent, names] : models)
         parts.push_back(fmt::format("{} predicted {}", listed(names), extent));
-    text.push_back(
-        fmt::format("Under the {} scheme of extant sequence reconstruction (Sennett and Theobald), {}. {}",
-                    scheme_name(scheme), fmt::join(parts, "; "), not_held_out(scheme, summary.run)));
+    if (!parts.empty()) {
+        text.push_back(fmt::format(
+            "Under the {} scheme of extant sequence reconstruction (Sennett and Theobald), {}. {}",
+            scheme_name(scheme), fmt::join(parts, "; "), held_out));
+    }
+    text.insert(text.end(), posteriors.begin(), posteriors.end());
 }
 
 void add_tests(Texts& text, const Summary& summary, const Verdict& verdict) {
@@ -78,10 +96,10 @@ void add_tests(Texts& text, const Summary& summary, const Verdict& verdict) {
             ranking.models.size(), summary.partial ? ", provisionally," : "", ranking.residues,
             scheme_name(*verdict.scheme)));
     }
-    if (verdict.calibration.replicates > 0) {
-        text.push_back(fmt::format(
-            "The mistakes of {} were tested against those in {} families simulated under it.",
-            name_of(summary.run.models[ranking.models.front().model]), verdict.calibration.replicates));
+    if (verdict.first_fitted && verdict.calibration.replicates > 0) {
+        text.push_back(
+            fmt::format("The mistakes of {} were tested against those in {} families simulated under it.",
+                        name_of(summary.run.models[*verdict.first_fitted]), verdict.calibration.replicates));
     }
 }
 

@@ -6,6 +6,7 @@
 #include "io/store/findings.hpp"
 #include "io/store/fit_layout.hpp"
 #include "io/store/root_layout.hpp"
+#include "io/store/weights_layout.hpp"
 #include "io/store/writer.hpp"
 #include "models/vectors.hpp"
 
@@ -32,6 +33,7 @@ RunModel read_stored_model(const StoreReader& store, const std::string& label) {
     const std::string name = store.attribute(model_group(label), "model");
     RunModel model{label, read_partition(store, start_group(label), name)};
     if (store.has_record(fit_group(label))) model.fit = read_fit(store, fit_group(label), name);
+    model.posterior = read_sampled_model(store, label);
     for (std::size_t index = 0; index < kSchemeNames.size(); ++index) {
         const auto scheme = static_cast<Scheme>(index);
         if (has_cells(store, label, scheme)) model.schemes.push_back(scheme);

@@ -27,11 +27,12 @@ Dataset partial_dataset(const std::string& group, bool partial) {
     return flag_dataset(group + "/partial", partial, "1 if some cells are not done, and so are left out");
 }
 
-Datasets scheme_datasets(const std::string& group, const SchemeSummary& scheme, const Run& run) {
+Datasets scheme_datasets(const std::string& group, const SchemeSummary& scheme, const Run& run,
+                         const RunModel& model) {
     // The names are repeated so that the group loads as one table.
     const Axis sequences{"sequence", run.alignment.names.size(), group + "/by_sequence/sequence"};
     Datasets datasets{partial_dataset(group, scheme.partial),
-                      text_dataset(group + "/not_held_out", {}, {not_held_out(scheme.scheme, run)},
+                      text_dataset(group + "/not_held_out", {}, {not_held_out(scheme.scheme, run, model)},
                                    "What the predictions still owe to the hidden data"),
                       text_dataset(sequences.scale, {sequences}, run.alignment.names, "The sequence's name")};
     for (const Statistic& statistic : scheme.statistics) {
@@ -67,7 +68,8 @@ Datasets summary_datasets(const Summary& summary, const Verdict& verdict) {
     for (std::size_t model = 0; model < summary.models.size(); ++model) {
         for (const SchemeSummary& scheme : summary.models[model].schemes) {
             const std::string statistics = statistics_group(summary.run.models[model].label, scheme.scheme);
-            add_record(datasets, statistics, scheme_datasets(statistics, scheme, summary.run));
+            add_record(datasets, statistics,
+                       scheme_datasets(statistics, scheme, summary.run, summary.run.models[model]));
         }
     }
     return datasets;

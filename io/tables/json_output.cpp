@@ -113,14 +113,14 @@ void add_sections(Json& parent, const Sections& sections) {
     }
 }
 
-Json scheme_object(const SchemeSummary& scheme, const Run& run, bool by_sequence) {
+Json scheme_object(const SchemeSummary& scheme, const Run& run, const RunModel& model, bool by_sequence) {
     const Alignment& alignment = run.alignment;
     Json json;
     json["partial"] = scheme.partial;
     json["cells"] = static_cast<std::int64_t>(alignment.sequences()) * alignment.columns();
     json["residue_set"] = scheme.residue_set;
     json["damaged_cells"] = scheme.damaged;
-    json["not_held_out"] = not_held_out(scheme.scheme, run);
+    json["not_held_out"] = not_held_out(scheme.scheme, run, model);
     const auto put = [](Json& object, const Statistic& statistic, double value) {
         object[statistic.name] = number(value, statistic_label(statistic.name).decimals);
     };
@@ -169,7 +169,7 @@ std::string summary_json(const Summary& summary, const Verdict& verdict, bool by
         entry["model"] = model.start.name;
         entry["fit"] = model.fit ? fit_object(*model.fit, run.alignment) : Json();
         for (const SchemeSummary& scheme : summary.models[index].schemes) {
-            entry["schemes"][scheme_name(scheme.scheme)] = scheme_object(scheme, run, by_sequence);
+            entry["schemes"][scheme_name(scheme.scheme)] = scheme_object(scheme, run, model, by_sequence);
         }
         json["models"].push_back(std::move(entry));
     }

@@ -4,6 +4,7 @@
 
 #include "io/tables/part_tables.hpp"
 #include "io/tables/verdict_text.hpp"
+#include "io/tables/weights_text.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline tables {
@@ -116,6 +117,7 @@ Section topology_section(const Summary& summary) {
         {"The last two columns split a sequence's true LnP under site, less that under sequence, into what "
          "moving the tree did and what refitting the lengths and the model did."}};
     for (std::size_t model = 0; model < summary.models.size(); ++model) {
+        if (summary.run.models[model].posterior) continue;
         const TopologyTally& tally = summary.models[model].topology;
         Table& table = section.table.row();
         table.put({"model", "model", "The model's label"}, summary.run.models[model].label);
@@ -146,6 +148,8 @@ Sections run_sections(const Summary& summary, const Verdict& verdict) {
     Sections sections{{"mistakes", "Calibration and mistakes", {}, mistakes_table(summary)},
                       {"pruning", "", {}, pruning_table(summary)}};
     if (summary.run.topology_refits) sections.insert(sections.begin(), topology_section(summary));
+    if (Section weights = weights_section(summary); weights.table.rows > 0)
+        sections.push_back(std::move(weights));
     if (!verdict.parts.empty()) sections.push_back(parts_section(summary.run, verdict));
     std::ranges::move(verdict_sections(summary, verdict), std::back_inserter(sections));
     return sections;

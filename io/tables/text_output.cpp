@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "io/formats/tree/newick.hpp"
@@ -67,6 +68,7 @@ std::string by_sequence_text(const Result& result, const Alignment& alignment) {
 std::string fits_text(const Run& run) {
     Table rows;
     for (const RunModel& model : run.models) {
+        if (model.posterior) continue;
         rows.row().put(headed("model"), model.label);
         std::string state = "unfinished";
         if (model.fit) {
@@ -197,11 +199,16 @@ std::string summary_text(const Summary& summary, const Verdict& verdict, bool by
     const Run& run = summary.run;
     const std::vector<Result> results = results_of(summary);
     std::string text = summary.partial ? unfinished_sentence(summary) + "\n\n" : "";
-    std::set<Scheme> schemes;
+    std::map<Scheme, std::string> of_fits;
+    std::string of_posteriors;
     for (const Result& result : results) {
         if (by_sequence && result.scheme.total("cells_done") > 0)
             text += by_sequence_text(result, run.alignment);
-        schemes.insert(result.scheme.scheme);
+        const Scheme scheme = result.scheme.scheme;
+        const bool is_fit = !result.model.posterior;
+        const std::string held = fmt::format("  {}: {}\n", is_fit ? scheme_name(scheme) : result.name(),
+                                             not_held_out(scheme, run, result.model));
+        is_fit ? of_fits[scheme] = held : of_posteriors += held;
     }
     text +=
         fmt::format("Alignment: {} sequences by {} columns, {}. Sequences with an identical twin: {}{}.\n\n",
@@ -210,10 +217,8 @@ std::string summary_text(const Summary& summary, const Verdict& verdict, bool by
                     summary.sequences_with_twin,
                     summary.sequences_with_twin > 0 ? "; a twin makes prediction trivial" : "");
     text += fits_text(run) + totals_text(results, summary) + "\nWhat each scheme holds out\n";
-    for (const Scheme scheme : schemes)
-        text += fmt::format("  {}: {}\n", scheme_name(scheme), not_held_out(scheme, run));
-
-    return text + sections_text(run_sections(summary, verdict));
+    for (const auto& [scheme, held] : of_fits) text += held;
+    return text + of_posteriors + sections_text(run_sections(summary, verdict));
 }
 
 std::string findings_text(const Findings& findings) { return sections_text(findings.sections).substr(1); }

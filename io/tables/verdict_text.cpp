@@ -8,7 +8,9 @@
 #include <map>
 
 #include "io/tables/part_tables.hpp"
+#include "io/tables/weights_text.hpp"
 #include "io/tables/words.hpp"
+#include "models/vectors.hpp"
 
 namespace esr::inline tables {
 namespace {
@@ -17,7 +19,7 @@ constexpr std::size_t kSuspectsNamed = 3;
 
 struct Entry : RankedModel {
     std::string label;
-    const Fit* fit = nullptr;
+    const Fit* fit = nullptr;  ///< Null for a posterior.
     const SchemeSummary* scheme = nullptr;
 };
 using Entries = std::vector<Entry>;
@@ -47,6 +49,12 @@ std::string ranking_sentence(const Entries& entries, int columns, const Summary&
                                        entries[1].label, -entries[1].difference, entries[1].standard_error)
                          : "but it cannot be told apart from " + listed(tied));
     }
+    if (const auto& sampled = summary.run.models[entries.front().model].posterior;
+        sampled && !sampled->runs_agreed) {
+        return fmt::format(
+            "{} predicts the true residues best, but its runs never agreed. That is no choice of model yet.",
+            best);
+    }
     if (!tied.empty()) {
         return fmt::format(
             "{} predicts the true residues best, but it cannot be told apart from {} on this family. Use {}, "
@@ -74,7 +82,9 @@ std::string ancestors_sentence(const Entries& entries) {
                        entries.front().label, listed(differences));
 }
 
-std::string basis_sentence(Scheme scheme) {
+std::string basis_sentence(Scheme scheme, const Entries& entries, const Run& run) {
+    if (std::ranges::count(entries, nullptr, &Entry::fit) > 0)
+        return posterior_basis(run, vector_of(entries, &Entry::model));
     switch (scheme) {
         case Scheme::sequence:
             return "This verdict is not held out: it rests on the sequence scheme, where each residue helped "
@@ -96,7 +106,9 @@ std::string criteria_sentence(const Run& run, const Verdict& verdict) {
     const std::size_t fitted = verdict.fitted.size();
     if (fitted < 2) return "";
     const std::string &by_aic = run.models[verdict.by_aic].label, &by_bic = run.models[verdict.by_bic].label;
-    return (fitted < run.models.size() ? fmt::format("Of the {} models fitted so far, ", fitted) : "") +
+    return (std::ranges::any_of(run.models, &RunModel::awaits_fit)
+                ? fmt::format("Of the {} models fitted so far, ", fitted)
+                : "") +
            (by_aic == by_bic ? fmt::format("AIC and BIC both choose {}.", by_aic)
                              : fmt::format("AIC chooses {}, and BIC {}.", by_aic, by_bic));
 }
@@ -150,7 +162,7 @@ Section calibration_section(const Entry& best, const Calibration& found) {
         }
     }
     Table table;
-    table.row().put({"model", "", "The model that the verdict ranks first"}, best.label);
+    table.row().put({"model", "", "The fitted model that the verdict ranks first"}, best.label);
     table.put({"scheme", "", "The scheme that it is ranked on"}, scheme_name(scheme.scheme));
     table.put({"mistakes", "", "Those of the most probable sequences", 0}, made);
     table.put({"expected_mistakes", "", "The sum of 1 - p(most probable residue)", 1}, expected);
@@ -210,8 +222,9 @@ Table ranking_table(const Entries& entries, const Ranking& ranking, int columns)
                   entry.standard_error);
         const char* standing = table.rows == 1 ? "best" : entry.worse ? "worse" : "tied";
         table.put({"standing", "standing", "best, tied with it, or worse"}, undecided ? "tied" : standing);
-        table.put({"aic", "AIC", "-2 lnL + 2k", 1}, aic(*entry.fit));
-        table.put({"bic", "BIC", "-2 lnL + k ln(columns)", 1}, bic(*entry.fit, columns));
+        table.put({"aic", "AIC", "-2 lnL + 2k", 1}, entry.fit != nullptr ? aic(*entry.fit) : kUndefined);
+        table.put({"bic", "BIC", "-2 lnL + k ln(columns)", 1},
+                  entry.fit != nullptr ? bic(*entry.fit, columns) : kUndefined);
         table.put(
             {"ancestor_difference", "",
              "If tied: the mean number of residues in which an ancestor differs from the best model's", 1},
@@ -272,20 +285,28 @@ Sections verdict_sections(const Summary& summary, const Verdict& verdict) {
     Entries entries;
     for (const RankedModel& ranked : verdict.ranking.models) {
         const RunModel& model = run.models[ranked.model];
-        entries.push_back(
-            {ranked, model.label, &model.fit.value(), summary.models[ranked.model].find(*verdict.scheme)});
+        entries.push_back({ranked, model.label, model.fit ? &*model.fit : nullptr,
+                           summary.models[ranked.model].find(*verdict.scheme)});
     }
     const Entry& best = entries.front();
-    const Section calibration = calibration_section(best, verdict.calibration);
+    const auto fitted =
+        std::ranges::find_if(entries, [&](const Entry& one) { return verdict.first_fitted == one.model; });
+    const Section calibration =
+        fitted != entries.end() ? calibration_section(*fitted, verdict.calibration) : Section{"calibration"};
     text.push_back(ranking_sentence(entries, verdict.ranking.columns, summary) + ancestors_sentence(entries));
-    text.push_back(basis_sentence(*verdict.scheme));
+    text.push_back(basis_sentence(*verdict.scheme, entries, run));
     std::ranges::move(part_sentences(run, verdict), std::back_inserter(text));
+    for (const Entry& entry : entries)
+        if (entry.fit == nullptr)
+            text.push_back(flags_sentence(entry.label, summary.models[entry.model].flags));
     add_reservations(text, summary, entries, verdict.ranking);
     if (!criteria.empty()) text.push_back(criteria + surest_sentence(entries));
-    if (verdict.choice.value().model != best.model)
+    if (verdict.choice && verdict.choice->model != best.model)
         text.push_back(fmt::format("Without -m, esr asr, simulate and report take {}.", choice.text.front()));
-    text.push_back(calibration.text.front());
-    if (const auto& gaps = summary.models[best.model].gaps) text.push_back(gap_sentence(*gaps));
+    if (fitted != entries.end()) {
+        text.push_back(calibration.text.front());
+        if (const auto& gaps = summary.models[fitted->model].gaps) text.push_back(gap_sentence(*gaps));
+    }
     text.push_back(suspects_sentence(run.alignment, best.scheme->suspects));
     text.emplace_back(
         "Calibrated tips do not prove calibrated ancestors. In Sennett and Theobald's simulations, wrong "
@@ -301,7 +322,11 @@ std::string describe_choice(const Run& run, Choice choice) {
         ", which the store's verdict ranks first",
         ", which has the best BIC of the models that the predictions do not rule out",
         ", the only model that is fitted"};
-    return run.models[choice.model].label + kReasons.at(static_cast<int>(choice.basis));
+    const bool among_fits =
+        choice.basis == Choice::Basis::ranking &&
+        std::ranges::any_of(run.models, [](const RunModel& one) { return one.posterior.has_value(); });
+    return run.models[choice.model].label + kReasons.at(static_cast<int>(choice.basis)) +
+           (among_fits ? " of the fitted models" : "");
 }
 
 std::string unfinished_sentence(const Summary& summary) {
@@ -327,8 +352,9 @@ std::string unfinished_sentence(const Summary& summary) {
         shares.empty() ? "none" : listed(shares));
 }
 
-std::string not_held_out(Scheme scheme, const Run& run) {
-    return scheme_sentences(scheme, run) + hidden_states_sentence(run.alignment, scheme);
+std::string not_held_out(Scheme scheme, const Run& run, const RunModel& model) {
+    return (model.posterior ? weights_sentences(*model.posterior) : scheme_sentences(scheme, run)) +
+           hidden_states_sentence(run.alignment, scheme);
 }
 
 std::string gap_sentence(const GapValidation& validation) {

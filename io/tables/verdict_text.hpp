@@ -14,8 +14,8 @@ std::string describe_choice(const Run& run, Choice choice);
 /// What a reader must know first about a partial summary.
 std::string unfinished_sentence(const Summary& summary);
 
-/// What a scheme's predictions still owe to the hidden data, as a sentence.
-std::string not_held_out(Scheme scheme, const Run& run);
+/// What a model's predictions under a scheme still owe to the hidden data, as a sentence.
+std::string not_held_out(Scheme scheme, const Run& run, const RunModel& model);
 
 /// How well the gap model did on the tips, as a sentence.
 std::string gap_sentence(const GapValidation& validation);

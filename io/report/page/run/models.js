@@ -12,15 +12,16 @@ import { residues } from "./nodes.js";
 
 const part = (selector) => document.querySelector(selector);
 
-// The ranked models come first. The others have only their fits, which are to all the data.
+// The ranked models come first. The others have only their fits, which are to all the data. A posterior has none.
 function modelTable() {
   const fitted = DATA.models.filter((model) => "aic" in model);
   const ranked = rowsOf(DATA.verdict).map((row) => {
-    const fit = fitted.find(({ label }) => label === row.model);
+    const fit = DATA.models.find(({ label }) => label === row.model);
     return { ...row, fit, total: fit.schemes[row.scheme].total };
   });
   const others = fitted.filter((fit) => !ranked.some((row) => row.fit === fit));
-  const behind = (field) => (row) => row.fit[field] - smallest(fitted.map((fit) => fit[field]));
+  const behind = (field) => (row) =>
+    field in row.fit ? row.fit[field] - smallest(fitted.map((fit) => fit[field])) : null;
   const ifBehind = (field) => (row) => (row === ranked[0] ? null : row[field]);
   const soFar = DATA.partial ? " so far" : "";
   const standing = {
@@ -101,8 +102,21 @@ function showSamples(place) {
   watch(["example"], () => redraw(body, sampleFigures(DATA.clouds[part("#example").selectedIndex])));
 }
 
+function weightsTable() {
+  return table("weights-table", rowsOf(DATA.weights), [
+    textColumn("Model", (row) => row.model),
+    numberColumn("Samples", (row) => row.samples),
+    numberColumn("Runs", (row) => row.runs),
+    textColumn("Runs agreed", (row) => row.runs_agreed),
+    numberColumn("Flagged cells", (row) => row.flagged),
+    numberColumn("Lowered by a chain", (row) => row.lowered),
+    numberColumn("Their change in LnP", (row) => row.lnp_shift, 1),
+  ]);
+}
+
 export function showModels() {
   part("#models .body").append(modelTable());
+  if (DATA.weights) part("#models .body").append(html("h3", {}, "Posterior samples"), weightsTable());
   if (DATA.parts) part("#models .body").append(html("h3", {}, "Part by part"), partTable());
   if (!DATA.verdict) {
     for (const section of ["calibration", "paper"])
