@@ -98,7 +98,7 @@ struct Fold {
     std::function<Forecast(const Vector& x)> first_order;
     /// Where it `is_represented`: the forecast for values near the full fit's, from its likely components.
     std::function<Forecast(const Vector& x)> nearby;
-    ComponentScores whole_column;  ///< There too, for a site fold. It takes in all that are `relevant`.
+    ComponentScores whole_column;  ///< There too. A site fold's takes in all that are `relevant`.
     bool needs_closed_branches = false;
     bool has_rival_letter = false;  ///< One other letter takes much of what it then loses.
     std::vector<char> relevant;  ///< A site fold's: by component, whether it matters to the training column.

@@ -5,8 +5,11 @@
 #include <variant>
 
 #include "engine/cv/refit/fold.hpp"
+#include "engine/cv/refit/own_column.hpp"
 #include "engine/cv/refit/risk.hpp"
 #include "engine/cv/refit/site_column.hpp"
+#include "engine/cv/refit/tuning.hpp"
+#include "engine/fit/representatives.hpp"
 #include "engine/tasks/stop.hpp"
 #include "models/vectors.hpp"
 
@@ -171,6 +174,18 @@ std::vector<Prediction> predict_column(const Baseline& baseline, std::span<const
     fold.before = fold.forecast(baseline.optimum.mixture, baseline.optimum.lengths);
     fold.gradient = difference(baseline.curvature.optimum.gradient,
                                baseline.space.gradient(likelihood, baseline.optimum));
+    Mixture likely;
+    Vector shares;
+    std::vector<Vector> scores;
+    if (!exact && is_represented(baseline, fold)) {
+        shares = likelihood.posteriors();
+        std::vector<char> marks(shares.size());
+        mark_largest(shares, kUnlikelyShare, marks);
+        likely = subset(baseline.optimum.mixture, marks);
+        shares = vector_of(likely.components, [&](const Component& c) { return shares[c.index]; });
+        scores = component_scores(baseline, column, likely);
+        fold.whole_column = {likely.components, shares, scores};
+    }
     Schedule mate;
     if (fold.holdout.mate != kNone) {
         mate = shared_schedule(baseline.problem.tree, std::array{baseline.columns[fold.holdout.mate]});

@@ -78,6 +78,18 @@ void OwnColumn::add(std::span<const int> window, const Setting& setting, Point& 
     add_scaled(point.gradient, 1, space.chain(sums, setting));
 }
 
+std::vector<Vector> component_scores(const Baseline& baseline, int column, const Mixture& mixture) {
+    const Schedule compact = shared_schedule(baseline.problem.tree, std::array{baseline.columns[column]});
+    Mixture alone{mixture.systems};
+    return vector_of(mixture.components, [&](const Component& component) {
+        alone.components.assign(1, component);
+        Gradient sums = baseline.space.zero_gradient();
+        thread_likelihood().evaluate(compact, alone, baseline.optimum.lengths);
+        thread_likelihood().differentiate(sums, {.posteriors = std::array{1.0}});
+        return baseline.space.chain(sums, baseline.optimum);
+    });
+}
+
 double mixing_share(const Baseline& baseline, const Fold& fold, const Vector& step) {
     const ComponentScores& whole = fold.whole_column;
     double mean = 0, square = 0;

@@ -25,7 +25,10 @@ private:
     bool is_fresh_ = true;  ///< Whether that still stands as it was evaluated, at the full fit.
 };
 
-/// The share of the curvature along a step from the full fit that a site fold's whole column takes away, by
+/// The gradient of a whole column's log-likelihood under each of some components alone, at the full fit.
+std::vector<Vector> component_scores(const Baseline& baseline, int column, const Mixture& mixture);
+
+/// The share of the curvature along a step from the full fit that a fold's whole column takes away, by
 /// shifting its weight among components. The sparse curvature lacks most of that between distant branches.
 double mixing_share(const Baseline& baseline, const Fold& fold, const Vector& step);
 

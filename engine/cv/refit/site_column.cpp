@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "engine/cv/refit/own_column.hpp"
 #include "engine/cv/refit/tuning.hpp"
 #include "engine/fit/representatives.hpp"
 #include "engine/fit/turns.hpp"
@@ -107,14 +108,7 @@ void SiteColumn::compare_alternatives() {
 void SiteColumn::score_components() {
     const Setting& optimum = baseline_.optimum;
     const ParameterSpace& space = baseline_.space;
-    const Schedule compact = shared_schedule(baseline_.problem.tree, std::array{baseline_.columns[column_]});
-    for (const Component& component : mixture_.components) {
-        const Mixture alone{mixture_.systems, {component}};
-        Gradient sums = space.zero_gradient();
-        thread_likelihood().evaluate(compact, alone, optimum.lengths);
-        thread_likelihood().differentiate(sums, {.posteriors = std::array{1.0}});
-        scores_.push_back(space.chain(sums, optimum));
-    }
+    scores_ = component_scores(baseline_, column_, mixture_);
     log_likelihood_ = whole_.evaluate(whole_schedule_, mixture_, optimum.lengths);
     posteriors_ = whole_.posteriors();
     other_columns_ = difference(baseline_.curvature.optimum.gradient, space.gradient(whole_, optimum));
