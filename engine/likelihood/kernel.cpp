@@ -204,13 +204,39 @@ private:
     int waiting_ = 0;
 };
 
+/// A window's nodes lie apart in memory, and on the way down so do any node's children. So under few
+/// components a step asks for what the one this far along the list will read.
+constexpr int kStepsAhead = 4;
+
+HWY_INLINE void fetch_node(const Buffers& buffers, std::span<const int> nodes, int place) {
+    if (place < 0 || place >= std::ssize(nodes)) return;
+    const Schedule& schedule = *buffers.schedule;
+    const Step& step = schedule.steps[nodes[place]];
+    const int components = buffers.components, rows = std::min(step.patterns * components, kNarrowRows);
+    if (rows == 0) return;
+    Upcoming{buffers.coordinates + step.slot * components, buffers.decay + nodes[place] * components}.fetch(
+        0, std::min(rows, components));
+    __builtin_prefetch(buffers.exponents + step.slot * components);
+    Upcoming{child_messages(buffers, step, 0, 0), child_messages(buffers, step, 1, 0)}.fetch(0, rows);
+}
+
 void run_up(const Buffers& buffers, std::span<const int> nodes) {
-    for (const int node : nodes) step_up(buffers, node);
+    const bool fetches =
+        buffers.components <= kFewComponents && nodes.size() < buffers.schedule->steps.size();
+    for (int i = -kStepsAhead; i < std::ssize(nodes); ++i) {
+        if (fetches) fetch_node(buffers, nodes, i + kStepsAhead);
+        if (i >= 0) step_up(buffers, nodes[i]);
+    }
 }
 
 void run_down(const Buffers& buffers, std::span<const int> nodes, const Sums& sums) {
     Descent descent(buffers, sums);
-    for (std::size_t i = nodes.size(); i-- > 0;) descent.step(nodes[i]);
+    const int last = static_cast<int>(nodes.size()) - 1;
+    const bool fetches = buffers.components <= kFewComponents;
+    for (int i = last + kStepsAhead; i >= 0; --i) {
+        if (fetches) fetch_node(buffers, nodes, i - kStepsAhead);
+        if (i <= last) descent.step(nodes[i]);
+    }
     descent.flush();
 }
 

@@ -15,6 +15,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace esr::inline likelihood::kernel::HWY_NAMESPACE {
 
+/// With more, the general steps are as fast.
+constexpr int kFewComponents = 4;
 constexpr int kNarrowRows = std::min(kRowsAtOnce, 4);
 
 /// The message of a subtree of gaps.
@@ -78,7 +80,7 @@ HWY_INLINE void add_products(Operand (&in)[Count], const StateMatrix& matrix, Pa
 
 /// Whether these steps serve a node.
 HWY_INLINE bool is_narrow(const Buffers& buffers, const Step& step) {
-    return buffers.components <= 4 && (step.degree == 0 || step.degree == 2) &&
+    return buffers.components <= kFewComponents && (step.degree == 0 || step.degree == 2) &&
            !builds_matrix(buffers, step) && &step != &buffers.schedule->steps.back();
 }
 
