@@ -38,7 +38,7 @@ double excess_of(const std::vector<Reconstruction>& nodes, const Alignment& alig
 double excess_without_refits(Executor& executor, const Alignment& alignment, const Fit& fitted,
                              std::span<const std::uint8_t> scored) {
     const std::vector<Reconstruction> nodes =
-        residue_reconstructions(executor, alignment, fitted.tree, fitted.partition);
+        rough_residue_reconstructions(executor, alignment, fitted.tree, fitted.partition);
     return excess_of(nodes, alignment, fitted.tree, scored);
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/fit/representatives.hpp"
+#include "engine/likelihood/restricted.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline fit {
@@ -12,6 +13,10 @@ namespace {
 
 /// So many messages stay in the cache, where a second pass up would only cost time.
 constexpr double kCachedRows = 1e5;
+
+/// Less of a column adds nothing to its gradient. The variable columns have the most patterns, and the fewest
+/// components with more.
+constexpr double kNoShare = 1e-12;
 
 /// Of one component with the weight 1.
 void evaluate_alone(const Schedule& schedule, Component component, std::span<const double> lengths,
@@ -81,10 +86,14 @@ void add_columns_in_turns(const ParameterSpace& space, const Setting& setting, c
     Gradient sums = space.zero_gradient();
     for (std::size_t c = 0; c < components.size(); ++c) {
         if (ratios.by_column[c].empty()) continue;
-        const Vector shares =
-            vector_of(ratios.by_column[c], [&](double ratio) { return components[c].weight * ratio; });
-        evaluate_alone(schedule, components[c], setting.lengths, alone);
-        thread_likelihood().differentiate(sums, {.columns = shares});
+        const auto share = [&](int j) { return components[c].weight * ratios.by_column[c][j]; };
+        const std::vector<int> columns =
+            indices_where<int>(schedule.components.size(), [&](int j) { return share(j) > kNoShare; });
+        if (!columns.empty()) {
+            const Schedule part = restricted(schedule, columns);
+            evaluate_alone(part, components[c], setting.lengths, alone);
+            thread_likelihood().differentiate(sums, {.columns = vector_of(columns, share)});
+        }
         sums.mixture.weights[components[c].index] = sum_of(ratios.by_column[c]);
     }
     point.value += ratios.log_likelihood;

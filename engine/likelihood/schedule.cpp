@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/likelihood/kernel.hpp"
+#include "engine/likelihood/restricted.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline likelihood {
@@ -195,6 +196,13 @@ Schedule shared_schedule(const Tree& tree, std::span<const Column> columns) {
     stack_adjoints(schedule);
     if (width > 1) add_parts(schedule);
     return schedule;
+}
+
+Schedule restricted(const Schedule& whole, const std::vector<int>& columns) {
+    std::vector<int> places(whole.slots, kNone);
+    Schedule part = restricted(whole, columns, places);
+    part.components = vector_of(columns, [&](int j) { return whole.components[j]; });
+    return part;
 }
 
 Schedule separate_schedule(const Tree& tree, std::span<const Column> columns) {

@@ -134,10 +134,8 @@ std::vector<Reconstruction> residue_reconstructions(Executor& executor, const Al
 
 std::vector<Reconstruction> rough_residue_reconstructions(Executor& executor, const Alignment& alignment,
                                                           const Tree& tree, const Partition& partition) {
-    const ComponentLists lists =
-        has_many_profiles(partition)
-            ? likely_components(executor, {alignment, tree, partition}, kLeftOutShare)
-            : ComponentLists();
+    if (!has_many_profiles(partition)) return residue_reconstructions(executor, alignment, tree, partition);
+    const ComponentLists lists = likely_components(executor, {alignment, tree, partition}, kLeftOutShare);
     return reconstructions(executor, alignment, tree, partition, lists, true);
 }
 
