@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "engine/cv/refit/site_column.hpp"
+#include "engine/cv/refit/surrogate.hpp"
 #include "engine/fit/peaks.hpp"
 #include "engine/fit/representatives.hpp"
 #include "engine/fit/tuning.hpp"
@@ -182,6 +183,31 @@ TEST(Lists, SlowOneExactGradientTakesAFoldToTheWholeMixturesPeak) {
             distance(refit_exact(baseline, fold, {baseline.optimum.x}, false).forecast, exact, fold.truth),
             0.05);
     }
+}
+
+TEST(Lists, SlowATiltedSurrogateHasTheGradientOfAllColumns) {
+    const Problem problem = with_own_start(inline_executor(), mixture_family(12, 80, "LG+C20+G2"));
+    const Baseline baseline(
+        problem, measure_curvature(inline_executor(), problem, fit_model(inline_executor(), problem)));
+    const Cell cell = residues(problem.alignment)[100];
+    SiteColumn column(baseline, cell.column);
+    const Fold fold = column.fold(cell.sequence, true);
+    Surrogate surrogate(baseline, fold);
+    const Vector still(baseline.space.size());
+    surrogate.widen(still, still, 1);
+    ASSERT_FALSE(surrogate.has_all_columns());
+    Point all{baseline.optimum.x};
+    for (int b = 0; b < baseline.space.branches().count(); ++b) all.x[b] *= 1.2;
+    Point point = all;
+    represented_objective(baseline, fold)(all);
+    const auto error = [&] {
+        surrogate.evaluate(point);
+        const Vector gap = difference(point.gradient, all.gradient);
+        return std::sqrt(dot(gap, gap)) + std::abs(point.value - all.value);
+    };
+    EXPECT_GT(error(), 0.1);
+    surrogate.tilt(point);
+    EXPECT_LT(error(), 1e-8);
 }
 
 /// Two blocks, of which the second has an invariable class and a speed of its own.

@@ -36,23 +36,25 @@ public:
         return *ahead_;
     }
 
+    const Forecast& here() {
+        if (!here_) here_ = forecast(search_.point.x);
+        return *here_;
+    }
+
+    /// Whether the next step promises so little that it may be the last, unless the likelihood is flat.
+    [[nodiscard]] bool is_near() const {
+        return std::abs(proposal_.gain) * care() * care() <= (has_many() ? kLastGainOfMany : kLastGainOfOne);
+    }
+
     /// The refit, if the forecast after the next step can be trusted unchecked.
     std::optional<Refit> finish() {
-        // A search that needs many steps has shown that its curvature is a poor guide to what remains.
-        const double care =
-            std::min(caution(baseline_), kMostCaution) * (steps_ > kSlowSteps ? kSlowCaution : 1);
-        // One cell may chance to sit still during a step, but not all of a row or a column.
-        const bool many = fold_.truth.size() > 1;
-        if (std::abs(proposal_.gain) * care * care > (many ? kLastGainOfMany : kLastGainOfOne))
-            return std::nullopt;
-        if (std::abs(proposal_.gain) > kLastGainIfFlat && may_be_flat()) return std::nullopt;
-        if (!here_) here_ = forecast(search_.point.x);
+        if (!is_near() || (std::abs(proposal_.gain) > kLastGainIfFlat && may_be_flat())) return std::nullopt;
         // The steps after the next shrink by this ratio, taken twice as large as the last two showed.
         const double ratio = std::min(2 * std::sqrt(std::abs(proposal_.gain / last_gain_)), 0.9);
         const double estimate =
-            distance(*here_, ahead(), fold_.truth) * (many ? 0.1 + ratio : 1) / (1 - ratio);
+            distance(here(), ahead(), fold_.truth) * (has_many() ? 0.1 + ratio : 1) / (1 - ratio);
         // A sequence's search is on the whole likelihood, and need leave no room for a surrogate's error.
-        if (estimate * care > (fold_.holdout.column == kNone ? 2 : 1) * kMargin) return std::nullopt;
+        if (estimate * care() > (fold_.holdout.column == kNone ? 2 : 1) * kMargin) return std::nullopt;
         return Refit{ahead(), steps_, estimate * kLogTolerance};
     }
 
@@ -157,6 +159,14 @@ public:
     }
 
 private:
+    /// A search that needs many steps has shown that its curvature is a poor guide to what remains.
+    [[nodiscard]] double care() const {
+        return std::min(caution(baseline_), kMostCaution) * (steps_ > kSlowSteps ? kSlowCaution : 1);
+    }
+
+    /// One cell may chance to sit still during a step, but not all of a row or a column.
+    [[nodiscard]] bool has_many() const { return fold_.truth.size() > 1; }
+
     [[nodiscard]] double gain() const { return std::max(first_gain_, search_.point.value - origin_); }
 
     /// A site fold affects the branches near its tip, and any other fold all of them. One whose upper end
@@ -265,16 +275,23 @@ Result refit_column(const Baseline& baseline, const Fold& fold, const Bounds& bo
     };
     widen();
     if (recounted) search.reevaluate(objective);
+    Forecast untilted;
     while (search.steps() < kMostFastSteps && !search.hides_fragment() && search.step(objective)) {
         effect = distance(search.ahead(), fold.before, fold.truth);
         while (widen()) search.reevaluate(objective);
+        // Not sooner, since what a tilt leaves of the error grows with the way that the search goes on.
+        if (represented && !surrogate.is_tilted() && !surrogate.has_all_columns() && search.is_near() &&
+            quadratic_error(baseline, fold, search.informative_step()) * effect >= kMostQuadraticError) {
+            untilted = search.here();
+            search.reevaluate([&](Point& point) { surrogate.tilt(point); });
+            continue;
+        }
         std::optional<Refit> refit = search.finish();
         if (!refit) continue;
         if (!represented) return search.if_highest(*std::move(refit));
-        // Only now, since from here a step or two on all the columns is enough.
-        if (quadratic_error(baseline, fold, search.informative_step()) * effect < kMostQuadraticError ||
-            !widen(true))
+        if (!surrogate.is_tilted() || distance(untilted, refit->forecast, fold.truth) < kMostTiltedMove)
             return search.if_represented_well(*std::move(refit), effect);
+        widen(true);
         search.reevaluate(objective);
     }
     return PartialRefit{baseline.optimum.x};

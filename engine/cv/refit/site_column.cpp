@@ -105,12 +105,35 @@ void SiteColumn::compare_alternatives() {
     }
 }
 
+void SiteColumn::add_length_scores(int c, double factor, std::span<const int> nodes, Gradient& sums) const {
+    const Component& component = mixture_.components[c];
+    if (length_scores_[c].empty() || component.rate == 0) return;
+    // Only a length times the rate enters the likelihood. The last node is the root, which has no branch.
+    double stretch = 0;
+    for (const int node : nodes.first(nodes.size() - 1)) {
+        sums.lengths[node] += factor * length_scores_[c][node];
+        stretch += length_scores_[c][node] * baseline_.optimum.lengths[node];
+    }
+    sums.mixture.rates[component.index] += factor * stretch / component.rate;
+}
+
 void SiteColumn::score_components() {
     const Setting& optimum = baseline_.optimum;
     const ParameterSpace& space = baseline_.space;
-    scores_ = component_scores(baseline_, column_, mixture_);
     log_likelihood_ = whole_.evaluate(whole_schedule_, mixture_, optimum.lengths);
+    if (space.zero_gradient().mixture.generators.empty()) {
+        length_scores_ = whole_.length_scores();
+        const std::vector<int> nodes = counting(baseline_.problem.tree.size());
+        scores_ = vector_of(counting(length_scores_.size()), [&](int c) {
+            Gradient sums = space.zero_gradient();
+            add_length_scores(c, 1, nodes, sums);
+            return space.chain(sums, optimum);
+        });
+    } else {
+        scores_ = component_scores(baseline_, column_, mixture_);
+    }
     posteriors_ = whole_.posteriors();
+    likely_when_whole_ = likely(posteriors_);
     other_columns_ = difference(baseline_.curvature.optimum.gradient, space.gradient(whole_, optimum));
     for (int node = 0; node < baseline_.problem.tree.root(); ++node) {
         for (int c = 0; c < static_cast<int>(scores_.size()); ++c)
@@ -164,7 +187,8 @@ Vector SiteColumn::training_gradient() {
         shares[c] = -shares[c];
     }
     Gradient sums = baseline_.space.zero_gradient();
-    whole_.differentiate(sums, {.nodes = window_, .posteriors = shares});
+    if (length_scores_.empty()) whole_.differentiate(sums, {.nodes = window_, .posteriors = shares});
+    for (int c = 0; c < std::ssize(length_scores_); ++c) add_length_scores(c, shares[c], window_, sums);
     hidden_.differentiate(sums, {.nodes = window_});
     add_scaled(gradient, 1, baseline_.space.chain(sums, baseline_.optimum));
     return gradient;
@@ -199,9 +223,9 @@ StateVector SiteColumn::first_order(int sequence, const Vector& x) {
     return with_held(result, unrefitted_[sequence].held);
 }
 
-std::vector<char> SiteColumn::likely(const std::vector<Vector>& shares) const {
+std::vector<char> SiteColumn::likely(const Vector& shares) const {
     std::vector<char> among_live(mixture_.components.size());
-    for (const Vector& one : shares) mark_largest(one, kUnlikelyShare, among_live);
+    mark_largest(shares, kUnlikelyShare, among_live);
     std::vector<char> marks(live_.size());
     for (std::size_t c = 0; c < among_live.size(); ++c) marks[mixture_.components[c].index] = among_live[c];
     return marks;
@@ -210,16 +234,19 @@ std::vector<char> SiteColumn::likely(const std::vector<Vector>& shares) const {
 std::function<Forecast(const Vector& x)> SiteColumn::nearby(const Fold& fold) const {
     // Each letter's probability under all components changes by the factor that it does under the likely
     // ones. Those of the whole column only make that factor precise for a true residue that is improbable.
-    return [this, forecast = fold.forecast, before = fold.before.cells[0], shares = hidden_.posteriors(),
-            marks = std::vector<char>(), origin = StateVector()](const Vector& x) mutable {
-        const auto under_likely = [&](const Setting& setting) {
-            return forecast(subset(setting.mixture, marks), setting.lengths).cells[0];
-        };
-        if (marks.empty()) {
-            marks = likely({shares, posteriors_});
-            origin = under_likely(baseline_.optimum);
-        }
-        StateVector result = under_likely(baseline_.space.at(x));
+    std::vector<char> marks = fold.relevant;
+    for (std::size_t c = 0; c < marks.size(); ++c)
+        if (likely_when_whole_[c] != 0) marks[c] = 1;
+    StateVector origin{};
+    for (int c = 0; c < std::ssize(mixture_.components); ++c) {
+        if (marks[mixture_.components[c].index] == 0) continue;
+        const StateVector& ratios = hidden_.tip_ratios(path_.front(), 0, c);
+        for (int a = 0; a < kStates; ++a) origin[a] += std::max(ratios[a], 0.0);
+    }
+    return [this, forecast = fold.forecast, before = fold.before.cells[0], marks = std::move(marks),
+            origin = normalised(origin)](const Vector& x) {
+        const Setting setting = baseline_.space.at(x);
+        StateVector result = forecast(subset(setting.mixture, marks), setting.lengths).cells[0];
         for (int a = 0; a < kStates; ++a)
             result[a] = origin[a] > 0 ? before[a] * result[a] / origin[a] : before[a];
         return Forecast{{normalised(result)}};
@@ -264,7 +291,7 @@ Fold SiteColumn::fold(int sequence, bool fast) {
     fold.before = {{unrefitted(sequence)}};
     fold.gradient = training_gradient();
     if (is_represented(baseline_, fold)) {
-        fold.relevant = likely({shares});
+        fold.relevant = likely(shares);
         fold.nearby = nearby(fold);
         fold.whole_column = {mixture_.components, posteriors_, scores_};
     }

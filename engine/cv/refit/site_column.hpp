@@ -35,12 +35,14 @@ private:
     /// Finds what each tip's prediction owes to the full fit's choice among its alternatives.
     void compare_alternatives();
     void score_components();
+    /// Adds a multiple of what some nodes give to a component's own gradient. They are in postorder.
+    void add_length_scores(int c, double factor, std::span<const int> nodes, Gradient& sums) const;
     /// Returns the part of it that feels the hidden residue.
     std::vector<int> find_window(int sequence);
     [[nodiscard]] Vector training_gradient();
     [[nodiscard]] StateVector first_order(int sequence, const Vector& x);
     /// By component: whether it is among the live ones that make up all but a little of these shares.
-    [[nodiscard]] std::vector<char> likely(const std::vector<Vector>& shares) const;
+    [[nodiscard]] std::vector<char> likely(const Vector& shares) const;
     [[nodiscard]] std::function<Forecast(const Vector& x)> nearby(const Fold& fold) const;
 
     const Baseline& baseline_;
@@ -51,7 +53,8 @@ private:
     std::vector<char> closed_below_;  ///< By node: its branch or one below has less than a substitution.
     std::vector<Tip> unrefitted_;
     bool compared_ = false;
-    std::vector<char> live_;  ///< By component; all that follows is by live component.
+    std::vector<char> likely_when_whole_;  ///< By component.
+    std::vector<char> live_;               ///< By component; all that follows is by live component.
     Mixture mixture_;
     Likelihood whole_;
     Likelihood hidden_;
@@ -59,7 +62,10 @@ private:
     Vector posteriors_;
     std::vector<Vector> scores_;             ///< Of each component's own log-likelihood.
     std::vector<StateVector> conditionals_;  ///< By node and component: the posterior of the parent's state.
-    Vector other_columns_;                   ///< Their gradient.
+    /// Each component's derivatives by node. Where no matrix is free they give its whole gradient; otherwise
+    /// there are none.
+    std::vector<Vector> length_scores_;
+    Vector other_columns_;  ///< Their gradient.
     std::vector<int> path_;
     std::vector<int> window_;
 };

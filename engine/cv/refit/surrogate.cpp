@@ -117,6 +117,7 @@ void Surrogate::rebuild() {
     const Setting& optimum = baseline_.optimum;
     const Tree& tree = baseline_.problem.tree;
     const std::vector<int> own = fold_.holdout.columns();
+    is_tilted_ = false;
     window_ = indices_where(tree.size(), [&](int node) { return in_window_[node] != 0; });
     const std::vector<Column> hidden =
         vector_of(own, [&](int j) { return listed_column(baseline_, fold_, j); });
@@ -171,10 +172,23 @@ void Surrogate::rebuild() {
         slope_ = difference(baseline_.curvature.optimum.gradient, whole_at_optimum_.gradient);
         return;
     }
-    Point training = differentiate(training_, optimum);
+    // The two differ only in the fold's own columns, and a pass skips the components that those do not list.
+    Point training = differentiate(difference(training_, whole_), optimum);
+    training.value += whole_at_optimum_.value;
+    add_scaled(training.gradient, 1, whole_at_optimum_.gradient);
     if (own_) own_->add(window_, optimum, training);
     training_origin_ = training.value;
     slope_ = difference(fold_.gradient, training.gradient);
+}
+
+void Surrogate::tilt(Point& point) {
+    Point all{point.x};
+    represented_objective(baseline_, fold_)(all);
+    const Vector change = difference(all.gradient, point.gradient);
+    add_scaled(slope_, 1, change);
+    training_origin_ += point.value + dot(change, difference(point.x, baseline_.optimum.x)) - all.value;
+    point = std::move(all);
+    is_tilted_ = true;
 }
 
 Point Surrogate::differentiate(const Vector& weights, const Setting& setting) {

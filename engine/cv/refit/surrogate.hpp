@@ -25,6 +25,13 @@ public:
     /// fragment's junction. Their moves count by their sum in each column, where a slide cancels.
     bool widen(const Vector& step, const Vector& informative, double threshold);
 
+    /// For a fold that `is_represented`. Tilts the function to the gradient of all the columns at a point
+    /// that it has evaluated, and mends that point.
+    void tilt(Point& point);
+    /// Whether that has been done since it was last widened.
+    [[nodiscard]] bool is_tilted() const { return is_tilted_; }
+    [[nodiscard]] bool has_all_columns() const { return all_columns_ != nullptr; }
+
     /// Relative to the value at the full fit's optimum.
     void evaluate(Point& point);
 
@@ -55,8 +62,9 @@ private:
     Point whole_at_optimum_;
     double training_origin_ = 0;  ///< The exact columns' value at the optimum.
     Vector slope_;                ///< The gradient there of all that is not computed exactly.
-    Objective all_columns_;       ///< Takes over once that is cheaper.
-    double origin_ = 0;           ///< Its value at the optimum.
+    bool is_tilted_ = false;
+    Objective all_columns_;  ///< Takes over once that is cheaper.
+    double origin_ = 0;      ///< Its value at the optimum.
 };
 
 }  // namespace esr::inline cv::inline refit

@@ -35,8 +35,11 @@ inline constexpr double kCheckedOpening = 0.5, kOpeningError = 0.003;
 /// There Newton's step errs by this multiple of `mixing_share` times the effect, and a surrogate by these,
 /// with a dense and with a sparse curvature.
 inline constexpr double kNewtonMixingError = 2, kDenseMixingError = 0.15, kSparseMixingError = 0.7;
-/// A branch is long from this length; and past this error from both causes, every column is computed.
+/// A branch is long from this length; and past this error from both causes, the surrogate is tilted to the
+/// gradient of all the columns.
 inline constexpr double kLongBranch = 0.5, kMostQuadraticError = 0.45;
+/// If the forecast then moves by more than this, the fold ends on all the columns.
+inline constexpr double kMostTiltedMove = 1.5;
 /// A loosely joined branch that moves by this share of its length may be on a flat stretch.
 inline constexpr double kLooseMove = 0.01;
 /// A fold affects a branch if it changes the slope by the length's logarithm this much.
