@@ -1,8 +1,10 @@
 #include <Eigen/Eigenvalues>
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "models/expansion.hpp"
+#include "models/transition_rows.hpp"
 
 namespace esr::inline models {
 
@@ -41,11 +43,16 @@ Eigensystem decompose(const SubstitutionClass& process) {
 }
 
 StateMatrix transition_matrix(const Eigensystem& system, double distance) {
+    return transition_rows(system, distance, kAnyState);
+}
+
+StateMatrix transition_rows(const Eigensystem& system, double distance, StateSet states) {
     // I + U (exp(lambda t) - 1) U^-1 keeps the small entries of a short branch to full precision.
     StateMatrix matrix{};
     for (int k = 0; k < kStates; ++k) {
         const double decay = std::expm1(system.values[k] * distance);
-        for (int a = 0; a < kStates; ++a) {
+        for (StateSet rest = states; rest != 0; rest &= rest - 1) {
+            const int a = std::countr_zero(rest);
             const double factor = system.right[a * kStates + k] * decay;
             for (int b = 0; b < kStates; ++b)
                 matrix[a * kStates + b] += factor * system.left[k * kStates + b];

@@ -2,6 +2,7 @@
 
 #include "engine/core/parts.hpp"
 #include "engine/tasks/stop.hpp"
+#include "models/transition_rows.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline simulate {
@@ -28,7 +29,9 @@ History evolve(const Tree& tree, const Mixture& mixture, int columns, Random& ra
                 for (const int column : members[index]) history[node][column] = parent[column];
                 continue;
             }
-            const StateMatrix change = transition_matrix(system, distance);
+            StateSet sources = 0;
+            for (const int column : members[index]) sources |= StateSet{1} << parent[column];
+            const StateMatrix change = transition_rows(system, distance, sources);
             for (const int column : members[index]) {
                 const auto row = std::span(change).subspan(parent[column] * kStates, kStates);
                 history[node][column] = static_cast<char>(draw_weighted(random, row));

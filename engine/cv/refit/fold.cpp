@@ -219,12 +219,18 @@ Objective represented_objective(const Baseline& baseline, const Fold& fold) {
     Vector tilt = difference(baseline.curvature.optimum.gradient, baseline.represented_optimum.gradient);
     add_scaled(tilt, 1, difference(change(exact, optimum).gradient, there.gradient));
     return [&baseline, change, listed = std::move(listed), tilt = std::move(tilt),
-            origin = baseline.represented_optimum.value + there.value](Point& point) {
+            origin = baseline.represented_optimum.value + there.value, last = Point()](Point& point) mutable {
+        // A tilt asks again for the point where a climb has ended.
+        if (point.x == last.x) {
+            point = last;
+            return;
+        }
         evaluate_tiles(baseline.space, baseline.represented_tiles, point);
         const Point changed = change(listed, point.x);
         point.value += changed.value + dot(tilt, difference(point.x, baseline.optimum.x)) - origin;
         add_scaled(point.gradient, 1, changed.gradient);
         add_scaled(point.gradient, 1, tilt);
+        last = point;
     };
 }
 
