@@ -53,14 +53,35 @@ Posterior posterior_of(TreeMethod method, const Alignment& alignment, const Fit&
     return make_posterior({alignment, model, {}, prior});
 }
 
+Sample sample_at(const Tree& fitted) {
+    Sample sample{.tree = to_tree(to_topology(fitted))};
+    for (double& length : sample.tree.length) length = std::min(length, kLongestTrueLength);
+    return sample;
+}
+
+/// Half of the runs start from the fitted tree. The sampler's own starts are parsimony trees, which all join
+/// the long branches, so runs that never leave those would seem to agree.
+std::vector<std::vector<Sample>> samples_from_both_starts(const Posterior& posterior, ChainSettings settings,
+                                                          int count, const Tree& fitted) {
+    const int others = settings.runs / 2;
+    settings.runs -= others;
+    std::vector<std::vector<Sample>> samples = draw_samples(inline_executor(), posterior, settings, count);
+    if (others == 0) return samples;
+    settings.runs = others;
+    ++settings.seed;
+    const Sample first = sample_at(fitted);
+    std::ranges::move(draw_samples(inline_executor(), posterior, settings, count, &first),
+                      std::back_inserter(samples));
+    return samples;
+}
+
 /// As `draw_samples`, with a short burn-in in place of the tuning. Only the move of the model's values
 /// and of the tree's scale is tuned. Here the values are held, and the other moves draw every length, so
 /// little is lost, and a move that is not tuned is still valid.
-std::vector<std::vector<Sample>> warm_samples(const Posterior& posterior, const ChainSettings& settings,
-                                              int count, const Tree& start) {
+std::vector<std::vector<Sample>> warm_samples(const Posterior& posterior, ChainSettings settings, int count,
+                                              const Tree& start) {
     const Sampler sampler(inline_executor(), posterior, settings);
-    Sample first{.tree = to_tree(to_topology(start))};
-    for (double& length : first.tree.length) length = std::min(length, kLongestTrueLength);
+    const Sample first = sample_at(start);
     Round round = sampler.start_from(first);
     std::vector<std::vector<Sample>> samples(settings.runs);
     for (int done = 0; done < kWarmBurnIn + count; done += kSamplesPerRound) {
@@ -113,9 +134,9 @@ ReplicateScores score_replicate(const std::size_t& task, const LongBranchStudy& 
         const ChainSettings chains{.seed = seed, .runs = inference.runs, .sample_every = 1};
         // With one rate the posterior may lie far from the fitted tree, and the tuning is cheap.
         const bool warm = inference.warm_start && method != TreeMethod::one_rate;
-        return score_consensus(
-            family.truth, SampledTrees(warm ? warm_samples(posterior, chains, inference.samples, fitted.tree)
-                                            : draw_samples(executor, posterior, chains, inference.samples)));
+        const auto draw = warm ? warm_samples : samples_from_both_starts;
+        return score_consensus(family.truth,
+                               SampledTrees(draw(posterior, chains, inference.samples, fitted.tree)));
     });
 }
 

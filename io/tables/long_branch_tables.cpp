@@ -184,7 +184,7 @@ Section answer_section(const LongBranchResults& results) {
     if (unsettled > 0)
         section.text.push_back(
             fmt::format("In {} of {} Bayesian analyses the runs disagree, with an ASDSF over {}. More "
-                        "--samples would steady those.",
+                        "--samples may steady those.",
                         unsettled, sampled, kUnsettledAsdsf));
     if (sampled > 0 && results.study.inference.runs == 1)
         section.text.emplace_back("Each Bayesian analysis had one run, so none was checked against another.");

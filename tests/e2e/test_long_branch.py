@@ -10,7 +10,7 @@ import pytest
 import harness
 from browsers import SCRIPT
 
-SMALL = ["--data", "mtmam", "--long-branches", 2, "--ratios", "70,1", "--length", 500, "--refit", "JTT+G2",
+SMALL = ["--data", "mtmam", "--long-branches", 2, "--ratios", "70,1", "--length", 400, "--refit", "JTT+G2",
          "-b", 3, "--samples", 10, "--seed", 3, "--starts", 1, "--warm-start"]
 METHODS = ["ml", "bootstrap", "bayes-one-rate", "bayes-uniform", "bayes-exponential"]
 APART = "((A:{0},B:0.05):{1},(C:{0},D:0.05):{1});"
