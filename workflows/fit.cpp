@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "engine/fit/standalone.hpp"
 #include "io/formats/tree/newick.hpp"
 #include "io/tables/part_tables.hpp"
 #include "workflows/family_search.hpp"
@@ -9,21 +10,35 @@
 #include "workflows/progress.hpp"
 
 namespace esr::workflows {
+namespace {
 
-Fit reported_fit(const Context& context, const std::string& doing, const Problem& problem,
-                 const FitCheckpoint& checkpoint) {
+using Fitter = Fit (*)(Executor&, const Problem&, const FitCheckpoint&);
+
+Fit showing_iterations(Fitter fitter, const Context& context, const std::string& doing,
+                       const Problem& problem, const FitCheckpoint& checkpoint = {}) {
     Progress progress(context, doing);
     const auto save = [&](const Bytes& state, const Convergence& so_far) {
         if (checkpoint.save) checkpoint.save(state, so_far);
         progress.status(fmt::format("iteration {}", so_far.iterations));
     };
-    return fit_model(context.executor, problem, {checkpoint.resume, save});
+    return fitter(context.executor, problem, {checkpoint.resume, save});
+}
+
+Fit with_warning(Fitter fitter, const Context& context, const Problem& problem) {
+    Fit fitted = showing_iterations(fitter, context, "fitting", problem);
+    if (!fitted.convergence.converged) context.note("warning: the fit did not converge");
+    return fitted;
+}
+
+}  // namespace
+
+Fit reported_fit(const Context& context, const std::string& doing, const Problem& problem,
+                 const FitCheckpoint& checkpoint) {
+    return showing_iterations(fit_model, context, doing, problem, checkpoint);
 }
 
 Fit fit_with_progress(const Context& context, const Problem& problem) {
-    Fit fitted = reported_fit(context, "fitting", problem);
-    if (!fitted.convergence.converged) context.note("warning: the fit did not converge");
-    return fitted;
+    return with_warning(fit_model, context, problem);
 }
 
 ProfilePosterior judge_ancestors(const Context& context, const Problem& rooted) {
@@ -44,7 +59,7 @@ Fit fit(const Context& context, const Inputs& inputs, const FitOptions& options)
     }
     OutputFiles files(context, output, {"fit", paths, siblings});
     ScratchSearch search(context, output);
-    Fit fitted = fit_with_progress(context, search.complete(inputs, options.search));
+    Fit fitted = with_warning(fit_standalone, context, search.complete(inputs, options.search));
     if (!paths.empty()) files.open(paths.front()) << format_newick(fitted.tree) << '\n';
     if (paths.size() > 1) files.open(paths.back()) << format_part_trees(fitted);
     files.commit();

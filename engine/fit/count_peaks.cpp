@@ -57,7 +57,7 @@ public:
           shares_(space_.size() * surface.columns.size()) {
         const std::size_t columns = surface.columns.size();
         if (space_.size() == space_.edges().count()) {
-            // More at once would outgrow the buffers that the fit's tiles have left.
+            // More at once would share more patterns, but the new memory would cost more than that saves.
             const std::size_t width = std::min<std::size_t>(most_columns_, 80);
             for (std::size_t first = 0; first < columns; first += width)
                 add_edge_shares(first, std::min(width, columns - first));

@@ -6,6 +6,7 @@
 #include "engine/core/error.hpp"
 #include "engine/fit/peaks.hpp"
 #include "engine/fit/representatives.hpp"
+#include "engine/fit/standalone.hpp"
 #include "engine/fit/tuning.hpp"
 #include "engine/fit/turns.hpp"
 #include "engine/fit/unlinked.hpp"
@@ -68,6 +69,12 @@ const TaskKind kTiles("likelihood of tiles", prepare_tiles);
 double final_gain(const Problem& problem) {
     const double size = family_size(least_residues(problem));
     return std::clamp(1e-9 * size * size * size, kRidgeGain, 1e-9);
+}
+
+/// A small family keeps that gain, at little cost.
+double standalone_gain(const Problem& problem) {
+    constexpr double kSmallFamily = 4000, kStandaloneGain = 1e-7;
+    return least_residues(problem) < kSmallFamily ? final_gain(problem) : kStandaloneGain;
 }
 
 /// The problem's likelihood, with each evaluation dealt to the workers. It has no columns, which only a
@@ -270,17 +277,26 @@ Fit nearest_peak(Executor& executor, const Problem& problem) {
     return fit_until(1e-3, std::nullopt, executor, problem, {}).highest;
 }
 
-}  // namespace
-
-Fit fit_model(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint) {
+Fit highest_peak(double (*gain_for)(const Problem&), Executor& executor, const Problem& problem,
+                 const FitCheckpoint& checkpoint) {
     return by_parts(problem, [&](const Problem& part) {
         // By approximations, each step leaves a hundredth of the last one's gain, and costs as much as 25
         // others.
-        const double slack = has_many_profiles(part.partition) ? 1e6 : 1;
+        const double gain = has_many_profiles(part.partition) ? 1e6 * final_gain(part) : gain_for(part);
         // A checkpoint holds the state of one climb, so only a whole problem has one.
-        const FitCheckpoint& own = &part == &problem ? checkpoint : FitCheckpoint();
-        return fit_until(slack * final_gain(part), Depth::higher, executor, part, own).highest;
+        const FitCheckpoint own = &part == &problem ? checkpoint : FitCheckpoint();
+        return fit_until(gain, Depth::higher, executor, part, own).highest;
     });
+}
+
+}  // namespace
+
+Fit fit_model(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint) {
+    return highest_peak(final_gain, executor, problem, checkpoint);
+}
+
+Fit fit_standalone(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint) {
+    return highest_peak(standalone_gain, executor, problem, checkpoint);
 }
 
 Fit fit_roughly(Executor& executor, const Problem& problem) {

@@ -8,9 +8,9 @@ the topology is held out too.
 """
 
 import json
-import os
 import pathlib
 import re
+import resource
 import sys
 import tempfile
 
@@ -30,10 +30,10 @@ FAMILIES = {"ferritin": ("3di/ferritin-pdb-trimmed/aa.fasta", "3di/ferritin-pdb-
 
 def timed(words, **options):
     """The output, and the CPU seconds."""
-    before = os.times()
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     done = harness.run(words, timeout=None, **options)
-    after = os.times()
-    return done.stdout, sum(after[2:4]) - sum(before[2:4])
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return done.stdout, sum(after[:2]) - sum(before[:2])
 
 
 def speed(data, folder):
@@ -48,7 +48,7 @@ def speed(data, folder):
             theirs.append(timed(["iqtree2", *args, "-keep-ident", "-redo", "-pre", folder / "peer"])[1])
         peer = re.search(r"Log-likelihood of the tree: (\S+)", (folder / "peer.iqtree").read_text())[1]
         seconds = np.median([one[1] for one in ours])
-        print(f"{flag}: lnL {json.loads(ours[0][0])['log_likelihood']:.4f} in {seconds:.2f} s; IQ-TREE "
+        print(f"{flag}: lnL {json.loads(ours[0][0])['log_likelihood']:.4f} in {seconds:.3f} s; IQ-TREE "
               f"{peer} in {np.median(theirs):.2f} s; {np.median(theirs) / seconds:.1f} times")
 
 

@@ -8,6 +8,7 @@
 #include "engine/fit/curvature.hpp"
 #include "engine/fit/information.hpp"
 #include "engine/fit/local_likelihood.hpp"
+#include "engine/fit/standalone.hpp"
 #include "engine/fit/tiles.hpp"
 #include "engine/simulate/evolve.hpp"
 #include "engine/tasks/executor.hpp"
@@ -136,6 +137,10 @@ TEST(Fit, TheMeasuredCurvatureShortensTheClimbOnALongTree) {
     const Fit fitted = fit_model(inline_executor(), problem);
     EXPECT_NEAR(fitted.log_likelihood, rough.point.value, 1e-7);
     EXPECT_LT(fitted.convergence.evaluations, 0.7 * rough.evaluations);
+
+    const Fit alone = fit_standalone(inline_executor(), problem);
+    EXPECT_NEAR(alone.log_likelihood, fitted.log_likelihood, 1e-7);
+    EXPECT_LT(alone.convergence.evaluations, fitted.convergence.evaluations);
 }
 
 TEST(Information, SumsAreThoseOfEachColumnsGradient) {
