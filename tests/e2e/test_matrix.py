@@ -78,7 +78,8 @@ def test_a_3di_matrix_in_a_file_implies_its_alphabet(esr, tmp_path):
     named = estimate(folder, tmp_path / "named", "--start", "Q.3Di.AF", *QUICK)
     start = tmp_path / "start.paml"
     start.write_text(" ".join(map(str, [*values_of(named, "Q.3Di.AF"), *[0.05] * 20])))
-    assert named["alphabet"] == estimate(folder, tmp_path / "Q", "--start", start, *QUICK)["alphabet"] == "3di"
+    from_file = estimate(folder, tmp_path / "Q", "--start", start, *QUICK)
+    assert named["alphabet"] == from_file["alphabet"] == "3di"
     refused = esr("matrix", folder, "--against", start, "-o", tmp_path / "other", status=2)
     assert "not a matrix for" in refused.stderr
 
