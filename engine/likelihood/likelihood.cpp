@@ -28,10 +28,11 @@ void reserve_rows(std::vector<T>& buffer, std::size_t size) {
     constexpr std::size_t kMostSpareBytes = 32U << 20U;
     buffer.reserve(size + std::min(2 * size, kMostSpareBytes / sizeof(T)));
     // The passes stream through megabytes, and with small pages spend much of their time finding them.
+    // For a few megabytes, clearing huge pages costs more than they save.
     constexpr std::size_t kHugePage = 2U << 20U;
     void* start = buffer.data();
     std::size_t bytes = buffer.capacity() * sizeof(T);
-    if (std::align(kHugePage, kHugePage, start, bytes) != nullptr)
+    if (size * sizeof(T) >= 4 * kHugePage && std::align(kHugePage, kHugePage, start, bytes) != nullptr)
         madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
     buffer.resize(size);
 }
