@@ -86,9 +86,8 @@ std::size_t choose_model(const Context& context, const CrossValidation& result, 
     const std::size_t model = label.empty() ? choice.value_or(Choice()).model : find_model(run, label);
     if (!label.empty() && run.models[model].posterior) {
         throw InputError(
-            fmt::format("{} holds predictions from posterior samples, and no fit: name another model, or "
-                        "give esr asr the "
-                        "store of esr mcmc itself",
+            fmt::format("{} holds predictions from posterior samples, and no fit: name another model. esr "
+                        "asr --trees averages its ancestors over sampled trees",
                         quote(label)));
     }
     if (!run.models[model].fit)

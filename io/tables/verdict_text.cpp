@@ -303,6 +303,9 @@ Sections verdict_sections(const Summary& summary, const Verdict& verdict) {
     if (!criteria.empty()) text.push_back(criteria + surest_sentence(entries));
     if (verdict.choice && verdict.choice->model != best.model)
         text.push_back(fmt::format("Without -m, esr asr, simulate and report take {}.", choice.text.front()));
+    if (best.fit == nullptr)
+        text.emplace_back(
+            "For ancestors that allow for the posterior's trees, give those to esr asr --trees.");
     if (fitted != entries.end()) {
         text.push_back(calibration.text.front());
         if (const auto& gaps = summary.models[fitted->model].gaps) text.push_back(gap_sentence(*gaps));
