@@ -163,8 +163,7 @@ TEST(LeaveOneOut, ChainsHideMatesAndCountAgain) {
 TEST(LeaveOneOut, FlaggedCellsShareFewChains) {
     Alignment alignment{{}, std::vector(10, std::string(8, 'A'))};
     alignment.mates = {4, 5, 6, 7, 0, 1, 2, 3};
-    std::vector<FlaggedCell> flagged;
-    for (int cell = 0; cell < 80; ++cell) flagged.push_back({{cell / 8, cell % 8}});
+    const auto flagged = vector_of(counting(80), [](int cell) { return FlaggedCell{{cell / 8, cell % 8}}; });
     const auto groups = deal_to_chains(alignment, flagged);
     EXPECT_EQ(groups.size(), kMostBlankChains);
     std::set<Cell> dealt;
