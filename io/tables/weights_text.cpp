@@ -46,12 +46,13 @@ std::string weights_sentences(const SampledModel& sampled) {
 
 std::string flags_sentence(const std::string& label, const FlagTally& flags) {
     if (flags.flagged == 0) return fmt::format("No cell of {} is flagged for its weights.", label);
+    const std::string outcome = flags.lowered == 0 ? "none changed"
+                                                   : fmt::format("that lowered {}, by {:.1f} in all",
+                                                                 flags.lowered, std::abs(flags.lnp_shift));
     return fmt::format(
         "The weights of {} could not be trusted in {}. Each was predicted again by a chain that ran without "
-        "it, "
-        "and kept the less favourable prediction: the chain's in {}, which took {:.1f} off the "
-        "log-probability.",
-        label, counted(flags.flagged, "cell"), flags.lowered, std::abs(flags.lnp_shift));
+        "it, and kept the less favourable log-probability: {}.",
+        label, counted(flags.flagged, "cell"), outcome);
 }
 
 std::string posterior_basis(const Run& run, const std::vector<int>& ranked) {
