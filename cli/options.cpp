@@ -132,7 +132,8 @@ void add_nodes(CommandLine& line, NodeOptions& nodes, const std::string& node_he
 
 void add_variations(CommandLine& line, VariationOptions& variations) {
     line.add("--trees", &variations.tree_files, "FILE",
-             "Show what changes on these bootstrap or posterior trees; may be repeated");
+             "Show what changes on these bootstrap or posterior trees, or on the samples in a store of esr "
+             "mcmc; may be repeated");
     line.add("--burn-in", &variations.burn_in, "PERCENT",
              "Drop so many of each file's first trees (default: 25 for MrBayes and BEAST, else 0)");
     line.add("--max-trees", &variations.most_trees, "N", "Reconstruct on at most so many of them");

@@ -157,11 +157,13 @@ void write_variations(OutputFiles& files, const ReconstructOptions& options,
                           results.problem.alignment.rows[results.reference]);
     if (robustness.trees == 0) return;
     std::ostream& state = files.open(prefix + ".averaged.state");
-    write_state_header(state,
-                       {fmt::format("Marginal ancestral reconstruction under {}, averaged over {} trees",
-                                    results.fit.partition.name, robustness.trees_reconstructed),
-                        "On each tree, a node is the common ancestor of its sequences", kStateLegend},
-                       results.fit.partition.has_parts());
+    write_state_header(
+        state,
+        {fmt::format("Marginal ancestral reconstruction under {}, averaged over {} trees",
+                     robustness.sampled_under.empty() ? results.fit.partition.name : robustness.sampled_under,
+                     robustness.trees_reconstructed),
+         "On each tree, a node is the common ancestor of its sequences", kStateLegend},
+        results.fit.partition.has_parts());
     for (const NodeRobustness& node : robustness.nodes)
         write_part_rows(state, ancestors.tree.label[node.node], node.averaged, results.fit.partition,
                         ancestors.others[node.node]);

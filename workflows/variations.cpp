@@ -1,5 +1,7 @@
 #include "workflows/variations.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -8,11 +10,67 @@
 #include "engine/reconstruct/counterparts.hpp"
 #include "io/formats/model/imported_fit.hpp"
 #include "io/formats/variation_files.hpp"
+#include "models/vectors.hpp"
 #include "workflows/fit.hpp"
 #include "workflows/parts/partitions.hpp"
+#include "workflows/posterior_input.hpp"
 #include "workflows/progress.hpp"
 
 namespace esr::workflows {
+
+namespace {
+
+void read_samples(const Context& context, const Alignment& alignment, const VariationOptions& options,
+                  Variations& variations) {
+    if (options.tree_files.size() > 1) throw InputError("a store of esr mcmc must be the only --trees");
+    if (options.burn_in)
+        throw InputError("--burn-in is for files of trees: a store's samples have had that of esr mcmc");
+    StoredPosterior stored = read_posterior_of(context, options.tree_files[0], alignment, kMostSampledTrees);
+    if (stored.posterior.tree.size() > 0) {
+        context.note(options.tree_files[0] +
+                     ": the topology was held, so these samples say nothing about its clades");
+    }
+    for (std::vector<Sample>& run : stored.samples)
+        std::ranges::move(run, std::back_inserter(variations.samples));
+    variations.trees = vector_of(variations.samples, &Sample::tree);
+    variations.posterior = std::move(stored.posterior);
+}
+
+void read_trees(const Context& context, const Alignment& alignment, const VariationOptions& options,
+                Variations& variations) {
+    std::vector<std::string> notes;
+    for (const std::string& path : options.tree_files)
+        std::ranges::move(
+            read_tree_sample(path, alignment, options.burn_in, options.reading.common_names, notes),
+            std::back_inserter(variations.trees));
+    std::ranges::for_each(notes, context.note);
+}
+
+void compare_other_trees(const Context& context, Robustness& robustness, const AncestralResults& results,
+                         const Variations& variations) {
+    const Alignment& alignment = results.problem.alignment;
+    Progress progress(context, "reconstructing on other trees",
+                      std::min<std::size_t>(variations.trees.size(), variations.most_trees), 0, "trees");
+    const auto advance = [&] { progress.advance(); };
+    if (const std::optional<Posterior>& posterior = variations.posterior) {
+        robustness.sampled_under = posterior->partition.name;
+        if (!posterior->matrices.empty())
+            robustness.sampled_under +=
+                fmt::format(" with {} as its matrix", fmt::join(posterior->matrices, " or "));
+        compare_samples(
+            context.executor, robustness, results.ancestors, alignment, variations.trees,
+            [&](int sample) { return partition_of(*posterior, variations.samples[sample]); },
+            variations.most_trees, advance);
+        return;
+    }
+    Problem held{alignment, results.ancestors.tree, results.fit.partition};
+    std::ranges::for_each(held.partition.models, hold_values);
+    for (Block& block : held.partition.blocks) block.estimate_speed = false;
+    compare_trees(context.executor, robustness, results.ancestors, held, variations.trees,
+                  variations.most_trees, advance);
+}
+
+}  // namespace
 
 Variations read_variations(const Context& context, const Inputs& inputs, const VariationOptions& options) {
     require_range("--burn-in", options.burn_in.value_or(0), 0, 99);
@@ -26,12 +84,8 @@ Variations read_variations(const Context& context, const Inputs& inputs, const V
         {inputs.models.begin() + 1, inputs.models.end()}, inputs.other_fits, {}, options.most_trees};
     if (std::ranges::any_of(variations.models, is_screened))
         throw InputError("-m auto must be the first -m here: the others are the models to compare it with");
-    std::vector<std::string> notes;
-    for (const std::string& path : options.tree_files)
-        std::ranges::move(
-            read_tree_sample(path, inputs.alignment, options.burn_in, options.reading.common_names, notes),
-            std::back_inserter(variations.trees));
-    std::ranges::for_each(notes, context.note);
+    (std::ranges::any_of(options.tree_files, is_posterior_store) ? read_samples : read_trees)(
+        context, inputs.alignment, options, variations);
     for (const std::string& path : options.alignment_files)
         variations.alignments.emplace_back(std::filesystem::path(path).filename(),
                                            read_other_alignment(path, inputs.alignment, options.reading));
@@ -66,15 +120,7 @@ Robustness test_robustness(const Context& context, const AncestralResults& resul
             compare_model(robustness, ancestors, ancestors_of(problem.alignment, fitted),
                           fitted.partition.name);
     }
-    if (!variations.trees.empty()) {
-        Problem held{problem.alignment, ancestors.tree, results.fit.partition};
-        std::ranges::for_each(held.partition.models, hold_values);
-        for (Block& block : held.partition.blocks) block.estimate_speed = false;
-        Progress progress(context, "reconstructing on other trees",
-                          std::min<std::size_t>(variations.trees.size(), variations.most_trees), 0, "trees");
-        compare_trees(context.executor, robustness, ancestors, held, variations.trees, variations.most_trees,
-                      [&] { progress.advance(); });
-    }
+    if (!variations.trees.empty()) compare_other_trees(context, robustness, results, variations);
     for (const auto& [name, alignment] : variations.alignments) {
         const Fit fitted =
             fit_with_progress(context, {alignment, problem.tree, problem.partition, problem.fixed_branches});

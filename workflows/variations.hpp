@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/mcmc/posterior.hpp"
 #include "engine/studies/results.hpp"
 #include "workflows/inputs.hpp"
 
@@ -20,6 +21,9 @@ struct Variations {
     std::vector<Fit> fits;
     std::vector<Tree> trees;
     int most_trees = 0;
+    /// Where the trees are from a store of `esr mcmc`: the posterior, and their samples in the same order.
+    std::optional<Posterior> posterior;
+    std::vector<Sample> samples;
     std::vector<std::pair<std::string, Alignment>> alignments;  ///< With their files' names.
 
     [[nodiscard]] bool empty() const {

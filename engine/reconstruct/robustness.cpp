@@ -63,19 +63,26 @@ std::vector<SiteChange> edits(const std::string& from, const std::string& to) {
     return changes;
 }
 
-/// The distributions of some nodes' counterparts in another tree. The problem has the rooted tree of those
-/// nodes.
-std::vector<Reconstruction> reconstruct_on(const Tree& topology, const Problem& held,
-                                           const std::vector<int>& nodes, const ComponentLists& lists) {
-    const Fit fitted = fit_quickly(inline_executor(), {held.alignment, topology, held.partition});
-    const Tree tree = rooted_like(held.tree, fitted.tree);
+/// The distributions of the counterparts, in another tree, of some nodes of the rooted `reference`.
+std::vector<Reconstruction> reconstruct_at(const Fit& other, const Alignment& alignment,
+                                           const Tree& reference, const std::vector<int>& nodes,
+                                           const ComponentLists& lists) {
+    const Tree tree = rooted_like(reference, other.tree);
     const std::vector<Reconstruction> all = marginal_reconstructions(
-        inline_executor(), held.alignment, tree, carried_over(fitted.partition, fitted.tree, tree), lists);
-    const std::vector<int> places = counterparts(held.tree, tree);
+        inline_executor(), alignment, tree, carried_over(other.partition, other.tree, tree), lists);
+    const std::vector<int> places = counterparts(reference, tree);
     return vector_of(nodes, [&](int node) { return all[places[node]]; });
 }
 
+/// The same after a fit of its lengths. The problem has the reference.
+std::vector<Reconstruction> reconstruct_on(const Tree& topology, const Problem& held,
+                                           const std::vector<int>& nodes, const ComponentLists& lists) {
+    return reconstruct_at(fit_quickly(inline_executor(), {held.alignment, topology, held.partition}),
+                          held.alignment, held.tree, nodes, lists);
+}
+
 const TaskKind kOtherTrees("ancestors on other trees", reconstruct_on);
+const TaskKind kSampledTrees("ancestors on sampled trees", reconstruct_at);
 
 /// Each topology once, unrooted and binary, with the number of its trees.
 std::vector<std::pair<Tree, int>> distinct_topologies(const std::vector<Tree>& trees,
@@ -124,6 +131,55 @@ int add_variation(Robustness& robustness, Variation::Kind kind, std::string name
     return static_cast<int>(robustness.variations.size()) - 1;
 }
 
+/// Counts the clades in all the trees, and takes the nodes' distributions on those that are `wanted`.
+class TreeAverage {
+public:
+    TreeAverage(Robustness& robustness, const Ancestors& ancestors, const std::vector<Tree>& trees, int most,
+                const std::function<void()>& tree_done)
+        : wanted(evenly_spaced(static_cast<int>(trees.size()), most)),
+          robustness_(robustness),
+          ancestors_(ancestors),
+          tree_done_(tree_done),
+          tallies_(robustness.nodes.size()) {
+        robustness.trees = static_cast<int>(trees.size());
+        robustness.trees_reconstructed = static_cast<int>(wanted.size());
+        std::vector<int> counts(ancestors.tree.size());
+        for (const Tree& tree : trees) {
+            throw_if_stopped();
+            const std::vector<char> shared = shared_clades(ancestors.tree, rooted_like(ancestors.tree, tree));
+            std::ranges::transform(counts, shared, counts.begin(), std::plus());
+        }
+        for (NodeRobustness& node : robustness.nodes)
+            node.clade_frequency = counts[node.node] / static_cast<double>(trees.size());
+    }
+
+    void add(const std::vector<Reconstruction>& nodes, int copies) {
+        for (std::size_t k = 0; k < nodes.size(); ++k) {
+            tallies_[k].resize(nodes[k].size());
+            for (std::size_t column = 0; column < nodes[k].size(); ++column)
+                tallies_[k][column].add(nodes[k][column], copies);
+        }
+        for (int copy = 0; tree_done_ && copy < copies; ++copy) tree_done_();
+    }
+
+    void finish() {
+        const int variation = add_variation(robustness_, Variation::Kind::trees, "trees");
+        for (std::size_t k = 0; k < tallies_.size(); ++k) {
+            NodeRobustness& node = robustness_.nodes[k];
+            add_tallies(node, ancestors_.view(node.node), tallies_[k], variation,
+                        robustness_.trees_reconstructed);
+        }
+    }
+
+    const std::vector<int> wanted;
+
+private:
+    Robustness& robustness_;
+    const Ancestors& ancestors_;
+    const std::function<void()>& tree_done_;
+    std::vector<std::vector<Tally>> tallies_;  ///< [node][column]
+};
+
 }  // namespace
 
 void compare_model(Robustness& robustness, const Ancestors& ancestors, const Ancestors& other,
@@ -169,34 +225,33 @@ void compare_alignment(Robustness& robustness, const Ancestors& ancestors, const
 void compare_trees(Executor& executor, Robustness& robustness, const Ancestors& ancestors,
                    const Problem& held, const std::vector<Tree>& trees, int most,
                    const std::function<void()>& tree_done) {
-    const int variation = add_variation(robustness, Variation::Kind::trees, "trees");
-    robustness.trees = static_cast<int>(trees.size());
-    std::vector<int> counts(ancestors.tree.size());
-    for (const Tree& tree : trees) {
-        throw_if_stopped();
-        const std::vector<char> shared = shared_clades(ancestors.tree, rooted_like(ancestors.tree, tree));
-        std::ranges::transform(counts, shared, counts.begin(), std::plus());
-    }
-    const std::vector<int> wanted = evenly_spaced(robustness.trees, most);
-    robustness.trees_reconstructed = static_cast<int>(wanted.size());
-    const std::vector<std::pair<Tree, int>> distinct = distinct_topologies(trees, wanted);
-    std::vector tallies(robustness.nodes.size(), std::vector<Tally>(held.alignment.columns()));
+    TreeAverage average(robustness, ancestors, trees, most, tree_done);
+    const std::vector<std::pair<Tree, int>> distinct = distinct_topologies(trees, average.wanted);
     kOtherTrees
         .open(executor, held, vector_of(robustness.nodes, &NodeRobustness::node),
               likely_components(executor, held, kUnlikelyShare))
         .run(
             distinct.size(), [&](std::size_t task) { return distinct[task].first; },
             [&](std::size_t task, const std::vector<Reconstruction>& nodes) {
-                for (std::size_t k = 0; k < nodes.size(); ++k)
-                    for (std::size_t column = 0; column < nodes[k].size(); ++column)
-                        tallies[k][column].add(nodes[k][column], distinct[task].second);
-                for (int copy = 0; tree_done && copy < distinct[task].second; ++copy) tree_done();
+                average.add(nodes, distinct[task].second);
             });
-    for (std::size_t k = 0; k < tallies.size(); ++k) {
-        NodeRobustness& node = robustness.nodes[k];
-        node.clade_frequency = counts[node.node] / static_cast<double>(trees.size());
-        add_tallies(node, ancestors.view(node.node), tallies[k], variation, robustness.trees_reconstructed);
-    }
+    average.finish();
+}
+
+void compare_samples(Executor& executor, Robustness& robustness, const Ancestors& ancestors,
+                     const Alignment& alignment, const std::vector<Tree>& trees,
+                     const std::function<Partition(int)>& partition_of, int most,
+                     const std::function<void()>& tree_done) {
+    TreeAverage average(robustness, ancestors, trees, most, tree_done);
+    kSampledTrees
+        .open(executor, alignment, ancestors.tree, vector_of(robustness.nodes, &NodeRobustness::node), {})
+        .run(
+            average.wanted.size(),
+            [&](std::size_t task) {
+                return Fit{trees[average.wanted[task]], partition_of(average.wanted[task])};
+            },
+            [&](std::size_t /*task*/, const std::vector<Reconstruction>& nodes) { average.add(nodes, 1); });
+    average.finish();
 }
 
 std::vector<std::vector<Dissent>> dissent_of(const Robustness& robustness, int nodes) {

@@ -36,6 +36,7 @@ struct Robustness {
     std::vector<NodeRobustness> nodes;
     int trees = 0;                ///< That the clades are counted in.
     int trees_reconstructed = 0;  ///< Those of them that the ancestors are reconstructed on.
+    std::string sampled_under;    ///< The model, where the trees come with their own lengths and values.
 };
 
 /// A site is doubtful if its most probable residue is another on this share of the trees.
@@ -54,6 +55,14 @@ void compare_alignment(Robustness& robustness, const Ancestors& ancestors, const
 void compare_trees(Executor& executor, Robustness& robustness, const Ancestors& ancestors,
                    const Problem& held, const std::vector<Tree>& trees, int most,
                    const std::function<void()>& tree_done = {});
+
+/// The same for samples of a posterior. Each keeps its lengths, and `partition_of` gives its models by its
+/// place. The distributions' mean is then the posterior of the ancestor, with the tree and the values summed
+/// out.
+void compare_samples(Executor& executor, Robustness& robustness, const Ancestors& ancestors,
+                     const Alignment& alignment, const std::vector<Tree>& trees,
+                     const std::function<Partition(int)>& partition_of, int most,
+                     const std::function<void()>& tree_done = {});
 
 /// By node: at each site that a change makes doubtful, the residue that most variations put there.
 std::vector<std::vector<Dissent>> dissent_of(const Robustness& robustness, int nodes);

@@ -124,10 +124,9 @@ void add_ancestors(Texts& text, const AncestralResults& results, const RunModel&
         "Likely mistakes were estimated by sampling under a model in which each column has its own profile.");
     Texts others;
     for (const auto& [kind, name] : results.robustness.variations) {
-        others.push_back(kind == Variation::Kind::model ? "under " + name
-                         : kind == Variation::Kind::trees
-                             ? "on " + counted(results.robustness.trees_reconstructed, "other tree")
-                             : "in the alignment " + name);
+        others.push_back(kind == Variation::Kind::model   ? "under " + name
+                         : kind == Variation::Kind::trees ? "on " + other_trees(results.robustness)
+                                                          : "in the alignment " + name);
     }
     if (!others.empty()) text.push_back(fmt::format("The reconstruction was repeated {}.", listed(others)));
 }

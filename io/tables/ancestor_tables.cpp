@@ -56,7 +56,7 @@ std::string causes_of_change(const Robustness& robustness, const Sensitivity& co
         causes.push_back(fmt::format("{} under {}", counts.by_kind[0], fmt::join(models, " or ")));
     if (robustness.trees > 0) {
         causes.push_back(fmt::format("{} on at least {:.0f}% of {}", counts.by_kind[1], 100 * kLeastTreeShare,
-                                     counted(robustness.trees_reconstructed, "other tree")));
+                                     other_trees(robustness)));
     }
     if (alignments > 0)
         causes.push_back(fmt::format("{} in {}", counts.by_kind[2], counted(alignments, "other alignment")));
@@ -64,6 +64,11 @@ std::string causes_of_change(const Robustness& robustness, const Sensitivity& co
 }
 
 }  // namespace
+
+std::string other_trees(const Robustness& robustness) {
+    if (robustness.sampled_under.empty()) return counted(robustness.trees_reconstructed, "other tree");
+    return counted(robustness.trees_reconstructed, "posterior sample") + " under " + robustness.sampled_under;
+}
 
 std::string robustness_sentence(const AncestralResults& results, const NodeRobustness& node,
                                 const Sensitivity& counts) {

@@ -10,6 +10,9 @@ namespace esr::inline tables {
 /// One sentence on where the root is, and why.
 std::string describe_root(const Tree& tree, Rooting rooting, bool fixed_branches);
 
+/// Such as "100 other trees", for those that the ancestors were reconstructed on.
+std::string other_trees(const Robustness& robustness);
+
 /// On fragments, stops and letters outside the twenty, where the family has any.
 Texts sequence_sentences(const Alignment& alignment, const Ancestors& ancestors);
 

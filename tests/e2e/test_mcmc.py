@@ -266,3 +266,39 @@ def test_the_page_has_the_consensus_the_splits_and_the_traces(page, run):
     assert page.texts("#plots svg > text:first-of-type") == [
         "Splits in each run", "Agreement over time", "Trace of LnL", "Trace of TL", "Trace of alpha"]
     assert len(page.texts("script")) == 2
+
+
+def state_table(path):
+    table = pd.read_csv(path, sep="\t", comment="#").set_index(["Node", "Site"])
+    return table[[column for column in table if column.startswith("p_")]]
+
+
+def test_asr_averages_over_the_samples_own_lengths_and_values(esr, tiny, tmp_path):
+    prefix = tmp_path / "chain"
+    sample(tiny, prefix, "-m", "LG+G4", "--generations", 110, "--burn-in", 98)
+    trees = [read_trees(f"{prefix}.run{run}.t")[-2:] for run in (1, 2)]
+    alphas = [values(prefix, run)["alpha"].iloc[-2:] for run in (1, 2)]
+    names = [taxon.label for taxon in trees[0][0].taxon_namespace]
+    nodes = ["--outgroup", names[0], "--mrca", f"pair={names[1]},{names[2]}", "--no-likely-mistakes"]
+    own = []
+    for tree, alpha in zip(itertools.chain(*trees), itertools.chain(*alphas)):
+        tree.write(path=tmp_path / "one.nwk", schema="newick", suppress_rooting=True, unquoted_underscores=True)
+        esr("asr", "-s", tiny, "-t", tmp_path / "one.nwk", "-m", f"LG+G4{{{alpha}}}", "--fixed-branches", *nodes,
+            "-o", tmp_path / "one", "--redo")
+        own.append(state_table(tmp_path / "one.state").loc["pair"])
+
+    command = ["asr", "-s", tiny, "-t", f"{prefix}.con.tre", "-m", "WAG", *nodes, "--trees", f"{prefix}.h5"]
+    done = esr(*command, "-o", tmp_path / "all")
+    averaged = state_table(tmp_path / "all.averaged.state").loc["pair"]
+    assert np.abs(averaged - sum(own) / 4).max(axis=None).max() < 1e-4 < np.abs(averaged - own[0]).values.max()
+    assert "4 posterior samples under LG+G4" in " ".join(done.stdout.split())
+    assert "never agreed" in done.stderr
+
+    lines = tiny.read_text().splitlines()
+    lines[1] = "W" + lines[1][1:-1] + "C"
+    (tmp_path / "other.fasta").write_text("\n".join(lines))
+    for extra, message in [(["--burn-in", 10], "--burn-in is for files"),
+                           (["--trees", f"{prefix}.run1.t"], "the only --trees")]:
+        assert message in esr(*command, *extra, "-o", tmp_path / "bad", status=2).stderr
+    command[2] = tmp_path / "other.fasta"
+    assert "of another alignment" in esr(*command, "-o", tmp_path / "bad", status=2).stderr
