@@ -1,7 +1,6 @@
 #include "engine/likelihood/incremental.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <functional>
 #include <limits>
@@ -144,20 +143,6 @@ void IncrementalLikelihood::interchange(int end, bool second) {
     join(there, moved, length);
 }
 
-void IncrementalLikelihood::set_tip(int tip, kernel::Partial& partial) const {
-    std::ranges::fill(partial.scales, 0);
-    std::ranges::fill(partial.rows, kernel::Row{});
-    for (std::size_t r = 0; r < pattern_.size(); ++r) {
-        StateVector& row = partial.rows[r].at;
-        if (tip_states_[tip][r] == kAnyState) {
-            row.fill(1);
-        } else {
-            for (StateSet left = tip_states_[tip][r]; left != 0; left &= left - 1)
-                row[std::countr_zero(left)] = 1;
-        }
-    }
-}
-
 IncrementalLikelihood::Side& IncrementalLikelihood::vacant_side() {
     // An outdated one is likelier to be in the processor's cache than the oldest.
     auto* outdated = std::ranges::find(sides_, kNone, &Side::end);
@@ -182,9 +167,11 @@ IncrementalLikelihood::Side& IncrementalLikelihood::side(int end) {
         const kernel::Partial* b = tip ? nullptr : &message(topology_.across[topology_.previous(end)]);
         kept = &vacant_side();
         kept->end = end;
-        kept->rotated = false;
+        kept->rotated = tip;
         if (tip) {
-            set_tip(end, kept->partial);
+            std::ranges::fill(kept->partial.scales, 0);
+            steps_.set_tip(runs_, tip_states_[end].data(), kept->partial.rows.data(),
+                           kept->coordinates.data());
         } else {
             steps_.meet(*a, *b, kept->partial);
         }
@@ -223,6 +210,12 @@ void IncrementalLikelihood::set_factors(const std::vector<int>& a, const std::ve
                                         const std::vector<int>* c) {
     std::ranges::transform(a, b, scales_.begin(), std::plus{});
     if (c != nullptr) std::ranges::transform(scales_, *c, scales_.begin(), std::plus{});
+    // With one row for each pattern, no two scales need to be matched.
+    if (pattern_.size() == least_scales_.size()) {
+        for (std::size_t r = 0; r < pattern_.size(); ++r) least_scales_[pattern_[r]] = scales_[r];
+        factors_ = weight_;
+        return;
+    }
     std::ranges::fill(least_scales_, std::numeric_limits<int>::max());
     for (std::size_t r = 0; r < pattern_.size(); ++r)
         least_scales_[pattern_[r]] = std::min(least_scales_[pattern_[r]], scales_[r]);
@@ -290,8 +283,7 @@ std::vector<double> IncrementalLikelihood::pattern_log_likelihoods(int end) {
     return vector_of(counting(pattern_slopes_.size()), [&](int pattern) { return pattern_log(pattern); });
 }
 
-kernel::Grid IncrementalLikelihood::sum_grid_logs() const {
-    kernel::Grid logs = steps_.sum_logs(data_.counts, pattern_grids_.data());
+kernel::Grid IncrementalLikelihood::unscaled(kernel::Grid logs) const {
     const double scales =
         std::transform_reduce(data_.counts.begin(), data_.counts.end(), least_scales_.begin(), 0.0);
     for (double& value : logs) value -= kernel::kScaleBits * std::numbers::ln2 * scales;
@@ -302,7 +294,7 @@ kernel::Grid IncrementalLikelihood::open_profile() {
     pattern_grids_.assign(data_.patterns.size(), {});
     steps_.add_grids(runs_, grid_decay_.data(), at_zero_.data(), terms_.data(), factors_.data(),
                      pattern_.data(), pattern_grids_.data());
-    return sum_grid_logs();
+    return unscaled(steps_.sum_logs(data_.counts, pattern_grids_.data()));
 }
 
 std::vector<kernel::Grid> IncrementalLikelihood::profiles(int end, const kernel::Grid& lengths,
@@ -366,13 +358,7 @@ double IncrementalLikelihood::rough_graft(int end, int target) {
 
 kernel::Grid IncrementalLikelihood::rough_grafts(int end, int target, const kernel::Grid& shares) {
     sum_grafts(steps_.rough_grafts, end, target);
-    pattern_grids_.resize(data_.patterns.size());
-    for (std::size_t p = 0; p < pattern_grids_.size(); ++p) {
-        std::ranges::transform(shares, pattern_grids_[p].at.begin(), [by = pattern_slopes_[p]](double x) {
-            return (by.value * (1 - x) + by.first * x) * (1 - x) + by.second * x * x;
-        });
-    }
-    return sum_grid_logs();
+    return unscaled(steps_.sum_graft_logs(data_.counts, pattern_slopes_.data(), shares));
 }
 
 void IncrementalLikelihood::hide(int tip, int column) {

@@ -71,7 +71,6 @@ private:
     const kernel::Partial& message(int end);
     Side& side(int end);
     Side& rotated_side(int end);
-    void set_tip(int tip, kernel::Partial& partial) const;
     void set_factors(const std::vector<int>& a, const std::vector<int>& b,
                      const std::vector<int>* c = nullptr);
     void open_branch(int end);
@@ -79,7 +78,7 @@ private:
     Side& vacant_side();
     Side& joined_side(int first, int second);
     kernel::Grid open_profile();
-    [[nodiscard]] kernel::Grid sum_grid_logs() const;
+    [[nodiscard]] kernel::Grid unscaled(kernel::Grid logs) const;
     void sum_rows();
     void sum_grafts(decltype(kernel::MessageSteps::rough_graft) step, int end, int target);
     kernel::Slopes slopes_at(double length);

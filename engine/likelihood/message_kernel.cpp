@@ -139,36 +139,55 @@ void add_grids(Runs runs, const GridDecay* decay, const double* at_zero, const R
     }
 }
 
-/// A logarithm for each pattern would cost more than all the rest. So the likelihoods are multiplied, and
-/// the exponent is moved out of the product after each.
-Grid sum_logs(std::span<const double> counts, const Row* likelihoods) {
-    constexpr std::uint64_t kMantissa = (std::uint64_t{1} << 52U) - 1, kBias = 1023;
-    Grid products;
-    products.fill(1);
-    std::array<std::uint64_t, kStates> exponents{};
-    std::uint64_t factors = 0;
+/// A logarithm for each pattern would cost more than all the rest, so the likelihoods are multiplied.
+template <class Likelihoods>
+HWY_INLINE Grid logs_of_product(std::span<const double> counts, const Likelihoods& likelihoods) {
+    WidePack product{all(1), all(0)};
     for (std::size_t p = 0; p < counts.size(); ++p) {
-        Row floored;
-        store(at_least(load(likelihoods[p]), kLeastLikelihood), floored);
-        for (int left = static_cast<int>(counts[p]); left > 0; --left, ++factors) {
-#pragma GCC unroll 1
-            for (int j = 0; j < kStates; ++j) {
-                const auto bits = std::bit_cast<std::uint64_t>(products[j] * floored.at[j]);
-                exponents[j] += bits >> 52U;
-                products[j] = std::bit_cast<double>((bits & kMantissa) | (kBias << 52U));
-            }
+        const Pack floored = at_least(likelihoods(p), kLeastLikelihood);
+        for (int left = static_cast<int>(counts[p]); left > 0; --left) product.multiply_by(floored);
+    }
+    Row mantissas, exponents;
+    store(product.mantissas, mantissas);
+    store(product.exponents, exponents);
+    Grid logs;
+    for (int j = 0; j < kStates; ++j)
+        logs[j] = std::log(mantissas.at[j]) + std::numbers::ln2 * exponents.at[j];
+    return logs;
+}
+
+Grid sum_logs(std::span<const double> counts, const Row* likelihoods) {
+    return logs_of_product(counts, [=](std::size_t p) HWY_ATTR { return load(likelihoods[p]); });
+}
+
+Grid sum_graft_logs(std::span<const double> counts, const Slopes* coefficients, const Grid& shares) {
+    const Pack x = load(shares.data()), rest = add(all(1), negated(x));
+    const Pack near = mul(rest, rest), middle = mul(x, rest), far = mul(x, x);
+    return logs_of_product(counts, [&](std::size_t p) HWY_ATTR {
+        const Slopes& by = coefficients[p];
+        return mul_add(all(by.value), near, mul_add(all(by.first), middle, mul(all(by.second), far)));
+    });
+}
+
+void set_tip(Runs runs, const StateSet* states, Row* x, Row* coordinates) {
+    for (const Run& run : runs) {
+        const auto sum_over = [](StateSet set, const auto& matrix) HWY_ATTR {
+            Pack total = all(0);
+            for (; set != 0; set &= set - 1) total = add(total, load(row_of(matrix, std::countr_zero(set))));
+            return total;
+        };
+        const Pack gap = sum_over(kAnyState, run.system->left_transposed);
+        for (int r = run.first; r < run.first + run.count; ++r) {
+            const bool any = states[r] == kAnyState;
+            store(any ? all(1) : sum_over(states[r], kIdentity.data()), x[r]);
+            store(any ? gap : sum_over(states[r], run.system->left_transposed), coordinates[r]);
         }
     }
-    for (int j = 0; j < kStates; ++j) {
-        const auto exponent = static_cast<std::int64_t>(exponents[j] - kBias * factors);
-        products[j] = std::log(products[j]) + std::numbers::ln2 * static_cast<double>(exponent);
-    }
-    return products;
 }
 
 MessageSteps all_steps() {
-    return {meet,        to_eigenbasis, carry,      branch_terms, branch_slopes, root_at,
-            rough_graft, rough_grafts,  grid_decay, add_grids,    sum_logs};
+    return {meet,         to_eigenbasis, carry,     branch_terms, branch_slopes,  root_at, rough_graft,
+            rough_grafts, grid_decay,    add_grids, sum_logs,     sum_graft_logs, set_tip};
 }
 
 }  // namespace

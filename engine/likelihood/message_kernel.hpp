@@ -79,6 +79,12 @@ struct MessageSteps {
 
     /// The sum of count times logarithm over the patterns. The counts are whole numbers.
     Grid (*sum_logs)(std::span<const double> counts, const Row* likelihoods);
+
+    /// The same at some shares x, from the patterns' sums of `rough_grafts`.
+    Grid (*sum_graft_logs)(std::span<const double> counts, const Slopes* coefficients, const Grid& shares);
+
+    /// A tip's rows, from its states by row, and their coordinates. These need no product.
+    void (*set_tip)(Runs runs, const StateSet* states, Row* x, Row* coordinates);
 };
 
 /// For the best one that this processor has.

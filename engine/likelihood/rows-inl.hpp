@@ -150,6 +150,24 @@ HWY_INLINE double sum(const Pack& a) {
     return hn::GetLane(hn::SumOfLanes(Wide(), wide)) + hn::GetLane(hn::SumOfLanes(Narrow(), narrow));
 }
 
+/// Positive numbers as m 2^e, with m from 1 to 2. A product of any number of them stays in range.
+struct WidePack {
+    Pack mantissas, exponents;
+
+    HWY_INLINE void multiply_by(const Pack& factors) {
+        constexpr std::uint64_t kMantissa = (std::uint64_t{1} << 52U) - 1;
+        // A small integer in the lowest bits of 2^52 adds itself to that number.
+        ESR_EACH_PART({
+            const hn::RebindToUnsigned<std::remove_const_t<decltype(d)>> whole;
+            const auto bits = hn::BitCast(whole, hn::Mul(part(mantissas), part(factors)));
+            const auto exponent = hn::Or(hn::BitCast(d, hn::ShiftRight<52>(bits)), hn::Set(d, 0x1p52));
+            part(exponents) = hn::Add(part(exponents), hn::Sub(exponent, hn::Set(d, 0x1p52 + 1023)));
+            part(mantissas) =
+                hn::Or(hn::BitCast(d, hn::And(bits, hn::Set(whole, kMantissa))), hn::Set(d, 1.0));
+        })
+    }
+};
+
 #undef ESR_EACH_PART
 
 /// What a product is added to: nothing, a row, or a row of probabilities that rounding must not make

@@ -20,7 +20,7 @@ struct ChainSettings {
     int runs = 2;
     int chains = 1;        ///< In each run. The first is cold, and gives the samples.
     double heat = 0.02;    ///< Chain k has the likelihood to the power 1 / (1 + k heat).
-    int sample_every = 2;  ///< Generations.
+    int sample_every = 1;  ///< Generations.
 };
 
 /// All that a chain needs to go on. Its numbers mean something only to the sampler, and there are always

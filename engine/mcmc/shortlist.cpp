@@ -50,7 +50,8 @@ std::vector<Candidate> Shortlists::draw(Chain& chain, int end) {
     double changes = 1;
     for (std::size_t s = 0; s < rates_.size(); ++s)
         changes += rates_[s] * chain.trees[s].topology().length[end];
-    const double mean_rise = kMeanRise * std::sqrt(changes) / chain.power;
+    const double unit = std::sqrt(changes) / chain.power;
+    const double mean_rise = unit * (draw_uniform(chain.random) < kLongLists ? kLongRise : kShortRise);
     const int own_cost = added_changes(sets_[a], sets_[b], subtree, weights_);
     const double level = own_cost + mean_rise * draw_exponential(chain.random);
 
@@ -66,7 +67,7 @@ std::vector<Candidate> Shortlists::draw(Chain& chain, int end) {
             join_sets(*behind, sets_[topology.across[exits[1 - k]]], pruned_[exit]);
             const int cost = added_changes(pruned_[exit], sets_[far], subtree, weights_);
             if (cost <= level) list.push_back({exit, cost / mean_rise});
-            if (cost <= level + kHighestPass * mean_rise) entries.emplace_back(far, &pruned_[exit]);
+            if (cost <= level + kHighestPass * unit) entries.emplace_back(far, &pruned_[exit]);
         }
     }
     if (std::ssize(list) > kMostPlaces) list.resize(1);

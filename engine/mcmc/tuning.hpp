@@ -12,14 +12,17 @@ inline constexpr double kWideGrids = 0.1;
 inline constexpr double kWidestSpacing = 0.4;
 
 /// A subtree's shortlist has the places whose parsimony cost is up to a random amount above its own. The mean
-/// of that is this factor times the root of the changes expected on the subtree's branch.
-inline constexpr double kMeanRise = 2;
-/// The walk to those places ends where the cost is so many such means higher still.
-inline constexpr double kHighestPass = 4;
+/// of that is a factor times the root of the changes expected on the subtree's branch. Most lists are short
+/// and cheap, and a share of them reach the places that parsimony misjudges.
+inline constexpr double kShortRise = 0.5;
+inline constexpr double kLongRise = 3;
+inline constexpr double kLongLists = 0.15;
+/// The walk to those places ends where the cost is higher still, by this factor times that root.
+inline constexpr double kHighestPass = 8;
 /// With more places than this within reach, the data say next to nothing, and interchanges serve as well.
 inline constexpr int kMostPlaces = 200;
 /// The share of the subtrees that one generation offers another place.
-inline constexpr double kRegraftShare = 0.5;
+inline constexpr double kRegraftShare = 0.6;
 
 /// The length of a Hamiltonian path, in standard deviations. A quarter of a period, 1.57, gives independent
 /// draws of a normal.

@@ -8,7 +8,10 @@ namespace esr::inline parsimony {
 
 void join_sets(const Sets& a, const Sets& b, Sets& joined) {
     joined.resize(a.size());
-    std::ranges::transform(a, b, joined.begin(), [](StateSet x, StateSet y) { return fitch_set(x, y); });
+    // With a mask in place of the rule's choice, the compiler vectorises this.
+    std::transform(a.begin(), a.end(), b.begin(), joined.begin(), [](StateSet x, StateSet y) {
+        return (x & y) | ((x | y) & -static_cast<StateSet>((x & y) == 0));
+    });
 }
 
 void fill_sets(const Topology& topology, const std::vector<int>& order, std::vector<Sets>& sets) {

@@ -17,7 +17,7 @@ from browsers import MARKUP, SCRIPT
 
 # MrBayes reads none of these as they are, but for one. Two pairs would get the same spelling.
 NAMES = [SCRIPT, MARKUP, "it's (b):1,[x]", "1", "7-b/1-30", "7|b/1-30", "x" * 120, "sp_a.1", "end"]
-SHORT = ["-m", "LG+G4", "--generations", 600, "--seed", 3]
+SHORT = ["-m", "LG+G4", "--generations", 600, "--sample-every", 2, "--seed", 3]
 ENDINGS = ["run1.p", "run1.t", "run2.p", "run2.t", "con.tre", "trprobs", "data.nex"]
 
 Run = collections.namedtuple("Run", "alignment prefix found")
@@ -173,7 +173,7 @@ def test_a_damaged_sample_is_drawn_again(run, tmp_path):
 
 def test_it_stops_once_the_runs_agree_and_says_if_they_do_not(esr, tmp_path):
     family = harness.make_family(tmp_path, sequences=5, columns=20)
-    args = ["mcmc", "-s", family.alignment, "-m", "LG", "-o", tmp_path / "out"]
+    args = ["mcmc", "-s", family.alignment, "-m", "LG", "--sample-every", 2, "-o", tmp_path / "out"]
     done = esr(*args, "--max-generations", 125, "--burn-in", 0)
     assert "have not converged in 124 generations" in done.stdout
     assert "warning: The runs have not" in done.stderr
@@ -184,7 +184,7 @@ def test_it_stops_once_the_runs_agree_and_says_if_they_do_not(esr, tmp_path):
     assert "the store has 140 generations" in done.stderr and "warning" not in done.stderr
     assert found["converged"] and 420 <= found["generations"] < 100_000
     assert found["asdsf"] <= 0.01 and found["least_ess"] >= 200 and found["largest_r_hat"] <= 1.01
-    assert sample(family.alignment, tmp_path / "whole", "-m", "LG") == found
+    assert sample(family.alignment, tmp_path / "whole", "-m", "LG", "--sample-every", 2) == found
     assert files(tmp_path / "whole") == files(tmp_path / "out")
     before = found["checks"]["rows"][-2]["generation"]
     assert not json.loads(esr(*args, "--json", "--generations", int(before)).stdout)["converged"]
@@ -215,7 +215,7 @@ def test_matrices_have_the_codes_of_mrbayes_or_another_heading(tiny, tmp_path):
     args = ["-m", "LG", "--no-data", "--generations", 400]
     found = sample(tiny.alignment, tmp_path / "out", *args, "--matrices", "wag,VT", "--matrices", "jtt,WAG")
     ours = {row["matrix"]: row["probability"] for row in found["matrices"]["rows"]}
-    codes = pd.concat(values(tmp_path / "out", run)["aamodel"][51:] for run in (1, 2))
+    codes = pd.concat(values(tmp_path / "out", run)["aamodel"][101:] for run in (1, 2))
     assert dict(codes.value_counts(normalize=True)) == pytest.approx(
         {5: ours["WAG"], 8: ours["VT"], 1: ours["JTT"]})
     assert "aamodel=WAG" in rows(found, "parameters", "parameter")
@@ -224,7 +224,7 @@ def test_matrices_have_the_codes_of_mrbayes_or_another_heading(tiny, tmp_path):
 
 
 @pytest.mark.parametrize("args, message", [
-    ("--generations 100", "must be 102 or more"),
+    ("--generations 100", "must be 101 or more"),
     ("--max-generations 500 --sample-every 1000", "must be 1000 or more"),
     ("--generations 200 --max-generations 300", "give one"),
     ("--runs 1", "needs --generations"),
@@ -251,7 +251,8 @@ def test_bad_options_are_refused_and_leave_nothing(esr, tiny, tmp_path, args, me
                                     "--no-data", "--matrices LG,WAG"])
 def test_the_store_of_other_settings_is_refused(esr, run, option):
     before = run.prefix.with_suffix(".h5").read_bytes()
-    errors = esr("mcmc", "-s", run.alignment, "-o", run.prefix, *SHORT, *option.split(), status=2).stderr
+    words = SHORT[:4] + SHORT[6:] if "--sample-every" in option else SHORT
+    errors = esr("mcmc", "-s", run.alignment, "-o", run.prefix, *words, *option.split(), status=2).stderr
     stored, asked = re.findall(r" has (.*?) \(fingerprint", errors)
     assert stored != asked and run.prefix.with_suffix(".h5").read_bytes() == before
 
@@ -274,23 +275,24 @@ def state_table(path):
 
 
 def test_asr_averages_over_the_samples_own_lengths_and_values(esr, tiny, tmp_path):
+    tiny = tiny.alignment
     prefix = tmp_path / "chain"
-    sample(tiny, prefix, "-m", "LG+G4", "--generations", 110, "--burn-in", 98)
+    sample(tiny, prefix, "-m", "LG+G4", "--generations", 200, "--sample-every", 50)
     trees = [read_trees(f"{prefix}.run{run}.t")[-2:] for run in (1, 2)]
     alphas = [values(prefix, run)["alpha"].iloc[-2:] for run in (1, 2)]
     names = [taxon.label for taxon in trees[0][0].taxon_namespace]
-    nodes = ["--outgroup", names[0], "--mrca", f"pair={names[1]},{names[2]}", "--no-likely-mistakes"]
+    nodes = ["--outgroup", names[0], "--mrca", "rest=" + ",".join(names[1:]), "--no-likely-mistakes"]
     own = []
     for tree, alpha in zip(itertools.chain(*trees), itertools.chain(*alphas)):
-        tree.write(path=tmp_path / "one.nwk", schema="newick", suppress_rooting=True, unquoted_underscores=True)
-        esr("asr", "-s", tiny, "-t", tmp_path / "one.nwk", "-m", f"LG+G4{{{alpha}}}", "--fixed-branches", *nodes,
-            "-o", tmp_path / "one", "--redo")
-        own.append(state_table(tmp_path / "one.state").loc["pair"])
+        tree.write(path=tmp_path / "one.nwk", schema="newick", suppress_rooting=True)
+        esr("asr", "-s", tiny, "-t", tmp_path / "one.nwk", "-m", f"LG+G4{{{alpha}}}", "--fixed-branches",
+            *nodes, "-o", tmp_path / "one", "--redo")
+        own.append(state_table(tmp_path / "one.state").loc["rest"])
 
     command = ["asr", "-s", tiny, "-t", f"{prefix}.con.tre", "-m", "WAG", *nodes, "--trees", f"{prefix}.h5"]
     done = esr(*command, "-o", tmp_path / "all")
-    averaged = state_table(tmp_path / "all.averaged.state").loc["pair"]
-    assert np.abs(averaged - sum(own) / 4).max(axis=None).max() < 1e-4 < np.abs(averaged - own[0]).values.max()
+    averaged = state_table(tmp_path / "all.averaged.state").loc["rest"]
+    assert np.abs(averaged - sum(own) / 4).values.max() < 1e-4 < np.abs(averaged - own[0]).values.max()
     assert "4 posterior samples under LG+G4" in " ".join(done.stdout.split())
     assert "never agreed" in done.stderr
 
