@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import chains
 import harness
 from browsers import MARKUP, SCRIPT
 
@@ -304,3 +305,13 @@ def test_asr_averages_over_the_samples_own_lengths_and_values(esr, tiny, tmp_pat
         assert message in esr(*command, *extra, "-o", tmp_path / "bad", status=2).stderr
     command[2] = tmp_path / "other.fasta"
     assert "of another alignment" in esr(*command, "-o", tmp_path / "bad", status=2).stderr
+
+
+def test_splits_and_values_agree_with_a_run_of_mrbayes(tmp_path):
+    family = harness.make_family(tmp_path, sequences=6, columns=12)
+    sample(family.alignment, tmp_path / "ours", "-m", "WAG+I+G4", "--generations", 4000)
+    chains.run_mrbayes(tmp_path / "ours.data.nex", tmp_path / "theirs", 100_000, 50,
+                       model="prset aamodelpr=fixed(wag); lset rates=invgamma;")
+    table = chains.differences(chains.read_runs(tmp_path / "ours"), chains.read_runs(tmp_path / "theirs"))
+    assert len(table) > 10 and table.error[[not isinstance(name, str) for name in table.index]].max() < 0.03
+    assert table.z.abs().max() < 4, table.to_string()
