@@ -59,9 +59,7 @@ void run_long_branch(CommandLine& line) {
     line.add("-b,--bootstrap", &options.bootstraps, "N", "Bootstrap replicates of each family");
     line.add("--runs", &options.runs, "N", "Independent runs of each Bayesian analysis");
     line.add("--samples", &options.samples, "N", "Trees from each run, one a generation");
-    line.add("--warm-start", &options.warm_start, "",
-             "Start the runs that have the fitted rates from the ML tree, with 5 generations of burn-in and "
-             "not 100");
+
     line.add("--seed", &options.seed, "N",
              "Of the families and the methods; the paper's tree does not depend on it");
     add_study_output(line, options.output, json,

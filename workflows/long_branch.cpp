@@ -143,7 +143,7 @@ LongBranchResults run(const Context& context, LongBranchResults results, const O
     require_range("--runs", inference.runs = options.runs, 1, kMostRuns);
     require_range("--samples", inference.samples = options.samples, 1, kMostDraws);
     require_range("--starts", inference.starts = options.starts, 1, kMostStarts);
-    inference.warm_start = options.warm_start;
+
     study.seed = options.seed;
     const Tree& tree = study.cells.front().truth.tree;
     const double tasks = static_cast<double>(study.cells.size()) * options.replicates;
@@ -161,16 +161,15 @@ LongBranchResults run(const Context& context, LongBranchResults results, const O
         output.sparing({options.refit}, InputKind::model).sparing({{options.refit_options.definitions_path}}),
         "long-branch");
     const std::string gist = fmt::format(
-        "{} cells of {} columns, seed {}, {} methods under {}, {} starts, {} bootstraps, {} {}runs of {} "
+        "{} cells of {} columns, seed {}, {} methods under {}, {} starts, {} bootstraps, {} runs of {} "
         "samples",
         study.cells.size(), study.columns, study.seed, inference.methods.size(), inference.model.name,
-        inference.starts, inference.bootstraps, inference.runs, inference.warm_start ? "warm " : "",
-        inference.samples);
+        inference.starts, inference.bootstraps, inference.runs, inference.samples);
     store.begin(gist, [&](Fingerprint& add) {
         for (const LongBranchCell& cell : study.cells)
             add(cell.truth.tree, cell.truth.long_nodes, cell.model, cell.exponential_rate);
-        add(inference.model, inference.methods, inference.starts, inference.warm_start, inference.bootstraps,
-            inference.runs, inference.samples, study.columns, study.gaps, study.seed);
+        add(inference.model, inference.methods, inference.starts, inference.bootstraps, inference.runs,
+            inference.samples, study.columns, study.gaps, study.seed);
     });
     results.scores = run_replicates(context.executor, study, options.replicates,
                                     store.records(long_branch_format(inference.methods.size()), "families"));

@@ -20,7 +20,7 @@ struct LongBranchOptions {
     /// As in `TreeInference`.
     int starts = TreeInference().starts, bootstraps = TreeInference().bootstraps;
     int runs = TreeInference().runs, samples = TreeInference().samples;
-    bool warm_start = false;
+
     std::uint64_t seed = 1;
 
     /// For the paper's tree alone.

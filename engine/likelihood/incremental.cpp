@@ -283,7 +283,8 @@ std::vector<double> IncrementalLikelihood::pattern_log_likelihoods(int end) {
     return vector_of(counting(pattern_slopes_.size()), [&](int pattern) { return pattern_log(pattern); });
 }
 
-kernel::Grid IncrementalLikelihood::unscaled(kernel::Grid logs) const {
+kernel::Grid IncrementalLikelihood::sum_grid_logs() const {
+    kernel::Grid logs = steps_.sum_logs(data_.counts, pattern_grids_.data());
     const double scales =
         std::transform_reduce(data_.counts.begin(), data_.counts.end(), least_scales_.begin(), 0.0);
     for (double& value : logs) value -= kernel::kScaleBits * std::numbers::ln2 * scales;
@@ -294,7 +295,7 @@ kernel::Grid IncrementalLikelihood::open_profile() {
     pattern_grids_.assign(data_.patterns.size(), {});
     steps_.add_grids(runs_, grid_decay_.data(), at_zero_.data(), terms_.data(), factors_.data(),
                      pattern_.data(), pattern_grids_.data());
-    return unscaled(steps_.sum_logs(data_.counts, pattern_grids_.data()));
+    return sum_grid_logs();
 }
 
 std::vector<kernel::Grid> IncrementalLikelihood::profiles(int end, const kernel::Grid& lengths,
@@ -337,28 +338,31 @@ double IncrementalLikelihood::optimise(int end) {
     return after;
 }
 
-void IncrementalLikelihood::sum_grafts(decltype(kernel::MessageSteps::rough_graft) step, int end,
-                                       int target) {
+std::array<const kernel::Row*, 5> IncrementalLikelihood::open_graft(int end, int target) {
     const int other = topology_.across[target];
     const kernel::Partial& subtree = message(topology_.across[end]);
     const kernel::Partial& from_b = message(other);
     const kernel::Partial& from_a = message(target);
     const Side& a = side(target);
     const Side& b = side(other);
-    step(runs_, subtree.rows.data(), a.partial.rows.data(), from_a.rows.data(), b.partial.rows.data(),
-         from_b.rows.data(), row_slopes_.data());
     set_factors(from_a.scales, from_b.scales, &subtree.scales);
-    sum_rows();
+    return {subtree.rows.data(), a.partial.rows.data(), from_a.rows.data(), b.partial.rows.data(),
+            from_b.rows.data()};
 }
 
 double IncrementalLikelihood::rough_graft(int end, int target) {
-    sum_grafts(steps_.rough_graft, end, target);
+    const auto [subtree, a, from_a, b, from_b] = open_graft(end, target);
+    steps_.rough_graft(runs_, subtree, a, from_a, b, from_b, row_slopes_.data());
+    sum_rows();
     return sum_logs();
 }
 
-kernel::Grid IncrementalLikelihood::rough_grafts(int end, int target, const kernel::Grid& shares) {
-    sum_grafts(steps_.rough_grafts, end, target);
-    return unscaled(steps_.sum_graft_logs(data_.counts, pattern_slopes_.data(), shares));
+kernel::Grid IncrementalLikelihood::rough_grafts(int end, int target) {
+    const auto [subtree, a, from_a, b, from_b] = open_graft(end, target);
+    pattern_grids_.assign(data_.patterns.size(), {});
+    steps_.add_rough_grafts(runs_, subtree, a, from_a, b, from_b, topology_.length[target], factors_.data(),
+                            pattern_.data(), pattern_grids_.data());
+    return sum_grid_logs();
 }
 
 void IncrementalLikelihood::hide(int tip, int column) {

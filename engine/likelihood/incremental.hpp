@@ -33,8 +33,8 @@ public:
     void graft(int end, int target);
     /// Roughly the log-likelihood that `graft` would give, for far less work.
     double rough_graft(int end, int target);
-    /// The same at each of some shares of the way from `target` to the other end.
-    kernel::Grid rough_grafts(int end, int target, const kernel::Grid& shares);
+    /// The same in the middle of each of twenty equal stretches, from `target` to the other end.
+    kernel::Grid rough_grafts(int end, int target);
     /// Nearest-neighbour interchange across an inner branch, in the first or the second of the two ways.
     void interchange(int end, bool second);
 
@@ -78,9 +78,10 @@ private:
     Side& vacant_side();
     Side& joined_side(int first, int second);
     kernel::Grid open_profile();
-    [[nodiscard]] kernel::Grid unscaled(kernel::Grid logs) const;
+    [[nodiscard]] kernel::Grid sum_grid_logs() const;
     void sum_rows();
-    void sum_grafts(decltype(kernel::MessageSteps::rough_graft) step, int end, int target);
+    /// The subtree's message, and each side of `target` with its message. It also sets the factors.
+    std::array<const kernel::Row*, 5> open_graft(int end, int target);
     kernel::Slopes slopes_at(double length);
     [[nodiscard]] double pattern_log(std::size_t pattern) const;
     [[nodiscard]] double sum_logs() const;

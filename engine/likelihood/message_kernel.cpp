@@ -99,19 +99,6 @@ void rough_graft(Runs runs, const Row* graft, const Row* a, const Row* from_a, c
     }
 }
 
-void rough_grafts(Runs runs, const Row* graft, const Row* a, const Row* from_a, const Row* b,
-                  const Row* from_b, Slopes* out) {
-    for (const Run& run : runs) {
-        const Pack frequencies = load(run.system->frequencies.data());
-        for (int r = run.first; r < run.first + run.count; ++r) {
-            const Pack weights = mul(load(graft[r]), frequencies);
-            const Pack at_a = mul(load(a[r]), weights), at_b = mul(load(from_a[r]), weights);
-            out[r] = {sum(mul(at_a, load(from_b[r]))),
-                      sum(mul_add(at_a, load(b[r]), mul(at_b, load(from_b[r])))), sum(mul(at_b, load(b[r])))};
-        }
-    }
-}
-
 void grid_decay(Runs runs, const Grid& lengths, GridDecay* out) {
     GridDecay by_length;
     for (const Run& run : runs) {
@@ -140,11 +127,10 @@ void add_grids(Runs runs, const GridDecay* decay, const double* at_zero, const R
 }
 
 /// A logarithm for each pattern would cost more than all the rest, so the likelihoods are multiplied.
-template <class Likelihoods>
-HWY_INLINE Grid logs_of_product(std::span<const double> counts, const Likelihoods& likelihoods) {
+Grid sum_logs(std::span<const double> counts, const Row* likelihoods) {
     WidePack product{all(1), all(0)};
     for (std::size_t p = 0; p < counts.size(); ++p) {
-        const Pack floored = at_least(likelihoods(p), kLeastLikelihood);
+        const Pack floored = at_least(load(likelihoods[p]), kLeastLikelihood);
         for (int left = static_cast<int>(counts[p]); left > 0; --left) product.multiply_by(floored);
     }
     Row mantissas, exponents;
@@ -156,17 +142,43 @@ HWY_INLINE Grid logs_of_product(std::span<const double> counts, const Likelihood
     return logs;
 }
 
-Grid sum_logs(std::span<const double> counts, const Row* likelihoods) {
-    return logs_of_product(counts, [=](std::size_t p) HWY_ATTR { return load(likelihoods[p]); });
+/// If all eigenvalues but 0 were -k, what reaches the distance x along a branch of length t would be a
+/// mixture of what enters it and what leaves it, with the share (1 - exp(-k x)) / (1 - exp(-k t)) of the
+/// second.
+Grid arrived_shares(double distance) {
+    constexpr double kTypicalEigenvalue = 1.06;
+    const double whole = std::max(kTypicalEigenvalue * distance, 1e-9),
+                 half = std::expm1(-whole / (2 * kStates));
+    const double step = half * (half + 2), inverse = 1 / std::expm1(-whole);
+    Grid shares;
+    double m = half;
+    for (double& share : shares) {
+        share = m * inverse;
+        m += step * (1 + m);
+    }
+    return shares;
 }
 
-Grid sum_graft_logs(std::span<const double> counts, const Slopes* coefficients, const Grid& shares) {
-    const Pack x = load(shares.data()), rest = add(all(1), negated(x));
-    const Pack near = mul(rest, rest), middle = mul(x, rest), far = mul(x, x);
-    return logs_of_product(counts, [&](std::size_t p) HWY_ATTR {
-        const Slopes& by = coefficients[p];
-        return mul_add(all(by.value), near, mul_add(all(by.first), middle, mul(all(by.second), far)));
-    });
+void add_rough_grafts(Runs runs, const Row* graft, const Row* a, const Row* from_a, const Row* b,
+                      const Row* from_b, double length, const double* factors, const int* patterns,
+                      Row* sums) {
+    for (const Run& run : runs) {
+        const Pack frequencies = load(run.system->frequencies.data());
+        Grid shares = arrived_shares(run.rate * length);
+        const Pack a_arrived = load(shares.data()), a_left = add(all(1), negated(a_arrived));
+        std::ranges::reverse(shares);
+        const Pack b_arrived = load(shares.data()), b_left = add(all(1), negated(b_arrived));
+        for (int r = run.first; r < run.first + run.count; ++r) {
+            const Pack weighted = mul(load(graft[r]), mul(frequencies, all(factors[r])));
+            const auto with_b = [&](const Row& side) HWY_ATTR {
+                const Pack both = mul(load(side), weighted);
+                return mul_add(all(sum(mul(both, load(b[r])))), b_left,
+                               mul(all(sum(mul(both, load(from_b[r])))), b_arrived));
+            };
+            Row& total = sums[patterns[r]];
+            store(mul_add(with_b(a[r]), a_left, mul_add(with_b(from_a[r]), a_arrived, load(total))), total);
+        }
+    }
 }
 
 void set_tip(Runs runs, const StateSet* states, Row* x, Row* coordinates) {
@@ -186,8 +198,8 @@ void set_tip(Runs runs, const StateSet* states, Row* x, Row* coordinates) {
 }
 
 MessageSteps all_steps() {
-    return {meet,         to_eigenbasis, carry,     branch_terms, branch_slopes,  root_at, rough_graft,
-            rough_grafts, grid_decay,    add_grids, sum_logs,     sum_graft_logs, set_tip};
+    return {meet,        to_eigenbasis,    carry,      branch_terms, branch_slopes, root_at,
+            rough_graft, add_rough_grafts, grid_decay, add_grids,    sum_logs,      set_tip};
 }
 
 }  // namespace

@@ -65,10 +65,11 @@ struct MessageSteps {
     void (*rough_graft)(Runs runs, const Row* graft, const Row* a, const Row* from_a, const Row* b,
                         const Row* from_b, Slopes* out);
 
-    /// The same with `graft` at a share x of the way from a to b, as the coefficients of (1 - x)^2, x (1 - x)
-    /// and x^2.
-    void (*rough_grafts)(Runs runs, const Row* graft, const Row* a, const Row* from_a, const Row* b,
-                         const Row* from_b, Slopes* out);
+    /// The same with `graft` in the middle of each of twenty equal stretches from a to b. Each row's values,
+    /// times its factor, are added to the sum of its pattern.
+    void (*add_rough_grafts)(Runs runs, const Row* graft, const Row* a, const Row* from_a, const Row* b,
+                             const Row* from_b, double length, const double* factors, const int* patterns,
+                             Row* sums);
 
     /// One for each run.
     void (*grid_decay)(Runs runs, const Grid& lengths, GridDecay* out);
@@ -79,9 +80,6 @@ struct MessageSteps {
 
     /// The sum of count times logarithm over the patterns. The counts are whole numbers.
     Grid (*sum_logs)(std::span<const double> counts, const Row* likelihoods);
-
-    /// The same at some shares x, from the patterns' sums of `rough_grafts`.
-    Grid (*sum_graft_logs)(std::span<const double> counts, const Slopes* coefficients, const Grid& shares);
 
     /// A tip's rows, from its states by row, and their coordinates. These need no product.
     void (*set_tip)(Runs runs, const StateSet* states, Row* x, Row* coordinates);

@@ -13,6 +13,11 @@ void sweep_branches(Chain& chain, bool interchanges);
 /// Offers another place to about `count` neighbouring subtrees.
 void regraft_some(Chain& chain, int count);
 
+/// The same for those on long branches, with the rates summed over. Among few sequences, a column's rate
+/// depends on where such a branch stands, so the drawn rates would hold it there. Only for a chain that is
+/// not heated.
+void regraft_long_branches(Chain& chain);
+
 /// What `move_values` learns during the tuning.
 struct StepSizes {
     double step = 0.5;
@@ -27,6 +32,9 @@ bool move_values(Chain& chain, StepSizes& sizes, int generation);
 
 /// Offers each model another of the posterior's matrices.
 void move_matrices(Chain& chain);
+
+/// Whether a generation may call `regraft_long_branches`.
+bool sums_rates_for_regrafts(const Posterior& posterior);
 
 /// All the moves that the posterior allows.
 void run_generation(Chain& chain, StepSizes& sizes, int generation);

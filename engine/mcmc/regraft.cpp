@@ -10,19 +10,14 @@
 #include "engine/mcmc/moves.hpp"
 #include "engine/mcmc/priors.hpp"
 #include "engine/mcmc/shortlist.hpp"
+#include "engine/mcmc/tuning.hpp"
+#include "engine/mcmc/whole_tree.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline mcmc {
 namespace {
 
 using kernel::Grid;
-
-/// The middles of equal stretches of a branch.
-constexpr Grid kShares = [] {
-    Grid shares{};
-    for (int k = 0; k < kStates; ++k) shares[k] = (k + 0.5) / kStates;
-    return shares;
-}();
 
 /// A branch of the pruned tree.
 struct Place {
@@ -33,10 +28,10 @@ struct Place {
         rough;  ///< By set of lengths: the heated log-likelihood of each stretch, from `end` on.
 };
 
-Place place_at(Chain& chain, int end, const Candidate& candidate) {
+Place place_at(Chain& chain, int end, const Listed& candidate) {
     Place place{candidate.end, candidate.log_chance};
     for (IncrementalLikelihood& tree : chain.trees) {
-        Grid& rough = place.rough.emplace_back(tree.rough_grafts(end, place.end, kShares));
+        Grid& rough = place.rough.emplace_back(tree.rough_grafts(end, place.end));
         for (double& value : rough) value *= chain.power;
         place.log_weight += log_sum(rough) + std::log(tree.topology().length[place.end]);
     }
@@ -83,8 +78,16 @@ int propose_place(Chain& chain, const std::vector<Place>& places) {
     return chain.accepts(forth - log_sum(others)) ? drawn + 1 : kNone;
 }
 
+/// Of the sets of lengths.
+double longest_at(const Chain& chain, int end) {
+    double longest = 0;
+    for (const IncrementalLikelihood& tree : chain.trees)
+        longest = std::max(longest, tree.topology().length[end]);
+    return longest;
+}
+
 /// Offers another place to the subtree across from an inner end.
-bool regraft(Chain& chain, int end, const std::vector<Candidate>& shortlist) {
+bool regraft(Chain& chain, int end, const std::vector<Listed>& shortlist) {
     const Topology& topology = chain.topology();
     const std::array ends{topology.next(end), topology.previous(end)};
     const Division old = vector_of(chain.trees, [&](const IncrementalLikelihood& tree) {
@@ -95,7 +98,7 @@ bool regraft(Chain& chain, int end, const std::vector<Candidate>& shortlist) {
 
     for (IncrementalLikelihood& tree : chain.trees) tree.prune(end);
     const auto places =
-        vector_of(shortlist, [&](const Candidate& other) { return place_at(chain, end, other); });
+        vector_of(shortlist, [&](const Listed& other) { return place_at(chain, end, other); });
     if (const int proposed = propose_place(chain, places); proposed != kNone) {
         const Place& place = places[proposed];
         const Division division = draw_division(chain, place);
@@ -123,23 +126,36 @@ bool regraft(Chain& chain, int end, const std::vector<Candidate>& shortlist) {
     return false;
 }
 
-}  // namespace
-
 // The end in hand is part of the chain's state, uniform over all ends. A step round the tree permutes the
 // ends, so it stays uniform, provided that the number of steps is fixed.
-void regraft_some(Chain& chain, int count) {
+void regraft_in_turn(Chain& chain, int count, bool long_branches) {
     const Topology& topology = chain.topology();
     Shortlists shortlists(chain);
     int end = draw_index(chain.random, topology.ends());
     for (int step = 0; 3 * step < 4 * count; ++step) {
-        if (!topology.is_tip(end)) {
-            const std::vector<Candidate> shortlist = shortlists.draw(chain, end);
+        if (!topology.is_tip(end) && (!long_branches || longest_at(chain, end) >= kLongBranch)) {
+            const double rise = long_branches                             ? 2 * kLongRise
+                                : draw_uniform(chain.random) < kLongLists ? kLongRise
+                                                                          : kShortRise;
+            const std::vector<Listed> shortlist = shortlists.draw(chain, end, rise);
             if (chain.tallies.count(Move::regraft, shortlist.size() > 1 && regraft(chain, end, shortlist)))
                 shortlists.update(topology);
         }
         const int far = topology.across[end];
         end = topology.is_tip(far) ? far : topology.next(far);
     }
+}
+
+}  // namespace
+
+void regraft_some(Chain& chain, int count) { regraft_in_turn(chain, count, false); }
+
+void regraft_long_branches(Chain& chain) {
+    for (SitePatterns& set : chain.drawn) set = with_classes(std::move(set), chain.partition);
+    chain.restart(chain.position());
+    chain.log_likelihood = chain.log_likelihood_at(0);
+    regraft_in_turn(chain, 3 * (chain.topology().tips - 2), true);
+    draw_components(chain);
 }
 
 }  // namespace esr::inline mcmc

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/core/parts.hpp"
 #include "engine/mcmc/moves.hpp"
 #include "engine/mcmc/priors.hpp"
 #include "engine/mcmc/tuning.hpp"
 
 #include "engine/numeric/variates.hpp"
+#include "engine/search/climb.hpp"
 #include "engine/search/starts.hpp"
 #include "engine/tasks/task_kind.hpp"
 #include "models/vectors.hpp"
@@ -61,12 +63,26 @@ Saved unpack(Saved blank, const ChainState& state) {
     return blank;
 }
 
-Position random_start(const Posterior& posterior, Random& random) {
-    Topology tree = posterior.tree.size() > 0 ? to_topology(posterior.tree)
-                                              : parsimony_start(posterior.alignment, random);
+/// Parsimony trees all join long branches, so runs that never left those would seem to agree. Every second
+/// run therefore climbs by likelihood first.
+Topology starting_topology(const Posterior& posterior, int run, Random& random) {
+    if (posterior.tree.size() > 0) return to_topology(posterior.tree);
+    const Topology tree = parsimony_start(posterior.alignment, random);
+    if (run % 2 == 0) return tree;
+    const Partition linked = with_linkage(posterior.partition, Linkage::equal, posterior.alignment);
+    const Tree rough = climbed(likely_patterns(posterior.alignment, linked, to_tree(tree), kRough), tree);
+    return to_topology(
+        climbed(likely_patterns(posterior.alignment, linked, rough, kFine), to_topology(rough)));
+}
+
+Position random_start(const Posterior& posterior, int run, Random& random) {
+    Topology tree = starting_topology(posterior, run, random);
     // Runs that start apart are a better test of their agreement.
-    const double length = std::min(kUninformedTipLength, longest_allowed(posterior.length_prior) / 4);
-    std::ranges::fill(tree.length, length * std::exp2(2 * draw_uniform(random) - 1));
+    const double factor = std::exp2(2 * draw_uniform(random) - 1);
+    for (double& length : tree.length) {
+        const double guess = posterior.tree.size() > 0 ? kUninformedTipLength : std::max(length, 1e-3);
+        length = factor * std::min(guess, longest_allowed(posterior.length_prior) / 2);
+    }
     Position position = blank_state(posterior).position;
     std::ranges::fill(position.trees, tree);
     position.values = Parameters(posterior).start(random);
@@ -100,7 +116,7 @@ LegResult run_leg(const Leg& leg, const Posterior& posterior, const ChainSetting
     Random random = stream_of(settings, leg.round, leg.chain / settings.chains, leg.chain % settings.chains);
     Saved saved = blank_state(posterior);
     if (leg.state.empty()) {
-        saved.position = random_start(posterior, random);
+        saved.position = random_start(posterior, leg.chain / settings.chains, random);
     } else {
         saved = unpack(saved, leg.state);
     }
@@ -236,8 +252,18 @@ double chain_bytes(const Posterior& posterior) {
     const double sequences = posterior.alignment.sequences(), columns = posterior.alignment.columns();
     const auto count = static_cast<double>(components(posterior.partition).size());
     const double tile = std::min(columns * count, std::max(2.0 * kTileTerms, 4 * count));
-    return (sizeof(kernel::Row) + 8) * (columns * (4 * sequences + 30) + tile * 6 * sequences) +
-           columns * (24 * sequences + 48 * count);
+    double rows = columns;
+    for (const Model& model : posterior.partition.models) {
+        const std::size_t classes = std::ssize(model.classes) < kManyClasses ? 1 : model.classes.size();
+        if (sums_rates_for_regrafts(posterior))
+            rows = std::max(
+                rows, columns * static_cast<double>(components(model).size()) / static_cast<double>(classes));
+    }
+    const double running = (sizeof(kernel::Row) + 8) * (rows * (4 * sequences + 30) + tile * 6 * sequences) +
+                           columns * (24 * sequences + 48 * count);
+    return posterior.tree.size() > 0
+               ? running
+               : std::max(running, search_bytes(posterior.alignment, posterior.partition));
 }
 
 }  // namespace esr::inline mcmc

@@ -44,7 +44,7 @@ public:
     /// The posterior is from `make_posterior`.
     Sampler(Executor& executor, const Posterior& posterior, const ChainSettings& settings);
 
-    /// Round 0, with one sample a run: generation 0. Each chain starts from a parsimony tree of its own.
+    /// Round 0, with one sample a run: generation 0. Each chain starts from a tree of its own.
     [[nodiscard]] Round start() const;
     /// The same, but every chain starts from this sample.
     [[nodiscard]] Round start_from(const Sample& sample) const;

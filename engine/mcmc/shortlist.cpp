@@ -20,6 +20,16 @@ bool is_informative(const Column& column) {
     return std::popcount(twice) > 1;
 }
 
+double mean_rate(const Column& column, const Mixture& mixture) {
+    double sum = 0, weights = 0;
+    for (const ColumnComponents::Term& term : column.components.terms) {
+        const Component& component = mixture.components[term.component];
+        sum += component.weight * component.rate;
+        weights += component.weight;
+    }
+    return sum / weights;
+}
+
 }  // namespace
 
 Shortlists::Shortlists(const Chain& chain) : sets_(chain.topology().ends()), pruned_(sets_.size()) {
@@ -27,7 +37,7 @@ Shortlists::Shortlists(const Chain& chain) : sets_(chain.topology().ends()), pru
         double& summed = rates_.emplace_back();
         for (std::size_t p = 0; p < data.patterns.size(); ++p) {
             const Column& column = data.patterns[p];
-            const double rate = data.mixture.components[column.components.terms.front().component].rate;
+            const double rate = mean_rate(column, data.mixture);
             const auto gaps = static_cast<double>(std::ranges::count(column, kAnyState));
             summed += data.counts[p] * rate * (1 - gaps / static_cast<double>(column.size()));
             if (!is_informative(column)) continue;
@@ -42,7 +52,7 @@ Shortlists::Shortlists(const Chain& chain) : sets_(chain.topology().ends()), pru
 
 void Shortlists::update(const Topology& topology) { fill_sets(topology, branches_in_order(topology), sets_); }
 
-std::vector<Candidate> Shortlists::draw(Chain& chain, int end) {
+std::vector<Listed> Shortlists::draw(Chain& chain, int end, double rise) {
     const Topology& topology = chain.topology();
     const Sets& subtree = sets_[topology.across[end]];
     const int a = topology.across[topology.next(end)], b = topology.across[topology.previous(end)];
@@ -51,11 +61,11 @@ std::vector<Candidate> Shortlists::draw(Chain& chain, int end) {
     for (std::size_t s = 0; s < rates_.size(); ++s)
         changes += rates_[s] * chain.trees[s].topology().length[end];
     const double unit = std::sqrt(changes) / chain.power;
-    const double mean_rise = unit * (draw_uniform(chain.random) < kLongLists ? kLongRise : kShortRise);
+    const double mean_rise = unit * rise;
     const int own_cost = added_changes(sets_[a], sets_[b], subtree, weights_);
     const double level = own_cost + mean_rise * draw_exponential(chain.random);
 
-    std::vector<Candidate> list{{a, own_cost / mean_rise}};
+    std::vector<Listed> list{{a, own_cost / mean_rise}};
     std::vector<std::pair<int, const Sets*>> entries{{a, &sets_[b]}, {b, &sets_[a]}};
     while (!entries.empty()) {
         const auto [entry, behind] = entries.back();

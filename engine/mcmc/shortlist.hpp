@@ -11,7 +11,7 @@
 
 namespace esr::inline mcmc {
 
-struct Candidate {
+struct Listed {
     int end;  ///< Of a branch of the pruned tree.
     /// The logarithm of the chance of the level from this place, up to a constant.
     double log_chance;
@@ -26,8 +26,8 @@ public:
     void update(const Topology& topology);
 
     /// For the subtree across from `end`, before it is pruned. Its present place is first, as the end that
-    /// `IncrementalLikelihood::prune` returns.
-    std::vector<Candidate> draw(Chain& chain, int end);
+    /// `IncrementalLikelihood::prune` returns. `rise` is as `kShortRise`.
+    std::vector<Listed> draw(Chain& chain, int end, double rise);
 
 private:
     std::vector<Sets> sets_;    ///< By end.

@@ -24,11 +24,20 @@ inline constexpr int kMostPlaces = 200;
 /// The share of the subtrees that one generation offers another place.
 inline constexpr double kRegraftShare = 0.6;
 
+/// With up to so many sequences, a share of the generations also regrafts the branches of this length or more
+/// with the rates summed over. With more, the other sequences settle each column's rate.
+inline constexpr int kFewSequences = 30;
+inline constexpr double kSummedShare = 0.125;
+inline constexpr double kLongBranch = 1;
+
 /// The length of a Hamiltonian path, in standard deviations. A quarter of a period, 1.57, gives independent
 /// draws of a normal.
 inline constexpr double kPathLength = 1.4;
 inline constexpr int kMostLeaps = 24;
 inline constexpr double kWantedAcceptance = 0.8;
+
+/// Where the models have no value to sample, only this share of the generations scales the whole tree.
+inline constexpr double kLoneScaleShare = 0.25;
 
 /// With so many classes, the values move given each column's class.
 inline constexpr int kManyClasses = 8;

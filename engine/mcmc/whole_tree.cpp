@@ -12,21 +12,6 @@ namespace {
 
 bool has_many_classes(const Model& model) { return std::ssize(model.classes) >= kManyClasses; }
 
-/// The drawn columns, each with the other components of its class.
-SitePatterns with_classes(SitePatterns drawn, const Partition& partition) {
-    const std::vector<Component>& components = drawn.mixture.components;
-    for (Column& column : drawn.patterns) {
-        const Component& own = components[column.components.terms.front().component];
-        const bool all = !has_many_classes(partition.models[partition.blocks[own.block].model]);
-        column.components.terms.clear();
-        for (const Component& other : components) {
-            if (other.block == own.block && (all || other.system == own.system))
-                column.components.terms.push_back({other.index, 1});
-        }
-    }
-    return drawn;
-}
-
 /// Adds the terms of the patterns just evaluated, and returns their shares as `Scope::posteriors` takes them.
 std::vector<double> add_terms(const Likelihood& likelihood, const Mixture& mixture,
                               std::span<const double> counts, double power, Evaluation& result) {
@@ -53,6 +38,20 @@ std::vector<double> add_terms(const Likelihood& likelihood, const Mixture& mixtu
 }
 
 }  // namespace
+
+SitePatterns with_classes(SitePatterns drawn, const Partition& partition) {
+    const std::vector<Component>& components = drawn.mixture.components;
+    for (Column& column : drawn.patterns) {
+        const Component& own = components[column.components.terms.front().component];
+        const bool all = !has_many_classes(partition.models[partition.blocks[own.block].model]);
+        column.components.terms.clear();
+        for (const Component& other : components) {
+            if (other.block == own.block && (all || other.system == own.system))
+                column.components.terms.push_back({other.index, 1});
+        }
+    }
+    return drawn;
+}
 
 WholeTree::WholeTree(const Chain& chain, bool given_classes) : chain_(chain) {
     if (given_classes && std::ranges::any_of(chain.partition.models, has_many_classes)) {

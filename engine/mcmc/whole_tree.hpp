@@ -51,6 +51,9 @@ private:
     std::vector<Tile> tiles_;
 };
 
+/// The drawn columns, each with all its components again; under many classes, with those of its own class.
+SitePatterns with_classes(SitePatterns drawn, const Partition& partition);
+
 /// Gibbs sampling of each column's component. `whole` must be of all components, at the chain's position.
 void draw_components(Chain& chain, const Evaluation& whole);
 void draw_components(Chain& chain);

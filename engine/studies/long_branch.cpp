@@ -13,7 +13,6 @@ namespace esr::inline studies {
 namespace {
 
 /// In generations. The fitted lengths are a few draws away from typical ones.
-constexpr int kWarmBurnIn = 5;
 
 struct Family {
     LongBranchTree truth;
@@ -53,49 +52,6 @@ Posterior posterior_of(TreeMethod method, const Alignment& alignment, const Fit&
     return make_posterior({alignment, model, {}, prior});
 }
 
-Sample sample_at(const Tree& fitted) {
-    Sample sample{.tree = to_tree(to_topology(fitted))};
-    for (double& length : sample.tree.length) length = std::min(length, kLongestTrueLength);
-    return sample;
-}
-
-/// Half of the runs start from the fitted tree. The sampler's own starts are parsimony trees, which all join
-/// the long branches, so runs that never leave those would seem to agree.
-std::vector<std::vector<Sample>> samples_from_both_starts(const Posterior& posterior, ChainSettings settings,
-                                                          int count, const Tree& fitted) {
-    const int others = settings.runs / 2;
-    settings.runs -= others;
-    std::vector<std::vector<Sample>> samples = draw_samples(inline_executor(), posterior, settings, count);
-    if (others == 0) return samples;
-    settings.runs = others;
-    ++settings.seed;
-    const Sample first = sample_at(fitted);
-    std::ranges::move(draw_samples(inline_executor(), posterior, settings, count, &first),
-                      std::back_inserter(samples));
-    return samples;
-}
-
-/// As `draw_samples`, with a short burn-in in place of the tuning. Only the move of the model's values
-/// and of the tree's scale is tuned. Here the values are held, and the other moves draw every length, so
-/// little is lost, and a move that is not tuned is still valid.
-std::vector<std::vector<Sample>> warm_samples(const Posterior& posterior, ChainSettings settings, int count,
-                                              const Tree& start) {
-    const Sampler sampler(inline_executor(), posterior, settings);
-    const Sample first = sample_at(start);
-    Round round = sampler.start_from(first);
-    std::vector<std::vector<Sample>> samples(settings.runs);
-    for (int done = 0; done < kWarmBurnIn + count; done += kSamplesPerRound) {
-        round = sampler.advance((kTuningGenerations + done) / kSamplesPerRound + 1, round.states);
-        for (int run = 0; run < settings.runs; ++run)
-            std::ranges::move(round.samples[run], std::back_inserter(samples[run]));
-    }
-    for (std::vector<Sample>& run : samples) {
-        run.erase(run.begin(), run.begin() + kWarmBurnIn);
-        run.resize(count);
-    }
-    return samples;
-}
-
 TreeScore score_consensus(const LongBranchTree& truth, const SampledTrees& trees) {
     const std::vector<SplitSummary> splits = trees.splits();
     // Rarely, no split of any tree fits a polytomy of the consensus. It is then resolved arbitrarily.
@@ -131,12 +87,9 @@ ReplicateScores score_replicate(const std::size_t& task, const LongBranchStudy& 
             return score_consensus(family.truth, trees);
         }
         const Posterior posterior = posterior_of(method, alignment, fitted, cell.exponential_rate);
-        const ChainSettings chains{.seed = seed, .runs = inference.runs, .sample_every = 1};
-        // With one rate the posterior may lie far from the fitted tree, and the tuning is cheap.
-        const bool warm = inference.warm_start && method != TreeMethod::one_rate;
-        const auto draw = warm ? warm_samples : samples_from_both_starts;
+        const ChainSettings chains{.seed = seed, .runs = inference.runs};
         return score_consensus(family.truth,
-                               SampledTrees(draw(posterior, chains, inference.samples, fitted.tree)));
+                               SampledTrees(draw_samples(executor, posterior, chains, inference.samples)));
     });
 }
 

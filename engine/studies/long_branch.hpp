@@ -50,8 +50,6 @@ struct TreeInference {
     int bootstraps = 10;
     int runs = 2;
     int samples = 100;  ///< In each run, one a generation.
-    /// The chains with the fitted rates start from the fitted tree, and need no tuning: see `warm_samples`.
-    bool warm_start = false;
 };
 
 struct LongBranchStudy {

@@ -11,7 +11,7 @@ import harness
 from browsers import SCRIPT
 
 SMALL = ["--data", "mtmam", "--long-branches", 2, "--ratios", "70,1", "--length", 400, "--refit", "JTT+G2",
-         "-b", 3, "--samples", 10, "--seed", 3, "--starts", 1, "--warm-start"]
+         "-b", 3, "--samples", 10, "--seed", 3, "--starts", 1]
 METHODS = ["ml", "bootstrap", "bayes-one-rate", "bayes-uniform", "bayes-exponential"]
 APART = "((A:{0},B:0.05):{1},(C:{0},D:0.05):{1});"
 

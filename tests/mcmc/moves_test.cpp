@@ -93,6 +93,11 @@ TEST_P(SlowMove, InterchangesKeepThePriorAndThePosterior) { expect_valid(blank, 
 TEST_P(SlowMove, RegraftsKeepThePriorAndThePosterior) { expect_valid(blank, regraft_all, 800); }
 TEST_P(SlowMove, ValuesKeepThePriorAndThePosterior) { expect_valid(blank, draw_values, 800); }
 
+TEST(SlowMoves, RegraftsOfLongBranchesKeepThePriorAndThePosterior) {
+    expect_valid(test::blank_posterior(6, 12, parse_model("LG+G2"), {Kind::exponential, 0.8}),
+                 regraft_long_branches, 800);
+}
+
 TEST(SlowMoves, EveryKindOfValueKeepsItsPrior) {
     for (const char* model : {"LG+FO+I+R3", "GTR20+FO", "LG4X", "MIX{LG,WAG}", "LG+C10+F+G2"}) {
         SCOPED_TRACE(model);
@@ -181,8 +186,8 @@ TEST(Moves, CachedLikelihoodsEqualFreshOnesAfterAcceptedAndRejectedMoves) {
                     random);
         chain.tallies = all;
         for (int round = 0; round < 4; ++round) {
-            for (const Step& step :
-                 {Step(draw_lengths), Step(draw_values), Step(move_matrices), Step(interchange)}) {
+            for (const Step& step : {Step(draw_lengths), Step(draw_values), Step(move_matrices),
+                                     Step(regraft_long_branches), Step(interchange)}) {
                 step(chain);
                 expect_fresh(chain);
             }

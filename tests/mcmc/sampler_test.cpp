@@ -120,9 +120,9 @@ TEST(SlowSampler, HeatedChainsLeaveTheColdOneAlone) {
     const Alignment alignment{{"a", "b", "c", "d"}, {"AKDLWSCGGH", "AKELFTCGGH", "GRDLWTCGGH", "SKEIYNCGGH"}};
     const Posterior posterior =
         make_posterior({alignment, parse_model("LG+I+G2"), {}, {Kind::exponential, 2}});
-    const Runs plain = draw_samples(inline_executor(), posterior, {.runs = 1, .sample_every = 1}, 6000);
-    const Runs coupled = draw_samples(inline_executor(), posterior,
-                                      {.runs = 1, .chains = 2, .heat = 0.3, .sample_every = 1}, 6000);
+    const Runs plain = draw_samples(inline_executor(), posterior, {.runs = 1}, 6000);
+    const Runs coupled =
+        draw_samples(inline_executor(), posterior, {.runs = 1, .chains = 2, .heat = 0.3}, 6000);
     using Quantity = std::function<double(const Sample&)>;
     for (const Quantity& quantity : {Quantity(&Sample::log_likelihood), Quantity(length_of),
                                      Quantity([](const Sample& s) { return s.values[1]; })}) {
@@ -149,9 +149,8 @@ TEST(SlowSampler, RanksOfTheTruthAreUniform) {
         const Posterior posterior = test::with_data_from(blank, position, random);
         Sample truth = to_sample(posterior, position, 0);
         truth.log_likelihood = test::fresh_log_likelihood(posterior, truth);
-        const Runs runs =
-            draw_samples(inline_executor(), posterior, {.seed = random(), .runs = 1, .sample_every = 1},
-                         (kBins - 1) * kThinning);
+        const Runs runs = draw_samples(inline_executor(), posterior, {.seed = random(), .runs = 1},
+                                       (kBins - 1) * kThinning);
         for (std::size_t q = 0; q < counts.size(); ++q) {
             int rank = 0;
             for (std::size_t s = 0; s < runs[0].size(); s += kThinning)
@@ -194,7 +193,7 @@ TEST(Sampler, SamplesHoldAllThatGivesTheirLikelihood) {
 TEST(Sampler, DependsOnlyOnTheSeed) {
     const Posterior posterior = small_posterior(Linkage::scaled);
     const auto last_states = [&](Executor& executor, std::uint64_t seed) {
-        const ChainSettings settings{.seed = seed, .chains = 2, .sample_every = 1};
+        const ChainSettings settings{.seed = seed, .chains = 2};
         // A sampler of its own for each round, as after a restart.
         Round round = Sampler(executor, posterior, settings).start();
         for (const int number : {1, 2})
@@ -205,6 +204,28 @@ TEST(Sampler, DependsOnlyOnTheSeed) {
     EXPECT_EQ(last_states(*thread_executor(3), 1), states);
     EXPECT_NE(last_states(inline_executor(), 2), states);
     EXPECT_NE(states[0], states[2]);
+}
+
+TEST(Sampler, DoesNotStartEveryRunWithTheLongBranchesJoined) {
+    const Tree truth{{2, 2, 5, 5, 5, kNone},
+                     {2, 0.02, 0.06, 2, 0.02, 0},
+                     {"a", "b", "", "c", "d", ""},
+                     {0, 1, kNone, 2, 3, kNone}};
+    Random random = random_stream(1);
+    const Partition model = parse_model("LG");
+    const Posterior posterior =
+        make_posterior({tip_alignment(truth, evolve(truth, model, 3000, random)), model});
+    const Round start = Sampler(inline_executor(), posterior, {}).start();
+    EXPECT_NE(topology_key(to_topology(start.samples[0][0].tree)), topology_key(to_topology(truth)));
+    EXPECT_EQ(topology_key(to_topology(start.samples[1][0].tree)), topology_key(to_topology(truth)));
+}
+
+TEST(Sampler, RefusesDataThatTheModelCannotGive) {
+    Model model = parse_model("Poisson+G2");
+    for (int other = 1; other < kStates; ++other)
+        model.classes[0].exchangeabilities[pair_index(0, other)] = 0;
+    const Posterior posterior = make_posterior({{{"a", "b", "c", "d"}, {"AK", "AK", "GK", "GR"}}, model});
+    EXPECT_THROW((void)Sampler(*thread_executor(2), posterior, {}).start(), InputError);
 }
 
 TEST(Sampler, HoldsAGivenTopology) {

@@ -13,6 +13,7 @@
 #include "io/store/summary_layout.hpp"
 #include "io/store/weights_layout.hpp"
 #include "io/tables/words.hpp"
+#include "workflows/posterior_input.hpp"
 #include "workflows/resources.hpp"
 #include "workflows/resume.hpp"
 
@@ -21,20 +22,6 @@ namespace {
 
 /// The master has every cell's weighted prediction as a row of the store, as a result, and in its queue.
 constexpr double kMasterBytesPerCell = 800;
-
-void require_same_alignment(const std::string& path, const Alignment& sampled, const Alignment& asked) {
-    const auto is_blank = [](const std::string& row) {
-        return row.find_first_not_of('-') == std::string::npos;
-    };
-    if (std::ranges::all_of(sampled.rows, is_blank))
-        throw InputError(path + ": these samples are from the prior, and saw no data");
-    std::string difference = alignment_difference(sampled, asked);
-    if (difference.empty() && (sampled.alphabet != asked.alphabet || sampled.is_3di != asked.is_3di ||
-                               sampled.mates != asked.mates))
-        difference = "other columns hold 3Di states, or are paired with them";
-    if (!difference.empty())
-        throw InputError(fmt::format("{}: these samples are of another alignment: {}", path, difference));
-}
 
 void require_memory(const Executor& executor, const std::string& path, const PosteriorSamples& sampled) {
     const MemoryNeed need = posterior_memory(sampled);
@@ -119,8 +106,7 @@ std::vector<PosteriorPlan> read_posteriors(const Context& context, const std::ve
                                            const Alignment& alignment) {
     std::vector<PosteriorPlan> plans;
     for (const std::string& path : paths) {
-        StoredPosterior stored = read_posterior(path, kMostToWeigh);
-        require_same_alignment(path, stored.posterior.alignment, alignment);
+        StoredPosterior stored = read_posterior_of(context, path, alignment, kMostToWeigh);
         const auto is_same = [&](const auto& plan) { return plan.source.fingerprint == stored.fingerprint; };
         if (std::ranges::any_of(plans, is_same)) continue;
         const bool fixed_topology = stored.posterior.tree.size() > 0;
@@ -133,9 +119,6 @@ std::vector<PosteriorPlan> read_posteriors(const Context& context, const std::ve
                             path, counted(count, "sample"), kFewestToWeigh));
         }
         require_memory(context.executor, path, sampled);
-        if (!stored.converged)
-            context.note(
-                fmt::format("warning: the runs in {} never agreed, so its predictions may flatter", path));
         const SampledModel source{stored.fingerprint, sampled.runs, static_cast<int>(count), stored.converged,
                                   fixed_topology};
         plans.push_back({std::move(sampled), source});
