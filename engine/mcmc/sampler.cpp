@@ -67,7 +67,7 @@ Saved unpack(Saved blank, const ChainState& state) {
 /// run therefore climbs by likelihood first.
 Topology starting_topology(const Posterior& posterior, int run, Random& random) {
     if (posterior.tree.size() > 0) return to_topology(posterior.tree);
-    const Topology tree = parsimony_start(posterior.alignment, random);
+    Topology tree = parsimony_start(posterior.alignment, random);
     if (run % 2 == 0) return tree;
     const Partition linked = with_linkage(posterior.partition, Linkage::equal, posterior.alignment);
     const Tree rough = climbed(likely_patterns(posterior.alignment, linked, to_tree(tree), kRough), tree);
