@@ -134,6 +134,8 @@ Parameters::Parameters(const Posterior& posterior) : start_(posterior.partition)
 }
 
 void Parameters::add(Kind kind, int model, std::vector<double> weights) {
+    // One share alone is always 1.
+    if (kind < Kind::alpha && weights.size() == 1) return;
     size_ += groups_.emplace_back(ValueGroup{kind, model, size_, std::move(weights)}).size();
 }
 

@@ -24,8 +24,8 @@ struct Place {
     int end = kNone;
     /// The chance of the branch by the rough likelihood, and given the shortlist.
     double log_weight = 0;
-    std::vector<Grid>
-        rough;  ///< By set of lengths: the heated log-likelihood of each stretch, from `end` on.
+    /// By set of lengths: the heated log-likelihood of each stretch, from `end` on.
+    std::vector<Grid> rough;
 };
 
 Place place_at(Chain& chain, int end, const Listed& candidate) {

@@ -75,7 +75,8 @@ std::vector<Quantity> RunHistory::quantities(int first) const {
     for (std::size_t k = 0; k < columns_.size(); ++k) {
         if (!columns_[k].is_matrix) {
             const auto [least, most] = std::ranges::minmax(pooled(traces_[k]));
-            if (!(most - least < kRounding)) all.push_back({columns_[k].name, traces_[k]});
+            // Any other quantity that has never moved must fail the tests.
+            if (k > 0 || !(most - least < kRounding)) all.push_back({columns_[k].name, traces_[k]});
             continue;
         }
         for (std::size_t matrix = 0; matrix < matrices_.size(); ++matrix) {

@@ -94,10 +94,11 @@ Evaluation WholeTree::at(std::span<const double> values, std::span<const double>
         likelihood.differentiate(sums, {.columns = tile.counts, .posteriors = shares});
         by_scale[tile.set] += std::inner_product(lengths.begin(), lengths.end(), sums.lengths.begin(), 0.0);
         // The weights are not heated, and all the sums are multiplied by the power below.
-        for (std::size_t p = 0, k = 0; p < tile.counts.size(); ++p) {
-            for (const Component& component : mixture.components)
-                sums.mixture.weights[component.index] +=
-                    tile.counts[p] * shares[k++] / (component.weight * chain_.power);
+        const std::size_t count = mixture.components.size();
+        for (std::size_t k = 0; k < shares.size(); ++k) {
+            if (!(shares[k] > 0)) continue;
+            sums.mixture.weights[k % count] +=
+                tile.counts[k / count] * shares[k] / (mixture.components[k % count].weight * chain_.power);
         }
     }
     if (!with_gradient) return result;

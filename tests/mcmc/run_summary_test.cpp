@@ -62,6 +62,11 @@ TEST(StoppingRule, FailsRunsThatAgreeOnTooFewEffectiveSamples) {
     EXPECT_FALSE(summary.converged);
 }
 
+TEST(StoppingRule, FailsAParameterThatHasNeverMoved) {
+    EXPECT_FALSE(summary_of([](int, int, Sample& sample) { sample.values[0] = 1; }).converged);
+    EXPECT_TRUE(summary_of([](int, int, Sample& sample) { sample.log_likelihood = 0; }).converged);
+}
+
 TEST(StoppingRule, IgnoresTheBurnInAndAMatrixThatIsNotInDoubt) {
     const auto change = [](int run, int number, Sample& sample) {
         if (number < 500) sample.log_likelihood -= 10 + run;
