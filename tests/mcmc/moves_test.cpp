@@ -98,6 +98,13 @@ TEST(SlowMoves, RegraftsOfLongBranchesKeepThePriorAndThePosterior) {
                  regraft_long_branches, 800);
 }
 
+/// Eigenvalues that differ much, on long branches, make the rough likelihood poor, so the exact test must
+/// work.
+TEST(SlowMoves, RegraftsKeepThePosteriorWhereTheRoughLikelihoodErrs) {
+    expect_no_drift(test::blank_posterior(5, 100, parse_model("mtMAM"), {Kind::exponential, 0.3}),
+                    regraft_all, true, 1000);
+}
+
 TEST(SlowMoves, EveryKindOfValueKeepsItsPrior) {
     for (const char* model : {"LG+FO+I+R3", "GTR20+FO", "LG4X", "MIX{LG,WAG}", "LG+C10+F+G2"}) {
         SCOPED_TRACE(model);
