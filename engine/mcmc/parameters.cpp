@@ -202,8 +202,9 @@ double Parameters::log_prior(std::span<const double> values) const {
     for (const ValueGroup& group : groups_) {
         if (group.kind == Kind::alpha) sum -= values[group.first];
         if (group.kind == Kind::matrix) sum -= std::log(matrices_.size());
-        // The flat density on K shares is (K - 1)!.
-        for (int k = 2; k < group.size(); ++k) sum += std::log(k);
+        // The flat density on K shares is (K - 1)!. As in MrBayes, this is that of all the values but the
+        // last.
+        for (int k = 1; k < group.size(); ++k) sum += std::log(k * group.weights[k - 1]);
     }
     return sum;
 }
