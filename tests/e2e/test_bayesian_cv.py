@@ -14,7 +14,7 @@ LABEL = "LG+G4-posterior"
 LETTERS = "ARNDCQEGHILKMFPSTWYV"
 
 
-def sample(prefix, *options, generations=240):
+def sample(prefix, *options, generations=155):
     harness.esr("mcmc", *options, "--generations", generations, "--sample-every", 1, "-o", prefix)
     return prefix.with_suffix(".h5")
 

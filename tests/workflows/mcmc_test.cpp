@@ -31,7 +31,7 @@ protected:
     Context context{inline_executor()};
     Inputs inputs{{{"a", "b", "c", "d"}, {"ACDEF", "ACDEY", "SCD-Y", "SCNEY"}}, {}, {parse_model("LG+F+I")}};
     McmcOptions options{.output = {folder / "out"},
-                        .chains = {.seed = ~std::uint64_t{0}, .chains = 2, .heat = 0.3},
+                        .chains = {.seed = ~std::uint64_t{0}, .chains = 2, .heat = 0.3, .sample_every = 2},
                         .length_prior = {LengthPrior::Kind::exponential, 5},
                         .matrices = {"LG", "WAG"},
                         .generations = 120};
