@@ -53,4 +53,10 @@ int free_parameter_count(const Partition& partition) {
     return count;
 }
 
+void hold_values(Model& model) {
+    model.frequency_mode = FrequencyMode::fixed;
+    model.estimate_exchangeabilities = model.estimate_class_weights = false;
+    model.site_rates.estimate_shape = model.site_rates.estimate_invariable = false;
+}
+
 }  // namespace esr::inline models

@@ -74,4 +74,7 @@ struct Model {
 /// The model's share of k in AIC and BIC. Counted frequencies are included.
 int free_parameter_count(const Model& model);
 
+/// Makes every value of the model fixed.
+void hold_values(Model& model);
+
 }  // namespace esr::inline models

@@ -8,7 +8,6 @@
 #include "engine/core/error.hpp"
 #include "engine/core/parts.hpp"
 #include "engine/reconstruct/counterparts.hpp"
-#include "io/formats/model/imported_fit.hpp"
 #include "io/formats/variation_files.hpp"
 #include "models/vectors.hpp"
 #include "workflows/fit.hpp"

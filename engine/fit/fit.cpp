@@ -211,11 +211,7 @@ Landscape fit_until(double least_gain, std::optional<Depth> depth, Executor& exe
     if (surface.approximate && !state.approximated_at.empty()) surface.approximate(state.approximated_at);
     Search& search = state.search;
     surface.information = std::move(state.information);
-    if (!std::isfinite(search.point.value)) {
-        throw InputError(
-            "the model " + problem.partition.name +
-            " gives the alignment probability 0: its rates do not connect the residues of some column");
-    }
+    require_possible(problem.partition, search.point.value);
     const auto save = [&](const Search& now, double gain) {
         if (!checkpoint.save) return;
         const Vector approximated_at = surface.approximate ? surface.approximate(now.point.x).x : Vector();
@@ -314,6 +310,13 @@ Fit fit_quickly(Executor& executor, const Problem& problem) {
 Landscape survey(Executor& executor, const Problem& problem) {
     const double slack = has_many_profiles(problem.partition) ? 100 : 1;
     return fit_until(slack * final_gain(problem), Depth::contenders, executor, problem, {});
+}
+
+void require_possible(const Partition& partition, double log_likelihood) {
+    if (std::isfinite(log_likelihood)) return;
+    throw InputError(
+        "the model " + partition.name +
+        " gives the alignment probability 0: its rates do not connect the residues of some column");
 }
 
 double aic(const Fit& fitted) { return 2 * (fitted.free_parameters - fitted.log_likelihood); }

@@ -55,6 +55,9 @@ Fit fit_roughly(Executor& executor, const Problem& problem);
 /// roughly. That is enough for predictions.
 Fit fit_quickly(Executor& executor, const Problem& problem);
 
+/// Throws `InputError` unless the log-likelihood is finite.
+void require_possible(const Partition& partition, double log_likelihood);
+
 double aic(const Fit& fitted);
 double bic(const Fit& fitted, int columns);
 

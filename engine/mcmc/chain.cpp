@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/core/error.hpp"
+#include "engine/fit/fit.hpp"
 #include "engine/mcmc/priors.hpp"
 #include "engine/mcmc/whole_tree.hpp"
 #include "engine/numeric/variates.hpp"
@@ -41,11 +41,7 @@ Chain::Chain(const Posterior& target, std::vector<SitePatterns> patterns, const 
     for (std::size_t s = 0; s < data.size(); ++s) trees.emplace_back(drawn[s], start.trees[s], 0, INFINITY);
     restart(start);
     const Evaluation whole = WholeTree(*this, false).at(values);
-    if (!std::isfinite(whole.log_likelihood)) {
-        throw InputError(
-            "the model " + partition.name +
-            " gives the alignment probability 0: its rates do not connect the residues of some column");
-    }
+    require_possible(partition, whole.log_likelihood);
     draw_components(*this, whole);
 }
 

@@ -7,7 +7,6 @@
 #include "engine/mcmc/moves.hpp"
 #include "engine/mcmc/priors.hpp"
 #include "engine/mcmc/tuning.hpp"
-
 #include "engine/numeric/variates.hpp"
 #include "engine/search/climb.hpp"
 #include "engine/search/starts.hpp"
@@ -151,7 +150,7 @@ Task<Leg, LegResult> prepare_legs(const Posterior& posterior, const ChainSetting
 const TaskKind kLegs("generations of a chain", prepare_legs);
 
 /// Neighbours in temperature try in turn, the even pairs in one round and the odd in the next, which carries
-/// a position through the temperatures sooner than random pairs do (Okabe et al. 2001).
+/// a position through the temperatures sooner than random pairs do.
 void swap_chains(std::span<ChainState> states, const Saved& blank, const ChainSettings& settings, int round,
                  Random random) {
     for (int k = settings.chains == 2 ? 0 : round % 2; k + 1 < settings.chains; k += 2) {

@@ -32,15 +32,8 @@ Family draw_family(const LongBranchStudy& study, const LongBranchCell& cell, Ran
     return {truth, tip_alignment(tree, history)};
 }
 
-Model with_values_held(Model model) {
-    model.frequency_mode = FrequencyMode::fixed;
-    model.estimate_exchangeabilities = model.estimate_class_weights = false;
-    model.site_rates.estimate_shape = model.site_rates.estimate_invariable = false;
-    return model;
-}
-
 Posterior posterior_of(TreeMethod method, const Alignment& alignment, const Fit& fitted, double rate) {
-    Model model = with_values_held(fitted.model());
+    Model model = fitted.model();
     if (method == TreeMethod::one_rate) {
         model.site_rates = {};
         model.classes_tied_to_rates = false;
@@ -74,15 +67,15 @@ ReplicateScores score_replicate(const std::size_t& task, const LongBranchStudy& 
     const SearchSettings settings{seeds.front(), inference.starts};
     TaskRecord<ScoredTree> searches(search_tasks(settings));
     const Tree best = search_tree(executor, alignment, inference.model, settings, searches);
-    const Fit fitted = fit_roughly(executor, {alignment, best, inference.model});
+    Fit fitted = fit_roughly(executor, {alignment, best, inference.model});
+    hold_values(fitted.partition.model());
     return vector_of(inference.methods, [&](TreeMethod method) {
         const std::uint64_t seed = seeds[static_cast<std::size_t>(method)];
         if (method == TreeMethod::ml) return score_tree(family.truth, best, {});
         if (method == TreeMethod::bootstrap) {
             TaskRecord<ScoredTree> record(inference.bootstraps);
             SampledTrees trees(1);
-            for (const Tree& tree :
-                 bootstrap_trees(executor, alignment, with_values_held(fitted.model()), seed, record))
+            for (const Tree& tree : bootstrap_trees(executor, alignment, fitted.model(), seed, record))
                 trees.add(0, tree);
             return score_consensus(family.truth, trees);
         }

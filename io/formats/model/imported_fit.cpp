@@ -228,12 +228,6 @@ void free_listed_values(const Source& source, std::string_view text, Model& mode
     }
 }
 
-void hold_values(Model& model) {
-    model.frequency_mode = FrequencyMode::fixed;
-    model.estimate_exchangeabilities = model.estimate_class_weights = false;
-    model.site_rates.estimate_shape = model.site_rates.estimate_invariable = false;
-}
-
 std::optional<ImportedFit> import_fit(const Source& source, const ModelContext& context, bool hold) {
     if (detect_format(source.text) == Format::iqtree_report) {
         ImportedFit fit = import_report(source, context);

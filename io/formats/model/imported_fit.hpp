@@ -20,9 +20,6 @@ std::optional<ImportedFit> import_fit(const Source& source, const ModelContext& 
 /// Programs write what they estimated as values in braces. This makes those of `text` free again.
 void free_listed_values(const Source& source, std::string_view text, Model& model);
 
-/// Makes every value of the model fixed.
-void hold_values(Model& model);
-
 /// Whether any value of the model has yet to be estimated. Counting frequencies is no estimation.
 bool needs_estimates(const Model& model);
 
