@@ -1,5 +1,3 @@
-
-
 #include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -17,6 +15,10 @@
 #include "engine/core/error.hpp"
 #include "io/formats/shell.hpp"
 #include "mpi/launch.hpp"
+
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 namespace esr::cli {
 namespace {
@@ -104,6 +106,16 @@ private:
     std::map<std::string, double> next_;
 };
 
+/// Tasks free their workspaces and ask for them again. By default glibc hands such memory back to the system,
+/// which then has to map and clear it each time.
+void keep_freed_memory() {
+#ifdef __GLIBC__
+    constexpr int kMegabyte = 1 << 20;
+    mallopt(M_MMAP_THRESHOLD, 32 * kMegabyte);
+    mallopt(M_TRIM_THRESHOLD, 32 * kMegabyte);
+#endif
+}
+
 /// Runs one command line, on rank 0 alone. Prints any error, and returns the exit status.
 int run(const std::vector<std::string>& words, Executor& executor) {
     std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size then fails a write, as a full disk does.
@@ -138,6 +150,7 @@ int run(const std::vector<std::string>& words, Executor& executor) {
 }  // namespace esr::cli
 
 int main(int argc, char** argv) {
+    esr::cli::keep_freed_memory();
     return esr::mpi::launch([&](esr::Executor& executor) {
         return esr::cli::run({argv + 1, argv + argc}, executor);
     });
