@@ -9,6 +9,7 @@
 #include "engine/fit/unlinked.hpp"
 #include "engine/likelihood/site_patterns.hpp"
 #include "engine/search/fast_bootstrap.hpp"
+#include "engine/search/starts.hpp"
 #include "io/store/checkpoint.hpp"
 #include "io/store/fit_layout.hpp"
 #include "workflows/parts/partitions.hpp"
@@ -21,6 +22,8 @@ namespace {
 constexpr int kMostSearchStarts = 1000;
 /// Marks a store as one of these, and says which search it holds.
 constexpr const char* kMark = "/scratch_search";
+
+bool is_large(const Alignment& alignment) { return alignment.sequences() > kMostJoined; }
 
 bool is_scratch_search(const std::string& path) {
     try {
@@ -97,12 +100,13 @@ void check_search(const SearchSettings& settings) {
 }
 
 FamilySearch::FamilySearch(const Context& context, StoreWriter* store, SearchSettings settings)
-    : context_(context), store_(store), settings_(settings) {
+    : context_(context), store_(store), settings_(settings), fits_(context, store) {
     check_search(settings_);
 }
 
 void FamilySearch::require_memory(const Problem& problem) const {
-    const double each = search_bytes(problem.alignment, problem.partition);
+    const double each =
+        std::max(starting_tree_bytes(problem.alignment), search_bytes(problem.alignment, problem.partition));
     for (const Host& host : context_.executor.hosts()) {
         if (host.memory_bytes == 0 || each * host.threads <= host.memory_bytes) continue;
         throw InputError(fmt::format(
@@ -112,10 +116,34 @@ void FamilySearch::require_memory(const Problem& problem) const {
     }
 }
 
+Tree FamilySearch::kept_tree(const std::string& study, const std::string& settings,
+                             const Alignment& alignment, const std::function<Tree()>& build) {
+    if (!is_large(alignment)) return build();
+    const RowFormat format = tree_format(alignment.sequences());
+    TaskRecord record =
+        stored_record(context_, store_, format, format.layout(study, settings, 1), {study, 1});
+    return record.get(0, [&] { return ScoredTree{NAN, build()}; }).tree;
+}
+
+Tree FamilySearch::start(const Alignment& alignment) {
+    const std::lock_guard lock(start_mutex_);
+    if (start_.size() > 0) return start_;
+    return start_ = kept_tree("starting_tree", "parsimony", alignment, [&] {
+               if (is_large(alignment))
+                   context_.note(
+                       fmt::format("building a starting tree of {} sequences", alignment.sequences()));
+               Progress progress(context_, "building a starting tree");
+               return to_tree(starting_tree(alignment, [&](int sequences) {
+                   progress.status(fmt::format("{} of {} sequences", sequences, alignment.sequences()));
+               }));
+           });
+}
+
 std::vector<ScreenedModel> FamilySearch::screen(Problem problem) {
     if (problem.tree.size() == 0) {
         require_memory(problem);
-        problem.tree = quick_tree(context_.executor, problem.alignment, problem.partition);
+        problem.tree = quick_tree(context_.executor, problem.alignment, problem.partition,
+                                  [&] { return start(problem.alignment); });
     }
     if (!problem.partition.has_parts()) return screen_part(problem, "");
     std::vector<ScreenedModel> all;
@@ -166,7 +194,9 @@ Tree FamilySearch::find_tree(const Problem& problem) {
     TaskRecord record = stored_record(context_, store_, trees,
                                       trees.layout("search/" + label, settings, search_tasks(settings_)),
                                       {"searching under " + model.name});
-    Tree tree = with_names(search_tree(context_.executor, alignment, model, settings_, record), alignment);
+    Tree tree = with_names(
+        search_tree(context_.executor, alignment, model, settings_, record, [&] { return start(alignment); }),
+        alignment);
     if (const std::optional<Tree> kept = tree_to_keep(context_, store_, label, tree)) return *kept;
     note_unresolved(context_, tree, model.name);
 
@@ -174,14 +204,8 @@ Tree FamilySearch::find_tree(const Problem& problem) {
     const RowFormat format = support_format(tree.size());
     TaskRecord supports = stored_record(context_, store_, format,
                                         format.layout("abayes/" + label, settings, 1), {"measuring support"});
-    const std::vector<double>& values = supports.get(0, [&] {
-        return values_by_node(
-            tree, abayes_support(alignment, fit_model(context_.executor, {alignment, tree, model})));
-    });
-    const std::vector<Split> splits = node_splits(tree);
-    Splits support;
-    for (int node = 0; node < tree.size(); ++node) support[splits[node]] = values[node];
-    add_support(tree, support, false);
+    const auto measure = [&] { return abayes_support(alignment, fits_.fit({alignment, tree, model})); };
+    add_support(tree, supports.get(0, measure), false);
     return tree;
 }
 
@@ -284,8 +308,8 @@ ScratchSearch::ScratchSearch(const Context& context, const Output& output)
 Problem ScratchSearch::complete(Inputs inputs, const SearchSettings& settings) {
     check_search(settings);
     Partition& model = inputs.models.front();
-    if (path_.empty() || (inputs.tree.size() > 0 && !is_screened(model)))
-        return FamilySearch(context_, nullptr, settings).complete(std::move(inputs)).front();
+    if (path_.empty() || (inputs.tree.size() > 0 && !is_screened(model) && !is_large(inputs.alignment)))
+        return family_.emplace(context_, nullptr, settings).complete(std::move(inputs)).front();
     const Run run = run_inputs(inputs.problem());
     const auto mark = [&](const Partition& of) {
         return fmt::format("{} {} {}", input_fingerprint(input_datasets(run)), of.name,
@@ -310,10 +334,11 @@ Problem ScratchSearch::complete(Inputs inputs, const SearchSettings& settings) {
     }
     claim_store(context_, *store_, run,
                 {text_dataset(kMark, {}, {mark(model)}, "What this unfinished search depends on")});
-    return FamilySearch(context_, store_.get(), settings).complete(std::move(inputs)).front();
+    return family_.emplace(context_, store_.get(), settings).complete(std::move(inputs)).front();
 }
 
 void ScratchSearch::finish() {
+    family_.reset();
     if (!store_ && !output_.is_input(path_) && is_scratch_search(path_))
         store_ = std::make_unique<StoreWriter>(path_);
     if (store_) store_->discard();

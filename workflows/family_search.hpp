@@ -2,10 +2,13 @@
 
 // What the workflows do before a fit when they are given no tree, or no model but `auto`.
 
+#include <mutex>
+
 #include "engine/search/screen.hpp"
 #include "engine/search/support.hpp"
 #include "io/store/writer.hpp"
 #include "workflows/inputs.hpp"
+#include "workflows/kept_fits.hpp"
 
 namespace esr::workflows {
 
@@ -28,6 +31,9 @@ public:
     /// What `complete` screened, if anything.
     [[nodiscard]] const std::vector<ScreenedModel>& screened() const { return screened_; }
 
+    /// They include the fit of each tree that `complete` found.
+    KeptFits& fits() { return fits_; }
+
     std::vector<Tree> bootstrap(const Problem& problem, std::size_t replicates);
     /// `fitted` is the problem's fit.
     std::vector<Tree> fast_bootstrap(const Problem& problem, const Fit& fitted, std::size_t replicates);
@@ -38,23 +44,34 @@ private:
     /// The problem's partition with the best model for each part, or else the best `count` models.
     std::vector<Partition> choose(const Problem& problem, std::size_t count);
     Tree find_tree(const Problem& problem);
+    /// Built once for all models.
+    Tree start(const Alignment& alignment);
+    /// A large family's is kept in the store, as a study of one task. Others are soon built again.
+    Tree kept_tree(const std::string& study, const std::string& settings, const Alignment& alignment,
+                   const std::function<Tree()>& build);
     void require_memory(const Problem& problem) const;
 
     const Context& context_;
     StoreWriter* store_;
     SearchSettings settings_;
     std::vector<ScreenedModel> screened_;
+    KeptFits fits_;
+    std::mutex start_mutex_;
+    Tree start_;
 };
 
 /// Finds the tree and the model for a workflow that has no store of its own. Until that has written its
-/// files, PREFIX.search.h5 holds what is done, so that repeating it resumes. With an empty prefix nothing is
-/// kept.
+/// files, PREFIX.search.h5 holds what is done of the search and of a large family's fits, so that repeating
+/// it resumes. With an empty prefix nothing is kept.
 class ScratchSearch {
 public:
     ScratchSearch(const Context& context, const Output& output);
 
     /// As `FamilySearch::complete`. A file that a run on other inputs left is replaced.
     Problem complete(Inputs inputs, const SearchSettings& settings);
+
+    /// After `complete`.
+    KeptFits& fits() { return family_.value().fits(); }
 
     /// Deletes the file, also where an earlier run left it and this one needed no search.
     void finish();
@@ -64,6 +81,7 @@ private:
     Output output_;
     std::string path_;
     std::unique_ptr<StoreWriter> store_;
+    std::optional<FamilySearch> family_;
 };
 
 }  // namespace esr::workflows

@@ -10,12 +10,9 @@
 #include "workflows/progress.hpp"
 
 namespace esr::workflows {
-namespace {
 
-using Fitter = Fit (*)(Executor&, const Problem&, const FitCheckpoint&);
-
-Fit showing_iterations(Fitter fitter, const Context& context, const std::string& doing,
-                       const Problem& problem, const FitCheckpoint& checkpoint = {}) {
+Fit reported_fit(const Context& context, const std::string& doing, const Problem& problem,
+                 const FitCheckpoint& checkpoint, Fitter fitter) {
     Progress progress(context, doing);
     const auto save = [&](const Bytes& state, const Convergence& so_far) {
         if (checkpoint.save) checkpoint.save(state, so_far);
@@ -24,21 +21,8 @@ Fit showing_iterations(Fitter fitter, const Context& context, const std::string&
     return fitter(context.executor, problem, {checkpoint.resume, save});
 }
 
-Fit with_warning(Fitter fitter, const Context& context, const Problem& problem) {
-    Fit fitted = showing_iterations(fitter, context, "fitting", problem);
-    if (!fitted.convergence.converged) context.note("warning: the fit did not converge");
-    return fitted;
-}
-
-}  // namespace
-
-Fit reported_fit(const Context& context, const std::string& doing, const Problem& problem,
-                 const FitCheckpoint& checkpoint) {
-    return showing_iterations(fit_model, context, doing, problem, checkpoint);
-}
-
 Fit fit_with_progress(const Context& context, const Problem& problem) {
-    return with_warning(fit_model, context, problem);
+    return KeptFits(context, nullptr).reported(problem);
 }
 
 ProfilePosterior judge_ancestors(const Context& context, const Problem& rooted) {
@@ -59,7 +43,9 @@ Fit fit(const Context& context, const Inputs& inputs, const FitOptions& options)
     }
     OutputFiles files(context, output, {"fit", paths, siblings});
     ScratchSearch search(context, output);
-    Fit fitted = with_warning(fit_standalone, context, search.complete(inputs, options.search));
+    const Problem problem = search.complete(inputs, options.search);
+    // A tree that was searched for has had the stricter fit already, for its supports.
+    Fit fitted = search.fits().reported(problem, inputs.tree.size() == 0 ? fit_model : fit_standalone);
     if (!paths.empty()) files.open(paths.front()) << format_newick(fitted.tree) << '\n';
     if (paths.size() > 1) files.open(paths.back()) << format_part_trees(fitted);
     files.commit();

@@ -3,6 +3,7 @@
 #include "engine/reconstruct/profile_chain.hpp"
 #include "engine/search/search.hpp"
 #include "workflows/inputs.hpp"
+#include "workflows/kept_fits.hpp"
 
 namespace esr::workflows {
 
@@ -17,7 +18,7 @@ Fit fit(const Context& context, const Inputs& inputs, const FitOptions& options 
 
 /// `fit_model`, with its iterations reported under the heading `doing`.
 Fit reported_fit(const Context& context, const std::string& doing, const Problem& problem,
-                 const FitCheckpoint& checkpoint = {});
+                 const FitCheckpoint& checkpoint = {}, Fitter fitter = fit_model);
 
 /// What the likely mistakes of a fit's ancestors are judged by. The problem has the fit's values and its
 /// rooted tree.

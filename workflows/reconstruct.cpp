@@ -171,10 +171,10 @@ void write_variations(OutputFiles& files, const ReconstructOptions& options,
 
 /// Fits the problem's model. Where none was named it fits the mixture too, and makes the better one the
 /// problem's.
-void fit_best(const Context& context, AncestralResults& results, const std::optional<Problem>& mixture) {
-    results.fit = fit_with_progress(context, results.problem);
+void fit_best(KeptFits& fits, AncestralResults& results, const std::optional<Problem>& mixture) {
+    results.fit = fits.reported(results.problem);
     if (!mixture) return;
-    Fit other = fit_with_progress(context, *mixture);
+    Fit other = fits.reported(*mixture);
     if (aic(other) < aic(results.fit)) {
         std::swap(other, results.fit);
         results.problem = *mixture;
@@ -295,7 +295,7 @@ AncestralResults reconstruct(const Context& context, const Inputs& inputs,
     if (inputs.fit) {
         results.fit = *inputs.fit;
     } else {
-        fit_best(context, results, mixture);
+        fit_best(search.fits(), results, mixture);
     }
     const Tree tree = rooted_tree(context, results.fit.tree, root, inputs.first_model);
     const Partition model = carried_over(results.fit.partition, results.fit.tree, tree);

@@ -185,7 +185,7 @@ SearchResults search(const Context& context, Inputs inputs, const SearchOptions&
 
     FamilySearch family(context, store.get(), options.search);
     const Problem problem = family.complete(inputs).front();
-    SearchResults results{fit_with_progress(context, problem), family.screened()};
+    SearchResults results{family.fits().reported(problem), family.screened()};
     Tree& best = results.fit.tree;
     if (inputs.tree.size() > 0) {
         best = with_names(best, alignment);
@@ -213,6 +213,7 @@ SearchResults search(const Context& context, Inputs inputs, const SearchOptions&
     files.commit();
     const std::string labels = support_labels(results);
     record_support_labels(*store, labels);
+    family.fits().drop_checkpoints();
     context.note(fmt::format("wrote {}.treefile, whose inner labels are {} supports", prefix, labels));
     if (results.bootstrap) {
         context.note(

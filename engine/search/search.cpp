@@ -21,6 +21,10 @@ struct SearchTask {
     int part = 0, parts = 1;  ///< Its place among the tasks of its round.
 };
 
+Tree first_tree(const Alignment& alignment, const KeptStart& start) {
+    return start ? start() : to_tree(starting_tree(alignment));
+}
+
 ScoredTree scored(const SitePatterns& data, const Tree& tree) {
     return {exact_log_likelihood(data, tree), tree};
 }
@@ -172,7 +176,7 @@ ScoredTree best_unlinked(Executor& executor, const Problem& linked_best, const T
 std::size_t search_tasks(const SearchSettings& settings) { return kMostRounds * (settings.starts + 1) + 1; }
 
 Tree search_tree(Executor& executor, const Alignment& alignment, const Partition& partition,
-                 const SearchSettings& settings, TaskRecord<ScoredTree>& record) {
+                 const SearchSettings& settings, TaskRecord<ScoredTree>& record, const KeptStart& start) {
     if (alignment.sequences() < kFewestToSearch) return star_tree(alignment.sequences());
     const std::size_t last = search_tasks(settings) - 1;
     if (record.results.at(last)) return record[last].tree;
@@ -189,8 +193,8 @@ Tree search_tree(Executor& executor, const Alignment& alignment, const Partition
                                  [&](std::size_t task) { return record[task].log_likelihood; });
         return vector_of(tasks, [&](std::size_t task) { return record[task].tree; });
     };
-    Fit best = fit_roughly(executor,
-                           {alignment, to_tree(distance_start(alignment)), searchable(partition, alignment)});
+    Fit best =
+        fit_roughly(executor, {alignment, first_tree(alignment, start), searchable(partition, alignment)});
     // Later fits go on from these frequencies.
     for (Model& model : best.partition.models) model.start_from_counts = false;
     std::vector<Tree> given{best.tree};
@@ -216,10 +220,11 @@ Tree search_tree(Executor& executor, const Alignment& alignment, const Partition
     return record[last].tree;
 }
 
-Tree quick_tree(Executor& executor, const Alignment& alignment, const Partition& partition) {
+Tree quick_tree(Executor& executor, const Alignment& alignment, const Partition& partition,
+                const KeptStart& start) {
     if (alignment.sequences() < kFewestToSearch) return star_tree(alignment.sequences());
-    const Fit first = fit_roughly(
-        executor, {alignment, to_tree(distance_start(alignment)), searchable(partition, alignment)});
+    const Fit first =
+        fit_roughly(executor, {alignment, first_tree(alignment, start), searchable(partition, alignment)});
     return climbed(likely_patterns(alignment, first.partition, first.tree, kRough), to_topology(first.tree));
 }
 

@@ -20,15 +20,19 @@ struct ScoredTree {
     Tree tree;
 };
 
+/// Gives `starting_tree` of the alignment, for a caller that keeps it. Empty has it computed.
+using KeptStart = std::function<Tree()>;
+
 /// The tasks that a search may need. It stops when it no longer gains, and leaves the rest.
 std::size_t search_tasks(const SearchSettings& settings);
 
 /// The best tree found, unrooted, with fitted lengths and no labels. It depends on neither the executor nor
 /// what the record held at first.
 Tree search_tree(Executor& executor, const Alignment& alignment, const Partition& partition,
-                 const SearchSettings& settings, TaskRecord<ScoredTree>& record);
+                 const SearchSettings& settings, TaskRecord<ScoredTree>& record, const KeptStart& start = {});
 
-/// One climb from the distance tree: enough to compare models on.
-Tree quick_tree(Executor& executor, const Alignment& alignment, const Partition& partition);
+/// One climb from the starting tree: enough to compare models on.
+Tree quick_tree(Executor& executor, const Alignment& alignment, const Partition& partition,
+                const KeptStart& start = {});
 
 }  // namespace esr::inline search

@@ -94,32 +94,12 @@ Tree tree_of_splits(const Splits& splits, int sequences) {
     return in_postorder(nodes, below, root);
 }
 
-int robinson_foulds(const Tree& a, const Tree& b) {
-    const Splits first = split_lengths(a);
-    const Splits second = split_lengths(b);
-    std::size_t shared = 0;
-    for (const auto& entry : first) shared += second.count(entry.first);
-    return static_cast<int>(first.size() + second.size() - 2 * shared);
-}
-
 Splits split_frequencies(std::span<const Tree> trees) {
     Splits shares;
     for (const Tree& tree : trees)
         for (const auto& entry : split_lengths(tree)) ++shares[entry.first];
     for (auto& entry : shares) entry.second /= static_cast<double>(trees.size());
     return shares;
-}
-
-Tree majority_consensus(std::span<const Tree> trees) {
-    const Splits shares = split_frequencies(trees);
-    Splits kept;
-    for (const Tree& tree : trees) {
-        for (const auto& [split, length] : split_lengths(tree)) {
-            const double share = shares.at(split);
-            if (share > 0.5) kept[split] += length / (share * static_cast<double>(trees.size()));
-        }
-    }
-    return tree_of_splits(kept, count_sequences(trees.front()));
 }
 
 std::vector<double> values_by_node(const Tree& tree, const Splits& values) {

@@ -5,11 +5,12 @@
 #include <span>
 #include <vector>
 
-#include "engine/core/tree.hpp"
+#include "engine/search/shared_splits.hpp"
 
 namespace esr::inline search {
 
-/// The sequences on the side of a branch that lacks sequence 0, as bits.
+/// The sequences on the side of a branch that lacks sequence 0, as bits. Those of a whole tree take memory
+/// that is quadratic in its size, so what must serve large trees is in shared_splits.hpp.
 using Split = std::vector<std::uint64_t>;
 
 /// Splits with a number each, such as a length.
@@ -27,14 +28,8 @@ bool compatible(const Split& a, const Split& b);
 /// The tree of compatible splits, among them every tip's, with their numbers as its lengths.
 Tree tree_of_splits(const Splits& splits, int sequences);
 
-/// How many splits are in one tree and not in the other, both taken as unrooted.
-int robinson_foulds(const Tree& a, const Tree& b);
-
 /// The share of the trees that have each split.
 Splits split_frequencies(std::span<const Tree> trees);
-
-/// The splits of more than half of the trees, each at its mean length in those that have it.
-Tree majority_consensus(std::span<const Tree> trees);
 
 /// By node, the number of its branch's split, or 0. NaN at the root, and where a side has under two tips.
 std::vector<double> values_by_node(const Tree& tree, const Splits& values);

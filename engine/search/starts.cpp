@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "engine/parsimony/end_sets.hpp"
+#include "engine/parsimony/growth.hpp"
 #include "engine/tasks/stop.hpp"
 #include "models/vectors.hpp"
 
@@ -30,6 +31,7 @@ double distance(const std::vector<std::int8_t>& a, const std::vector<std::int8_t
 
 Topology parsimony_start(const Alignment& alignment, Random& random) {
     const int count = alignment.sequences();
+    if (count > kMostJoined) return grown_tree(alignment, random);
     Topology topology(count);
     std::vector<Sets> sets(topology.ends());
     for (int tip = 0; tip < count; ++tip)
@@ -121,6 +123,19 @@ Topology distance_start(const Alignment& alignment) {
         std::ranges::replace_if(
             row, [](double d) { return std::isnan(d); }, sum / std::max(known, 1.0));
     return neighbour_joining(std::move(distances));
+}
+
+Topology starting_tree(const Alignment& alignment, const std::function<void(int)>& report) {
+    if (alignment.sequences() <= kMostJoined) return distance_start(alignment);
+    Random random = random_stream(0);
+    return grown_tree(alignment, random, report);
+}
+
+double starting_tree_bytes(const Alignment& alignment) {
+    const double count = alignment.sequences(), columns = alignment.columns();
+    if (count <= kMostJoined) return count * (sizeof(double) * count + columns);
+    // Two nodes' sets for each sequence, and the states of those being added; the tree, and their scores.
+    return count * ((2 * sizeof(StateSet) + 1) * columns + 500);
 }
 
 }  // namespace esr::inline search

@@ -25,7 +25,7 @@ ScoredTree search_replicate(const std::size_t& replicate, const Alignment& align
                             const Partition& partition, const std::uint64_t& seed) {
     const Alignment sample = resample_columns(alignment, partition, seed, replicate);
     const Fit first = fit_roughly(inline_executor(),
-                                  {sample, to_tree(distance_start(sample)), searchable(partition, sample)});
+                                  {sample, to_tree(starting_tree(sample)), searchable(partition, sample)});
     const SitePatterns data = likely_patterns(sample, first.partition, first.tree, kRough);
     // Random starts, unlike the distance tree, settle ties differently in each replicate.
     Random random = random_stream(seed, kReplicateStreams + replicate);
@@ -41,16 +41,15 @@ const TaskKind kReplicates("bootstrap replicates", search_replicate);
 
 }  // namespace
 
-Splits abayes_support(const Alignment& alignment, const Fit& fitted) {
-    if (alignment.sequences() < kFewestToSearch) return {};
+std::vector<double> abayes_support(const Alignment& alignment, const Fit& fitted) {
+    if (alignment.sequences() < kFewestToSearch) return std::vector<double>(fitted.tree.size(), NAN);
     std::vector<int> ends;
     const PartPatterns parts = part_patterns(alignment, fitted, kFinest);
     const Tree tree = to_tree(parts.topologies.front(), &ends);
-    const std::vector<Split> splits = node_splits(tree);
     std::deque<Climber> climbers;
     for (std::size_t k = 0; k < parts.data.size(); ++k)
         climbers.emplace_back(parts.data[k], parts.topologies[k]).smooth(0.01);
-    Splits support;
+    std::vector<double> support(tree.size(), NAN);
     for (int node = 0; node < tree.root(); ++node) {
         if (tree.is_tip(node)) continue;
         throw_if_stopped();
@@ -61,9 +60,10 @@ Splits abayes_support(const Alignment& alignment, const Fit& fitted) {
                 gain += climber.neighbour(ends[node], second).log_likelihood - climber.log_likelihood();
             odds += std::exp(gain);
         }
-        support[splits[node]] = 1 / (1 + odds);
+        support[node] = 1 / (1 + odds);
     }
-    return support;
+    return vector_of(matching_nodes(fitted.tree, tree),
+                     [&](int node) { return node == kNone ? NAN : support[node]; });
 }
 
 std::vector<int> drawn_columns(int columns, const Partition& partition, std::uint64_t seed,
@@ -100,22 +100,20 @@ Tree with_names(Tree tree, const Alignment& alignment) {
     return tree;
 }
 
-void add_support(Tree& tree, const Splits& support, bool percent) {
-    const std::vector<double> values = values_by_node(tree, support);
+void add_support(Tree& tree, std::span<const double> support, bool percent) {
     for (int node = 0; node < tree.size(); ++node) {
-        if (std::isnan(values[node])) continue;
+        if (std::isnan(support[node])) continue;
         std::string& label = tree.label[node];
         if (!label.empty()) label += '/';
         // The decimal keeps percentages that all differ from being read as names.
-        label += percent ? fmt::format("{:.1f}", 100 * values[node]) : fmt::format("{:.3f}", values[node]);
+        label += percent ? fmt::format("{:.1f}", 100 * support[node]) : fmt::format("{:.3f}", support[node]);
     }
 }
 
 Bootstrap summarise_bootstrap(const Alignment& alignment, const std::vector<Tree>& trees, Tree& best) {
-    const Splits shares = split_frequencies(trees);
     Bootstrap result{{}, with_names(majority_consensus(trees), alignment)};
-    add_support(best, shares, true);
-    add_support(result.consensus, shares, true);
+    add_support(best, split_shares(best, trees), true);
+    add_support(result.consensus, split_shares(result.consensus, trees), true);
     for (const Tree& tree : trees) {
         result.trees.push_back(with_names(tree, alignment));
         result.mean_distance += robinson_foulds(best, tree) / static_cast<double>(trees.size());

@@ -4,8 +4,9 @@
 
 namespace esr::inline search {
 
-/// Each inner branch's share of the likelihood among its three arrangements (Anisimova et al. 2011).
-Splits abayes_support(const Alignment& alignment, const Fit& fitted);
+/// Each inner branch's share of the likelihood among its three arrangements (Anisimova et al. 2011). It
+/// is by node of the fitted tree, and NaN where there is no inner branch.
+std::vector<double> abayes_support(const Alignment& alignment, const Fit& fitted);
 
 /// Each column is drawn, with replacement, from its own block.
 std::vector<int> drawn_columns(int columns, const Partition& partition, std::uint64_t seed,
@@ -21,7 +22,8 @@ std::vector<Tree> bootstrap_trees(Executor& executor, const Alignment& alignment
 Tree with_names(Tree tree, const Alignment& alignment);
 
 /// Adds to each inner branch's label, after a slash if it has one: a probability, or a percentage.
-void add_support(Tree& tree, const Splits& support, bool percent);
+/// `support` is by node.
+void add_support(Tree& tree, std::span<const double> support, bool percent);
 
 enum class BootstrapKind : std::uint8_t { standard, fast };
 

@@ -167,7 +167,7 @@ TEST(Parts, SupportUnderFreeLengthsIsThatOfWholeFits) {
         odds += std::exp(fit_model(inline_executor(), {alignment, to_tree(topology), free}).log_likelihood -
                          best.log_likelihood);
     EXPECT_GT(odds, 1.02);
-    EXPECT_NEAR(abayes_support(alignment, best).begin()->second, 1 / odds, 0.005);
+    EXPECT_NEAR(test::inner_support(alignment, best), 1 / odds, 0.005);
 }
 
 TEST(Parts, OnlyThe3DiMatricesImplyTheirAlphabet) {

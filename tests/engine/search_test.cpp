@@ -300,7 +300,7 @@ TEST(Search, ABayesIsTheShareOfThreeFullFits) {
             sum +=
                 std::exp(fit_model(inline_executor(), {alignment, to_tree(topology), model}).log_likelihood -
                          best.log_likelihood);
-        EXPECT_NEAR(abayes_support(alignment, best).begin()->second, 1 / sum, 0.005);
+        EXPECT_NEAR(test::inner_support(alignment, best), 1 / sum, 0.005);
     }
 }
 

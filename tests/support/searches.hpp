@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "engine/core/topology.hpp"
-#include "engine/search/search.hpp"
+#include "engine/search/support.hpp"
 #include "tests/support/small_cases.hpp"
 
 namespace esr::test {
@@ -51,6 +51,13 @@ inline Fit searched(const Alignment& alignment, const Partition& model) {
     TaskRecord<ScoredTree> record(search_tasks({}));
     return fit_model(inline_executor(),
                      {alignment, search_tree(inline_executor(), alignment, model, {}, record), model});
+}
+
+/// Of the one inner branch of four sequences.
+inline double inner_support(const Alignment& alignment, const Fit& fitted) {
+    std::vector<double> values = abayes_support(alignment, fitted);
+    std::erase_if(values, [](double value) { return std::isnan(value); });
+    return values.at(0);
 }
 
 }  // namespace esr::test
