@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <queue>
@@ -23,6 +24,7 @@ constexpr double kLeastShare = 0.005;
 /// Branches that are scored together, one byte each; and as many columns as a byte can count.
 constexpr int kLanes = 64, kColumnsInByte = 255;
 using Misses = std::array<std::uint8_t, kLanes>;
+using Words = std::array<std::uint64_t, kLanes / sizeof(std::uint64_t)>;
 using Totals = std::array<int, kLanes>;
 
 /// Adds each sequence's changes in some columns on each of some branches, whose sets are given. A table of
@@ -37,12 +39,15 @@ void add_changes(std::span<const Sets> branches, std::span<const std::vector<std
             for (int lane = 0; lane < kLanes; ++lane) table[j][state][lane] = (~sets[lane] >> state) & 1U;
     }
     for (std::size_t k = 0; k < states.size(); ++k) {
-        Misses sum{};
+        // Eight bytes in a word, among which nothing carries. The compiler keeps words in vector registers,
+        // and bytes it does not.
+        Words sum{};
         for (int j = 0; j < count; ++j) {
-            const Misses& misses = table[j][states[k][first + j]];
-            for (int lane = 0; lane < kLanes; ++lane) sum[lane] += misses[lane];
+            const auto misses = std::bit_cast<Words>(table[j][states[k][first + j]]);
+            for (std::size_t word = 0; word < sum.size(); ++word) sum[word] += misses[word];
         }
-        for (int lane = 0; lane < kLanes; ++lane) totals[k][lane] += sum[lane];
+        const auto bytes = std::bit_cast<Misses>(sum);
+        for (int lane = 0; lane < kLanes; ++lane) totals[k][lane] += bytes[lane];
     }
 }
 
