@@ -182,6 +182,39 @@ std::vector<ScreenedModel> FamilySearch::screen_part(const Problem& problem, con
                          with_mixtures ? &mixtures : nullptr);
 }
 
+Tree FamilySearch::searched_tree(const Problem& problem, const std::string& label,
+                                 const std::string& settings) {
+    const std::string study = "search/" + label, doing = "searching under " + problem.partition.name;
+    const RowFormat trees = tree_format(problem.alignment.sequences());
+    // The result is the last row. Earlier versions kept their rounds before it, and those rounds were others.
+    const auto reader = store_ != nullptr ? store_->reader() : nullptr;
+    const std::size_t rows = reader && has_study(*reader, study) ? read_task_rows(*reader, study).size() : 1;
+    TaskRecord result =
+        stored_record(context_, store_, trees, trees.layout(study, settings, rows), {doing, 1, "searches"});
+    const auto rounds = [&](const std::string& /*name*/, std::size_t tasks) {
+        return stored_record(context_, store_, trees, trees.layout("search_rounds/" + label, settings, tasks),
+                             {doing});
+    };
+    const auto sweeps = [&](const std::string& sweep, std::size_t tasks) {
+        const RowFormat pieces = piece_format();
+        return stored_record(context_, store_, pieces,
+                             pieces.layout(fmt::format("search_sweeps/{}/{}", label, sweep), settings, tasks),
+                             {fmt::format("{}, sweep {}", doing, sweep), tasks});
+    };
+    return result
+        .get(rows - 1,
+             [&] {
+                 if (rows > 1 && !has_study(*store_->reader(), "search_rounds/" + label)) {
+                     context_.note(fmt::format(
+                         "the unfinished search under {} is by an earlier version, and starts again",
+                         problem.partition.name));
+                 }
+                 return search_tree(context_.executor, problem.alignment, problem.partition, settings_,
+                                    {rounds, sweeps}, [&] { return start(problem.alignment); });
+             })
+        .tree;
+}
+
 Tree FamilySearch::find_tree(const Problem& problem) {
     const Alignment& alignment = problem.alignment;
     if (alignment.sequences() < kFewestToSearch)
@@ -190,13 +223,7 @@ Tree FamilySearch::find_tree(const Problem& problem) {
     const Partition& model = problem.partition;
     const std::string label = stored_label(store_, model);
     const std::string settings = search_fingerprint(settings_, model);
-    const RowFormat trees = tree_format(alignment.sequences());
-    TaskRecord record = stored_record(context_, store_, trees,
-                                      trees.layout("search/" + label, settings, search_tasks(settings_)),
-                                      {"searching under " + model.name});
-    Tree tree = with_names(
-        search_tree(context_.executor, alignment, model, settings_, record, [&] { return start(alignment); }),
-        alignment);
+    Tree tree = with_names(searched_tree(problem, label, settings), alignment);
     if (const std::optional<Tree> kept = tree_to_keep(context_, store_, label, tree)) return *kept;
     note_unresolved(context_, tree, model.name);
 
@@ -245,7 +272,7 @@ std::vector<Problem> FamilySearch::complete(Inputs inputs, std::size_t count, bo
                 tree_to_keep(context_, store_, stored_label(store_, problem.partition), tree).value_or(tree);
         return problems;
     }
-    // A search keeps only as many cores busy as it has starts, and between rounds only one.
+    // A search of an ordinary family keeps only a few dozen cores busy, and between rounds fewer.
     side_by_side(problems.size(), std::min(static_cast<int>(problems.size()), context_.executor.workers()),
                  [&](std::size_t index) { problems[index].tree = find_tree(problems[index]); });
     return problems;

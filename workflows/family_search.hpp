@@ -43,6 +43,8 @@ private:
     std::vector<ScreenedModel> screen_part(const Problem& problem, const std::string& prefix);
     /// The problem's partition with the best model for each part, or else the best `count` models.
     std::vector<Partition> choose(const Problem& problem, std::size_t count);
+    /// Without names. `label` and `settings` are those of its studies.
+    Tree searched_tree(const Problem& problem, const std::string& label, const std::string& settings);
     Tree find_tree(const Problem& problem);
     /// Built once for all models.
     Tree start(const Alignment& alignment);

@@ -13,9 +13,6 @@
 namespace esr::inline likelihood {
 namespace {
 
-/// Newton's method stops when it expects to gain less.
-constexpr double kBranchTolerance = 1e-4;
-constexpr int kMostNewtonSteps = 30;
 using kernel::kLeastLikelihood;
 
 /// The derivatives of a likelihood's logarithm, without the value.
@@ -25,31 +22,16 @@ kernel::Slopes of_logarithm(const kernel::Slopes& likelihood) {
     return {0, slope, likelihood.second * inverse - slope * slope};
 }
 
-/// The next length to try. Near zero a needed branch gives a ln t - b t, on which Newton's step only doubles
-/// t.
-double newton_step(double t, const kernel::Slopes& at) {
-    if (at.second >= 0) return at.first > 0 ? 2 * t + 0.01 : t / 4;
-    const double plain = t - at.first / at.second;
-    const double a = -at.second * t * t;
-    const double b = a / t - at.first;
-    return at.first > 0 && b > 0 ? std::max(plain, std::min(a / b, 3 * t + 0.01)) : plain;
-}
-
 }  // namespace
 
 IncrementalLikelihood::IncrementalLikelihood(const SitePatterns& data, const Topology& topology,
                                              double shortest, double longest)
-    : data_(data),
-      shortest_(shortest),
-      longest_(longest),
-      tip_states_(topology.tips),
-      messages_(topology.ends()) {
+    : MessageTree(shortest, longest), data_(data), tip_states_(topology.tips), messages_(topology.ends()) {
     restart(topology);
 }
 
 void IncrementalLikelihood::restart(const Topology& topology) {
-    topology_ = topology;
-    current_.assign(topology.ends(), 0);
+    reset(topology);
     runs_.clear();
     weight_.clear();
     pattern_.clear();
@@ -72,7 +54,6 @@ void IncrementalLikelihood::restart(const Topology& topology) {
     };
     std::ranges::for_each(messages_, make_room);
     for (Side& kept : sides_) {
-        kept.end = kNone;
         make_room(kept.partial);
         kept.coordinates.resize(rows);
     }
@@ -86,123 +67,31 @@ void IncrementalLikelihood::restart(const Topology& topology) {
     pattern_slopes_.resize(data_.patterns.size());
 }
 
-void IncrementalLikelihood::forget_side(int end) {
-    for (Side& kept : sides_)
-        if (kept.end == end) kept.end = kNone;
+bool IncrementalLikelihood::set_tip(int slot, int tip, bool /*rotated*/) {
+    Side& kept = sides_[slot];
+    std::ranges::fill(kept.partial.scales, 0);
+    steps_.set_tip(runs_, tip_states_[tip].data(), kept.partial.rows.data(), kept.coordinates.data());
+    return true;
 }
 
-void IncrementalLikelihood::outdate_beyond(int end) {
-    current_[end] = 0;
-    for (std::vector<int> stack{end}; !stack.empty();) {
-        const int entry = topology_.across[stack.back()];
-        stack.pop_back();
-        if (entry == kNone || topology_.is_tip(entry)) continue;
-        for (const int exit : {topology_.next(entry), topology_.previous(entry)}) {
-            forget_side(exit);
-            if (std::exchange(current_[exit], 0) != 0) stack.push_back(exit);
-        }
-    }
+void IncrementalLikelihood::meet(int slot, int first, int second, bool rotated) {
+    steps_.meet(messages_[first], messages_[second], sides_[slot].partial);
+    if (rotated) rotate(slot);
 }
 
-void IncrementalLikelihood::join(int a, int b, double length) {
-    topology_.join(a, b, std::clamp(length, shortest_, longest_));
-    outdate_beyond(a);
-    outdate_beyond(b);
+void IncrementalLikelihood::rotate(int slot) {
+    steps_.to_eigenbasis(runs_, sides_[slot].partial.rows.data(), sides_[slot].coordinates.data());
 }
 
-void IncrementalLikelihood::assign(const Topology& topology) {
-    const Topology old = std::exchange(topology_, topology);
-    for (int end = 0; end < topology.ends(); ++end) {
-        if (old.across[end] != topology.across[end] || old.length[end] != topology.length[end])
-            outdate_beyond(end);
-    }
-}
-
-int IncrementalLikelihood::prune(int end) {
-    const int first = topology_.next(end), second = topology_.previous(end);
-    const int a = std::exchange(topology_.across[first], kNone);
-    const int b = std::exchange(topology_.across[second], kNone);
-    join(a, b, topology_.length[first] + topology_.length[second]);
-    return a;
-}
-
-void IncrementalLikelihood::graft(int end, int target) {
-    const int other = topology_.across[target];
-    const double half = topology_.length[target] / 2;
-    join(topology_.next(end), target, half);
-    join(topology_.previous(end), other, half);
-}
-
-void IncrementalLikelihood::interchange(int end, bool second) {
-    const int here = topology_.next(end);
-    const int far = topology_.across[end];
-    const int there = second ? topology_.previous(far) : topology_.next(far);
-    const int moved = topology_.across[here];
-    const double length = topology_.length[here];
-    join(here, topology_.across[there], topology_.length[there]);
-    join(there, moved, length);
-}
-
-IncrementalLikelihood::Side& IncrementalLikelihood::vacant_side() {
-    // An outdated one is likelier to be in the processor's cache than the oldest.
-    auto* outdated = std::ranges::find(sides_, kNone, &Side::end);
-    return outdated != sides_.end() ? *outdated : *std::ranges::min_element(sides_, {}, &Side::used);
-}
-
-/// The side that two current messages would make. It belongs to no end, and the caller must give it up.
-IncrementalLikelihood::Side& IncrementalLikelihood::joined_side(int first, int second) {
-    Side& joined = vacant_side();
-    joined.end = topology_.ends();
-    joined.used = ++clock_;
-    steps_.meet(messages_[first], messages_[second], joined.partial);
-    steps_.to_eigenbasis(runs_, joined.partial.rows.data(), joined.coordinates.data());
-    return joined;
-}
-
-IncrementalLikelihood::Side& IncrementalLikelihood::side(int end) {
-    auto* kept = std::ranges::find(sides_, end, &Side::end);
-    if (kept == sides_.end()) {
-        const bool tip = topology_.is_tip(end);
-        const kernel::Partial* a = tip ? nullptr : &message(topology_.across[topology_.next(end)]);
-        const kernel::Partial* b = tip ? nullptr : &message(topology_.across[topology_.previous(end)]);
-        kept = &vacant_side();
-        kept->end = end;
-        kept->rotated = tip;
-        if (tip) {
-            std::ranges::fill(kept->partial.scales, 0);
-            steps_.set_tip(runs_, tip_states_[end].data(), kept->partial.rows.data(),
-                           kept->coordinates.data());
-        } else {
-            steps_.meet(*a, *b, kept->partial);
-        }
-    }
-    kept->used = ++clock_;
-    return *kept;
-}
-
-IncrementalLikelihood::Side& IncrementalLikelihood::rotated_side(int end) {
-    Side& result = side(end);
-    if (!std::exchange(result.rotated, true))
-        steps_.to_eigenbasis(runs_, result.partial.rows.data(), result.coordinates.data());
-    return result;
+void IncrementalLikelihood::carry(int slot, int end) {
+    const Side& from = sides_[slot];
+    steps_.carry(runs_, from.partial.rows.data(), from.coordinates.data(), topology().length[end],
+                 messages_[end].rows.data());
+    messages_[end].scales = from.partial.scales;
 }
 
 const kernel::Partial& IncrementalLikelihood::message(int end) {
-    if (current_[end] != 0) return messages_[end];
-    std::vector<int> outdated{end};
-    for (std::size_t k = 0; k < outdated.size(); ++k) {
-        const int at = outdated[k];
-        if (topology_.is_tip(at)) continue;
-        for (const int entry : {topology_.next(at), topology_.previous(at)})
-            if (current_[topology_.across[entry]] == 0) outdated.push_back(topology_.across[entry]);
-    }
-    for (auto at = outdated.rbegin(); at != outdated.rend(); ++at) {
-        const Side& from = rotated_side(*at);
-        steps_.carry(runs_, from.partial.rows.data(), from.coordinates.data(), topology_.length[*at],
-                     messages_[*at].rows.data());
-        messages_[*at].scales = from.partial.scales;
-        current_[*at] = 1;
-    }
+    update_message(end);
     return messages_[end];
 }
 
@@ -246,23 +135,18 @@ double IncrementalLikelihood::sum_logs() const {
     return sum;
 }
 
-void IncrementalLikelihood::open_branch(int end) {
-    // Bringing one side up to date can push the other out, so the first is asked for twice.
-    side(end);
-    const Side& b = rotated_side(topology_.across[end]);
-    open_between(rotated_side(end), b);
-}
-
-void IncrementalLikelihood::open_between(const Side& a, const Side& b) {
+void IncrementalLikelihood::open_between(int first_slot, int second_slot) {
+    const Side& a = sides_[first_slot];
+    const Side& b = sides_[second_slot];
     steps_.branch_terms(runs_, a.partial.rows.data(), a.coordinates.data(), b.partial.rows.data(),
                         b.coordinates.data(), at_zero_.data(), terms_.data());
     set_factors(a.partial.scales, b.partial.scales);
 }
 
-kernel::Slopes IncrementalLikelihood::slopes_at(double length) {
+MessageTree::Derivatives IncrementalLikelihood::slopes_at(double length) {
     steps_.branch_slopes(runs_, at_zero_.data(), terms_.data(), length, row_slopes_.data());
     sum_rows();
-    kernel::Slopes total{};
+    Derivatives total;
     for (std::size_t p = 0; p < pattern_slopes_.size(); ++p) {
         const kernel::Slopes column = of_logarithm(pattern_slopes_[p]);
         total.first += data_.counts[p] * column.first;
@@ -271,15 +155,9 @@ kernel::Slopes IncrementalLikelihood::slopes_at(double length) {
     return total;
 }
 
-double IncrementalLikelihood::log_likelihood(int end) {
-    open_branch(end);
-    slopes_at(topology_.length[end]);
-    return sum_logs();
-}
-
 std::vector<double> IncrementalLikelihood::pattern_log_likelihoods(int end) {
     open_branch(end);
-    slopes_at(topology_.length[end]);
+    slopes_at(topology().length[end]);
     return vector_of(counting(pattern_slopes_.size()), [&](int pattern) { return pattern_log(pattern); });
 }
 
@@ -305,46 +183,31 @@ std::vector<kernel::Grid> IncrementalLikelihood::profiles(int end, const kernel:
     open_branch(end);
     std::vector<kernel::Grid> result{open_profile()};
     if (!interchanges) return result;
-    const int far = topology_.across[end];
-    const int moved = topology_.across[topology_.next(end)], held = topology_.across[topology_.previous(end)];
-    const std::array others{topology_.across[topology_.next(far)], topology_.across[topology_.previous(far)]};
+    const int far = topology().across[end];
+    const int moved = topology().across[topology().next(end)],
+              held = topology().across[topology().previous(end)];
+    const std::array others{topology().across[topology().next(far)],
+                            topology().across[topology().previous(far)]};
     for (const int from : {moved, held, others[0], others[1]}) message(from);
     for (int way = 0; way < 2; ++way) {
-        Side& here = joined_side(held, others[way]);
-        Side& there = joined_side(moved, others[1 - way]);
+        const int here = borrow_slot(), there = borrow_slot();
+        meet(here, held, others[way], true);
+        meet(there, moved, others[1 - way], true);
         open_between(here, there);
-        here.end = there.end = kNone;
+        release_slot(here);
+        release_slot(there);
         result.push_back(open_profile());
     }
     return result;
 }
 
-double IncrementalLikelihood::optimise(int end) {
-    open_branch(end);
-    const double start = topology_.length[end];
-    double t = start, low = 0, high = INFINITY;
-    kernel::Slopes at = slopes_at(t);
-    const double before = sum_logs();
-    for (int step = 0; step < kMostNewtonSteps; ++step) {
-        (at.first > 0 ? low : high) = t;
-        double next = std::clamp(newton_step(t, at), kMinLength, kMaxLength);
-        if (std::abs(at.first * (next - t)) < 2 * kBranchTolerance) break;
-        if (next <= low || next >= high) next = (low + high) / 2;
-        at = slopes_at(t = next);
-    }
-    const double after = t == start ? before : sum_logs();
-    if (after <= before) return before;
-    join(end, topology_.across[end], t);
-    return after;
-}
-
 std::array<const kernel::Row*, 5> IncrementalLikelihood::open_graft(int end, int target) {
-    const int other = topology_.across[target];
-    const kernel::Partial& subtree = message(topology_.across[end]);
-    const kernel::Partial& from_b = message(other);
-    const kernel::Partial& from_a = message(target);
-    const Side& a = side(target);
-    const Side& b = side(other);
+    const auto [near, far] = graft_sides(end, target);
+    const kernel::Partial& subtree = messages_[topology().across[end]];
+    const kernel::Partial& from_a = messages_[target];
+    const kernel::Partial& from_b = messages_[topology().across[target]];
+    const Side& a = sides_[near];
+    const Side& b = sides_[far];
     set_factors(from_a.scales, from_b.scales, &subtree.scales);
     return {subtree.rows.data(), a.partial.rows.data(), from_a.rows.data(), b.partial.rows.data(),
             from_b.rows.data()};
@@ -360,7 +223,7 @@ double IncrementalLikelihood::rough_graft(int end, int target) {
 kernel::Grid IncrementalLikelihood::rough_grafts(int end, int target) {
     const auto [subtree, a, from_a, b, from_b] = open_graft(end, target);
     pattern_grids_.assign(data_.patterns.size(), {});
-    steps_.add_rough_grafts(runs_, subtree, a, from_a, b, from_b, topology_.length[target], factors_.data(),
+    steps_.add_rough_grafts(runs_, subtree, a, from_a, b, from_b, topology().length[target], factors_.data(),
                             pattern_.data(), pattern_grids_.data());
     return sum_grid_logs();
 }
@@ -368,32 +231,30 @@ kernel::Grid IncrementalLikelihood::rough_grafts(int end, int target) {
 void IncrementalLikelihood::hide(int tip, int column) {
     for (std::size_t r = 0; r < pattern_.size(); ++r)
         if (column == kNone || pattern_[r] == column) tip_states_[tip][r] = kAnyState;
-    forget_side(tip);
-    outdate_beyond(tip);
+    outdate_tip(tip);
 }
 
 void IncrementalLikelihood::reveal(int tip) {
     tip_states_[tip].resize(pattern_.size());
     for (std::size_t r = 0; r < pattern_.size(); ++r) tip_states_[tip][r] = data_.patterns[pattern_[r]][tip];
-    forget_side(tip);
-    outdate_beyond(tip);
+    outdate_tip(tip);
 }
 
 std::vector<kernel::Slopes> IncrementalLikelihood::column_slopes(int end) {
     open_branch(end);
-    slopes_at(topology_.length[end]);
+    slopes_at(topology().length[end]);
     return vector_of(pattern_slopes_, of_logarithm);
 }
 
 std::vector<double> IncrementalLikelihood::residue_scores() {
     const std::size_t columns = data_.patterns.size();
     log_likelihood(0);
-    std::vector<double> whole(columns), scores(topology_.tips * columns);
+    std::vector<double> whole(columns), scores(topology().tips * columns);
     for (std::size_t j = 0; j < columns; ++j) whole[j] = pattern_log(j);
-    for (int tip = 0; tip < topology_.tips; ++tip) {
-        const int node = topology_.across[tip];
-        const kernel::Partial& a = message(topology_.across[topology_.next(node)]);
-        const kernel::Partial& b = message(topology_.across[topology_.previous(node)]);
+    for (int tip = 0; tip < topology().tips; ++tip) {
+        const int node = topology().across[tip];
+        const kernel::Partial& a = message(topology().across[topology().next(node)]);
+        const kernel::Partial& b = message(topology().across[topology().previous(node)]);
         steps_.root_at(runs_, a.rows.data(), b.rows.data(), row_slopes_.data());
         set_factors(a.scales, b.scales);
         sum_rows();

@@ -21,17 +21,20 @@ double bytes_per_component(const Alignment& alignment) {
     return bytes_per_term(alignment.sequences()) * alignment.columns();
 }
 
-/// How many components a column may keep. It depends on the alignment alone, as results must.
-int most_components(const Alignment& alignment) {
-    constexpr double kRoom = 1e9;
-    return static_cast<int>(std::clamp(kRoom / bytes_per_component(alignment), 4.0, 1000.0));
+/// What a whole-tree likelihood takes for one column under one component.
+double bytes_per_row(int sequences) { return 2 * kBytesPerRow * 2 * sequences; }
+
+/// The patterns that a whole-tree likelihood takes at a time.
+std::size_t evaluation_width(int sequences, std::size_t components) {
+    constexpr double kRoom = 1e8, kMostRows = 256;
+    return std::max(1.0, std::min(kMostRows, kRoom / bytes_per_row(sequences)) / components);
 }
 
 /// Calls `visit(likelihood, first pattern)` under all components, for a few patterns at a time, which bounds
 /// the memory.
 template <class Visit>
 void evaluate_patterns(const SitePatterns& data, const Tree& tree, const Visit& visit) {
-    const std::size_t width = std::max<std::size_t>(1, 256 / data.mixture.components.size());
+    const std::size_t width = evaluation_width(tree.size() / 2 + 1, data.mixture.components.size());
     Likelihood likelihood;
     std::vector<double> lengths = tree.length;
     lengths.back() = 0;
@@ -74,7 +77,11 @@ void gather_rates(const Mixture& mixture, Vector& shares, int rates) {
 
 /// Without the columns' places among them.
 SitePatterns select_patterns(const SitePatterns& data, const std::vector<int>& patterns, Vector counts) {
-    return {data.mixture, vector_of(patterns, [&](int p) { return data.patterns[p]; }), std::move(counts)};
+    SitePatterns some{data.mixture, vector_of(patterns, [&](int p) { return data.patterns[p]; }),
+                      std::move(counts)};
+    some.subtrees = data.subtrees;
+    if (data.subtrees > 0) some.partials = vector_of(patterns, [&](int p) { return data.partials[p]; });
+    return some;
 }
 
 }  // namespace
@@ -94,12 +101,13 @@ SitePatterns exact_patterns(const Alignment& alignment, const Partition& partiti
     return data;
 }
 
-SitePatterns likely_patterns(const Alignment& alignment, const Partition& partition, const Tree& tree,
-                             Fidelity fidelity) {
-    SitePatterns data = exact_patterns(alignment, partition);
-    const int count = static_cast<int>(data.mixture.components.size());
-    const int most = fidelity.fits_memory ? most_components(alignment) : count;
+int most_components(const Alignment& alignment) {
+    constexpr double kRoom = 1e9;
+    return static_cast<int>(std::clamp(kRoom / bytes_per_component(alignment), 4.0, 1000.0));
+}
 
+void keep_likely_components(SitePatterns& data, const Tree& tree, Fidelity fidelity, int most) {
+    const int count = static_cast<int>(data.mixture.components.size());
     evaluate_patterns(data, tree, [&](const Likelihood& likelihood, std::size_t pattern) {
         const Vector posteriors = likelihood.posteriors();
         for (auto posterior = posteriors.begin(); posterior != posteriors.end();
@@ -114,6 +122,13 @@ SitePatterns likely_patterns(const Alignment& alignment, const Partition& partit
                     data.patterns[pattern].components.terms.push_back({c, shares[c] / posterior[c]});
         }
     });
+}
+
+SitePatterns likely_patterns(const Alignment& alignment, const Partition& partition, const Tree& tree,
+                             Fidelity fidelity) {
+    SitePatterns data = exact_patterns(alignment, partition);
+    const int count = static_cast<int>(data.mixture.components.size());
+    keep_likely_components(data, tree, fidelity, fidelity.fits_memory ? most_components(alignment) : count);
     return data;
 }
 
@@ -166,13 +181,22 @@ std::vector<double> exact_pattern_log_likelihoods(const SitePatterns& data, cons
     return values;
 }
 
-double search_bytes(const Alignment& alignment, const Partition& partition) {
+double evaluation_bytes(int sequences, std::size_t components) {
+    return bytes_per_row(sequences) *
+           static_cast<double>(components * evaluation_width(sequences, components));
+}
+
+int most_terms(const Alignment& alignment, const Partition& partition) {
     int most = 0;
     for (const Model& model : partition.models) {
         const int gathered = static_cast<int>(model.classes.size()) * (kFinest.rates + 1);
         most = std::max(most, std::min(static_cast<int>(components(model).size()), gathered));
     }
-    return bytes_per_component(alignment) * std::min(most, most_components(alignment));
+    return std::min(most, most_components(alignment));
+}
+
+double incremental_bytes(const Alignment& alignment, const Partition& partition) {
+    return bytes_per_component(alignment) * most_terms(alignment, partition);
 }
 
 }  // namespace esr::inline likelihood

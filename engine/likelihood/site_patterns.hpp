@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "engine/core/random.hpp"
@@ -8,12 +9,20 @@
 
 namespace esr::inline likelihood {
 
+/// A subtree's likelihood for each state at its top. The last number is
+/// the binary logarithm of a factor on the others.
+using SubtreePartial = std::array<float, kStates + 1>;
+
 /// The distinct columns of an alignment, and the components under which each is computed.
 struct SitePatterns {
     Mixture mixture;
     std::vector<Column> patterns;
     std::vector<double> counts;   ///< By pattern.
     std::vector<int> pattern_of;  ///< By column.
+    /// In a region of a larger tree, the first `subtrees` tips each stand for all that lies beyond them.
+    /// Their partial likelihoods are [pattern][term * subtrees + tip]. Only a `FloatLikelihood` reads them.
+    int subtrees = 0;
+    std::vector<std::vector<SubtreePartial>> partials;
 };
 
 /// Every column under every component: the exact likelihood.
@@ -39,6 +48,13 @@ inline constexpr Fidelity kNearlyExact{2e-5, 5, false};
 SitePatterns likely_patterns(const Alignment& alignment, const Partition& partition, const Tree& tree,
                              Fidelity fidelity);
 
+/// The same for any patterns, each of which keeps at most `most`.
+void keep_likely_components(SitePatterns& data, const Tree& tree, Fidelity fidelity, int most);
+/// How many components a column may keep. It depends on the alignment alone, as results must.
+int most_components(const Alignment& alignment);
+/// At most how many `likely_patterns` does keep.
+int most_terms(const Alignment& alignment, const Partition& partition);
+
 /// With a pattern for each column, in their order.
 SitePatterns by_column(const SitePatterns& data);
 
@@ -54,6 +70,8 @@ double exact_log_likelihood(const SitePatterns& data, const Tree& tree);
 std::vector<double> exact_pattern_log_likelihoods(const SitePatterns& data, const Tree& tree);
 
 /// At most what an `IncrementalLikelihood` of `likely_patterns` takes.
-double search_bytes(const Alignment& alignment, const Partition& partition);
+double incremental_bytes(const Alignment& alignment, const Partition& partition);
+/// At most what the choice of components takes, or an exact log-likelihood.
+double evaluation_bytes(int sequences, std::size_t components);
 
 }  // namespace esr::inline likelihood

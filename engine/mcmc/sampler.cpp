@@ -262,7 +262,7 @@ double chain_bytes(const Posterior& posterior) {
                            columns * (24 * sequences + 48 * count);
     return posterior.tree.size() > 0
                ? running
-               : std::max(running, search_bytes(posterior.alignment, posterior.partition));
+               : std::max(running, incremental_bytes(posterior.alignment, posterior.partition));
 }
 
 }  // namespace esr::inline mcmc

@@ -4,12 +4,19 @@
 #include <cmath>
 #include <utility>
 
+#include "engine/likelihood/float_likelihood.hpp"
 #include "engine/tasks/stop.hpp"
 
 namespace esr::inline search {
 
 Climber::Climber(const SitePatterns& data, const Topology& start)
-    : likelihood_(data, start), value_(likelihood_.log_likelihood(0)), awake_(start.ends()) {}
+    : own_(std::make_unique<FloatLikelihood>(data, start)),
+      likelihood_(*own_),
+      value_(likelihood_.log_likelihood(0)),
+      awake_(start.ends()) {}
+
+Climber::Climber(MessageTree& likelihood)
+    : likelihood_(likelihood), value_(likelihood.log_likelihood(0)), awake_(topology().ends()) {}
 
 void Climber::restore(const Candidate& earlier) {
     likelihood_.assign(earlier.topology);
@@ -162,7 +169,7 @@ void Climber::climb_awake(const ClimbLimits& limits) {
     const auto gains = [&](double value) {
         return value > value_ + kLeastGain && (!limits.allows || limits.allows(topology()));
     };
-    while (std::ranges::count(awake_, 1) > 0) {
+    for (int pass = 0; pass < kMostPasses && std::ranges::count(awake_, 1) > 0; ++pass) {
         smooth_awake();
         for (const int lower : branches_in_order(topology())) {
             throw_if_stopped();

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "engine/likelihood/incremental.hpp"
@@ -26,12 +27,15 @@ struct ClimbLimits {
 /// near a change become.
 class Climber {
 public:
+    /// In single precision.
     Climber(const SitePatterns& data, const Topology& start);
+    /// On a likelihood that the caller keeps.
+    explicit Climber(MessageTree& likelihood);
 
     [[nodiscard]] const Topology& topology() const { return likelihood_.topology(); }
     [[nodiscard]] double log_likelihood() const { return value_; }
     /// After a change to the data through this, the value is out of date until the next step.
-    IncrementalLikelihood& likelihood() { return likelihood_; }
+    MessageTree& likelihood() { return likelihood_; }
     [[nodiscard]] Candidate state() const { return {topology(), value_}; }
     /// With every branch asleep.
     void restore(const Candidate& earlier);
@@ -61,7 +65,8 @@ private:
     void try_regrafts(int end, const ClimbLimits& limits, double close, const Accept& accept);
     std::vector<int> promising_targets(int end, int gap, const ClimbLimits& limits, double loss);
 
-    IncrementalLikelihood likelihood_;
+    std::unique_ptr<MessageTree> own_;
+    MessageTree& likelihood_;
     double value_;
     std::vector<char> awake_;  ///< By end.
 };

@@ -11,7 +11,7 @@
 namespace esr::inline search {
 namespace {
 
-void try_region(Climber& climber, const Splits& region, double handicap) {
+void try_region(Climber& climber, const Splits& region) {
     const Candidate before = climber.state();
     climber.visit(with_region(before.topology, region), 2);
     climber.smooth_awake(1);
@@ -19,8 +19,7 @@ void try_region(Climber& climber, const Splits& region, double handicap) {
     const bool differs = topology_key(climber.topology()) != topology_key(before.topology);
     // A large region shifts lengths all over the tree.
     if (differs && climber.log_likelihood() > before.log_likelihood - kClose) climber.smooth(0.05);
-    const double needed = kLeastGain + (region.size() < kLeastHandicapped ? 0 : handicap * region.size());
-    if (!differs || climber.log_likelihood() <= before.log_likelihood + needed) climber.restore(before);
+    if (!differs || climber.log_likelihood() <= before.log_likelihood + kLeastGain) climber.restore(before);
 }
 
 /// A short climb that keeps one of the splits that `home` lacks, and enters no tree that is `visited`.
@@ -58,20 +57,20 @@ Topology with_region(const Topology& topology, const Splits& region) {
     return to_topology(tree_of_splits(hybrid, topology.tips));
 }
 
-void fuse(Climber& climber, std::span<const Tree> donors, double handicap) {
+void fuse(Climber& climber, std::span<const Tree> donors) {
     std::set<std::vector<Split>> tried;
     for (const Tree& donor : donors) {
         for (const Splits& region : differing_regions(donor, to_tree(climber.topology()))) {
             const std::vector<Split> splits = vector_of(region, &Splits::value_type::first);
-            if (tried.insert(splits).second) try_region(climber, region, handicap);
+            if (tried.insert(splits).second) try_region(climber, region);
         }
     }
 }
 
-Tree fused(const SitePatterns& data, const Tree& start, std::span<const Tree> donors, double handicap) {
+Tree fused(const SitePatterns& data, const Tree& start, std::span<const Tree> donors) {
     Climber climber(data, to_topology(start));
     climber.smooth(0.01);
-    fuse(climber, donors, handicap);
+    fuse(climber, donors);
     climber.smooth(0.01);
     return to_tree(climber.topology());
 }

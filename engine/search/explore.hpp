@@ -18,11 +18,11 @@ std::vector<Splits> differing_regions(const Tree& donor, const Tree& tree);
 Topology with_region(const Topology& topology, const Splits& region);
 
 /// Tries each donor's arrangement of every region in which it differs from the climber's tree, and keeps
-/// those that gain. A region of several splits must gain `handicap` for each of them.
-void fuse(Climber& climber, std::span<const Tree> donors, double handicap = 0);
+/// those that gain.
+void fuse(Climber& climber, std::span<const Tree> donors);
 
 /// The same from a tree of its own, with every length optimised before and after.
-Tree fused(const SitePatterns& data, const Tree& start, std::span<const Tree> donors, double handicap = 0);
+Tree fused(const SitePatterns& data, const Tree& start, std::span<const Tree> donors);
 
 /// Climbs from the branches that are awake, but never to a tree without any of the splits that it has now
 /// and `home` lacks.

@@ -111,7 +111,7 @@ private:
     }
 
     void optimise_and_keep(const std::vector<int>& ends) {
-        IncrementalLikelihood& likelihood = climber_.likelihood();
+        MessageTree& likelihood = climber_.likelihood();
         for (int pass = 0; pass < kMostLengthPasses; ++pass) {
             const auto values = vector_of(ends, [&](int end) { return likelihood.optimise(end); });
             if (values.back() - values.front() < kLengthTolerance) break;
@@ -145,7 +145,7 @@ private:
 
     void try_interchanges(const Rearrangement& parent) {
         const Topology start = base_.with(parent);
-        IncrementalLikelihood& likelihood = climber_.likelihood();
+        MessageTree& likelihood = climber_.likelihood();
         for (const auto& branch : parent.branches) {
             throw_if_stopped();
             const int end = base_.end_of(branch.node);

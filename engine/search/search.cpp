@@ -2,9 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "engine/search/explore.hpp"
+#include "engine/search/pieces.hpp"
+#include "engine/search/rivals.hpp"
 #include "engine/search/starts.hpp"
+#include "engine/search/sweeps.hpp"
 #include "engine/search/tuning.hpp"
 #include "engine/search/unlinked.hpp"
 #include "engine/tasks/task_kind.hpp"
@@ -13,134 +17,185 @@
 namespace esr::inline search {
 namespace {
 
-struct SearchTask {
-    std::uint64_t index = 0;  ///< Of its result, and of its random stream.
-    std::uint64_t seed = 0;
-    Partition partition;
-    std::vector<Tree> trees;
-    int part = 0, parts = 1;  ///< Its place among the tasks of its round.
-};
-
 Tree first_tree(const Alignment& alignment, const KeptStart& start) {
     return start ? start() : to_tree(starting_tree(alignment));
 }
 
-ScoredTree scored(const SitePatterns& data, const Tree& tree) {
-    return {exact_log_likelihood(data, tree), tree};
+struct RoundTask {
+    std::uint64_t index = 0;    ///< Of its result, and of its random stream.
+    int start = 0;              ///< Its place among the round's starts,
+    std::vector<int> branches;  ///< or else the branches to take detours from.
+};
+
+/// The best tree with whatever its detours do better.
+Tree after_detours(const SitePatterns& data, const Tree& best, const std::vector<int>& branches) {
+    Climber climber(data, to_topology(best));
+    std::vector<Candidate> found = detours(climber, branches, kDetourLoss);
+    std::ranges::stable_sort(found, std::greater{}, &Candidate::log_likelihood);
+    std::vector<Tree> better;
+    for (const Candidate& candidate : found) {
+        if (candidate.log_likelihood > climber.log_likelihood() + kClearGain)
+            better.push_back(to_tree(candidate.topology));
+    }
+    return better.empty() ? best : fused(data, better[0], better);
 }
 
-bool estimates_matrix(const Partition& partition) {
-    return std::ranges::any_of(partition.models, &Model::estimate_exchangeabilities);
+/// Task 0 climbs from the best tree, which is then the starting tree.
+Task<RoundTask, ScoredTree> prepare_round(const Alignment& alignment, const Fit& best, std::uint64_t seed) {
+    return [=, data = likely_patterns(alignment, best.partition, best.tree, kRough)](const RoundTask& task) {
+        const auto find = [&] {
+            if (!task.branches.empty()) return after_detours(data, best.tree, task.branches);
+            if (task.index == 0) return climbed(data, to_topology(best.tree));
+            Random random = random_stream(seed, task.index);
+            const bool is_first_round = task.index == task.start;
+            const int every = kRatchetEvery;
+            if (!is_first_round && task.start % every == every - 1)
+                return to_tree(ratchet(data, to_topology(best.tree), random));
+            return climbed(data, parsimony_start(alignment, random));
+        };
+        const Tree tree = find();
+        return ScoredTree{exact_log_likelihood(data, tree), tree};
+    };
 }
 
-int quiet_rounds(const Partition& partition) {
-    return components(partition).size() == 1 ? kQuietRoundsOfOneRate : kQuietRounds;
-}
+const TaskKind kRounds("rounds of a tree search", prepare_round);
 
-double handicap(const Partition& partition) { return estimates_matrix(partition) ? kMatrixHandicap : 0; }
-
-/// The first start is the given tree, which is then the distance tree. For the others it only picks the
-/// rates.
-ScoredTree climb_from_start(const SearchTask& task, const Alignment& alignment) {
-    const SitePatterns data = likely_patterns(alignment, task.partition, task.trees[0], kRough);
-    Random random = random_stream(task.seed, task.index);
-    return scored(data, climbed(data, task.index == 0 ? to_topology(task.trees[0])
-                                                      : parsimony_start(alignment, random)));
-}
-
-/// A task's share of the branches to take detours from: all, or those near a change from `examined`, the tree
-/// whose detours the last round tried.
-std::vector<int> detour_branches(const Topology& topology, const Tree* examined, const SearchTask& task) {
-    std::vector<char> due(topology.ends(), examined == nullptr ? 1 : 0);
-    if (examined != nullptr) {
-        for (const int end : new_branches(topology, to_topology(*examined)))
+/// By task, the branches to take detours from: all, or those near a change from `examined`, the tree whose
+/// detours the last round tried.
+std::vector<std::vector<int>> detour_branches(const Topology& topology,
+                                              const std::optional<Topology>& examined) {
+    std::vector<char> due(topology.ends(), examined ? 0 : 1);
+    if (examined) {
+        for (const int end : new_branches(topology, *examined))
             for (const int near : branches_around(topology, end, kNearChange))
                 due[near] = due[topology.across[near]] = 1;
     }
-    std::vector<int> branches;
-    int count = 0;
-    for (const int end : branches_in_order(topology))
-        if (due[end] != 0 && count++ / kBranchesInRun % task.parts == task.part) branches.push_back(end);
-    return branches;
+    std::vector<int> all = branches_in_order(topology);
+    std::erase_if(all, [&](int end) { return due[end] == 0; });
+    const std::size_t tasks =
+        std::min<std::size_t>(kDetourTasks, (all.size() + kBranchesInRun - 1) / kBranchesInRun);
+    std::vector<std::vector<int>> shares(tasks);
+    for (std::size_t k = 0; k < all.size(); ++k) shares[k * tasks / all.size()].push_back(all[k]);
+    return shares;
 }
 
-/// The better trees that a task's share of the detours leads to.
-std::vector<Tree> better_by_detours(const SitePatterns& data, const SearchTask& task) {
-    Climber climber(data, to_topology(task.trees[0]));
-    climber.smooth(0.01);
-    const Tree* examined = task.trees.size() > 1 ? &task.trees[1] : nullptr;
-    std::vector<Candidate> found =
-        detours(climber, detour_branches(climber.topology(), examined, task), kDetourLoss);
-    std::ranges::stable_sort(found, std::greater{}, &Candidate::log_likelihood);
-    std::vector<Tree> trees;
-    for (const Candidate& candidate : found) {
-        if (candidate.log_likelihood > climber.log_likelihood() + kLeastGain)
-            trees.push_back(to_tree(candidate.topology));
+/// The search of a whole tree. In its table, each round has rows for its starts, then for its detours, and
+/// then one for the best tree so far.
+class Rounds {
+public:
+    Rounds(Executor& executor, const Problem& start, const SearchSettings& settings,
+           const OpenRecord<ScoredTree>& open)
+        : executor_(executor),
+          alignment_(start.alignment),
+          settings_(settings),
+          record_(open("", first_row(kMostRounds))),
+          ahead_(record_.results.size()),
+          best_(fit_roughly(executor, start)) {
+        // Later fits go on from these frequencies.
+        for (Model& model : best_.partition.models) model.start_from_counts = false;
     }
-    return trees;
-}
 
-Tree new_start(const Alignment& alignment, const SearchTask& task, const SitePatterns& around_best) {
-    Random random = random_stream(task.seed, task.index);
-    // A matrix that was estimated on the best tree already favours that tree. Rates that were chosen on it
-    // would add to that bias.
-    if (estimates_matrix(task.partition)) return other_local_optimum(alignment, task.partition, random);
-    if (task.part % kRatchetEvery == kRatchetEvery - 1)
-        return to_tree(ratchet(around_best, to_topology(task.trees[0]), random));
-    return climbed(around_best, parsimony_start(alignment, random));
-}
-
-/// A new start, which then takes whatever the best tree and its detours do better. It is not the other way
-/// round because a region that is arranged quite differently pays only with the lengths, rates and model that
-/// suit it. The best tree comes first, and a second is the one that the last round began with.
-ScoredTree challenge_best(const SearchTask& task, const Alignment& alignment) {
-    const Tree& best = task.trees[0];
-    const SitePatterns around_best = likely_patterns(alignment, task.partition, best, kRough);
-    const Tree start = new_start(alignment, task, around_best);
-    std::vector<Tree> donors = better_by_detours(around_best, task);
-    donors.insert(donors.begin(), best);
-    const Tree tree = fused(likely_patterns(alignment, task.partition, start, kRough), start, donors,
-                            handicap(task.partition));
-    if (robinson_foulds(tree, best) <= kFewSplits) return scored(around_best, tree);
-    const Fit fitted = fit_roughly(inline_executor(), {alignment, tree, task.partition});
-    return {fitted.log_likelihood, fitted.tree};
-}
-
-/// Gives the first tree the best of the others.
-ScoredTree fuse_trees(const SearchTask& task, const Alignment& alignment) {
-    const SitePatterns data = likely_patterns(alignment, task.partition, task.trees[0], kFine);
-    return scored(data, fused(data, task.trees[0], task.trees, handicap(task.partition)));
-}
-
-const TaskKind kStarts("starts of a tree search", climb_from_start);
-const TaskKind kChallenges("later rounds of a tree search", challenge_best);
-const TaskKind kFusions("fusions of a tree search", fuse_trees);
-
-/// Other topologies that may be better once every parameter is fitted to them.
-std::vector<Tree> last_rivals(const Alignment& alignment, const Fit& best) {
-    const SitePatterns data = likely_patterns(alignment, best.partition, best.tree, kFinest);
-    Climber climber(data, to_topology(best.tree));
-    climber.climb();
-    std::vector<Tree> rivals{to_tree(climber.topology())};
-    if (alignment.sequences() <= kFewSequences) {
-        for (const int branch : branches_in_order(climber.topology()))
-            for (const Candidate& rival : climber.rivals(branch, kLastRivalLoss))
-                rivals.push_back(to_tree(rival.topology));
-    }
-    std::erase_if(rivals, [&](const Tree& rival) { return robinson_foulds(rival, best.tree) == 0; });
-    return rivals;
-}
-
-Fit polish(Executor& executor, const Alignment& alignment, Fit best) {
-    for (double before = -INFINITY; best.log_likelihood > before;) {
-        before = best.log_likelihood;
-        for (const Tree& rival : last_rivals(alignment, best)) {
-            Fit fitted = fit_model(executor, {alignment, rival, best.partition});
-            if (fitted.log_likelihood > best.log_likelihood + kLeastFitGain) best = std::move(fitted);
+    Fit run() {
+        for (int round = 0, quiet = 0; round < kMostRounds && quiet < kQuietRounds; ++round) {
+            const double before = best_.log_likelihood;
+            const std::vector<ScoredTree> found =
+                explore(round, std::min(round + kQuietRounds - quiet, kMostRounds));
+            take_best(round, found);
+            quiet = round > 0 && best_.log_likelihood < before + kLeastRoundGain ? quiet + 1 : 0;
         }
+        return judge_neighbours(executor_, alignment_,
+                                fit_model(executor_, {alignment_, best_.tree, best_.partition}));
     }
-    return best;
-}
+
+    /// Every tree that a task ended on.
+    [[nodiscard]] std::vector<ScoredTree> trees() const {
+        std::vector<ScoredTree> all;
+        for (const std::optional<ScoredTree>& result : record_.results)
+            if (result) all.push_back(*result);
+        return all;
+    }
+
+private:
+    [[nodiscard]] std::size_t first_row(int round) const {
+        return static_cast<std::size_t>(round) * (settings_.starts + kDetourTasks + 1);
+    }
+
+    /// The trees of a round's starts and detours, the best first. Workers that would be idle run the starts
+    /// of the rounds before `end`, which are kept only if the best tree stays as it is until then.
+    std::vector<ScoredTree> explore(int round, int end) {
+        const Topology home = to_topology(best_.tree);
+        const auto detours = round == 0 ? std::vector<std::vector<int>>()
+                                        : detour_branches(home, std::exchange(examined_, home));
+        const std::vector<std::size_t> own = task_range(first_row(round), settings_.starts + detours.size());
+        std::vector<std::size_t> tasks;
+        for (const std::size_t task : own) {
+            if (!record_.results[task] && ahead_.results[task]) record_.put(task, ahead_[task]);
+            if (!record_.results[task]) tasks.push_back(task);
+        }
+        for (int later = round + 1; round > 0 && later < end && !tasks.empty(); ++later)
+            for (const std::size_t task : task_range(first_row(later), settings_.starts))
+                if (std::ssize(tasks) < executor_.workers() && !record_.results[task]) tasks.push_back(task);
+        ahead_.save = [this, last = own.back()](std::size_t task, const ScoredTree& result) {
+            if (task <= last) record_.put(task, result);
+        };
+        ahead_.flush = record_.flush;
+        if (!tasks.empty()) {
+            kRounds.open(executor_, alignment_, best_, settings_.seed)
+                .run_missing(ahead_, tasks, [&](std::size_t task) {
+                    const int place = static_cast<int>(task % first_row(1));
+                    return RoundTask{
+                        task, place,
+                        place < settings_.starts ? std::vector<int>() : detours[place - settings_.starts]};
+                });
+        }
+        std::vector<ScoredTree> found = vector_of(own, [&](std::size_t task) { return record_[task]; });
+        std::ranges::stable_sort(found, std::greater{}, &ScoredTree::log_likelihood);
+        return found;
+    }
+
+    /// The regions of these trees that the best tree lacks, and that no earlier round has tried.
+    std::vector<Splits> new_regions(const std::vector<ScoredTree>& found) {
+        std::vector<Splits> regions;
+        for (const ScoredTree& other : found)
+            for (Splits& region : differing_regions(other.tree, best_.tree))
+                if (tried_.insert(vector_of(region, &Splits::value_type::first)).second)
+                    regions.push_back(std::move(region));
+        return regions;
+    }
+
+    /// The fit is always made anew from the tree, so that a resumed search has the same one.
+    void move_to(const Tree& tree) {
+        if (robinson_foulds(tree, best_.tree) == 0) return;
+        Fit fitted = fit_roughly(executor_, {alignment_, tree, best_.partition});
+        if (fitted.log_likelihood <= best_.log_likelihood) return;
+        best_ = std::move(fitted);
+        std::ranges::fill(ahead_.results, std::nullopt);
+    }
+
+    void take_best(int round, std::vector<ScoredTree> found) {
+        if (found[0].log_likelihood > best_.log_likelihood + kClearGain) {
+            found.push_back({best_.log_likelihood, best_.tree});
+            move_to(found[0].tree);
+        }
+        const std::vector<Splits> regions = new_regions(found);
+        move_to(record_
+                    .get(first_row(round + 1) - 1,
+                         [&] {
+                             const Fit judged = judge_regions(executor_, alignment_, best_, regions);
+                             return ScoredTree{judged.log_likelihood, judged.tree};
+                         })
+                    .tree);
+    }
+
+    Executor& executor_;
+    const Alignment& alignment_;
+    SearchSettings settings_;
+    TaskRecord<ScoredTree> record_;
+    TaskRecord<ScoredTree> ahead_;  ///< What tasks have found from the present best tree.
+    Fit best_;
+    std::optional<Topology> examined_;
+    std::set<std::vector<Split>> tried_;
+};
 
 ScoredTree climb_with_own_lengths(const Tree& start, const Alignment& alignment, const Partition& partition) {
     const Fit fitted = climb_unlinked({alignment, start, partition});
@@ -150,11 +205,8 @@ ScoredTree climb_with_own_lengths(const Tree& start, const Alignment& alignment,
 const TaskKind kUnlinkedClimbs("climbs under free lengths", climb_with_own_lengths);
 
 /// Climbs from a linked search's result, and from the best of its other trees, `count` in all.
-ScoredTree best_unlinked(Executor& executor, const Problem& linked_best, const TaskRecord<ScoredTree>& record,
+ScoredTree best_unlinked(Executor& executor, const Problem& linked_best, std::vector<ScoredTree> seen,
                          int count) {
-    std::vector<ScoredTree> seen;
-    for (const std::optional<ScoredTree>& result : record.results)
-        if (result) seen.push_back(*result);
     std::ranges::stable_sort(seen, std::greater(), &ScoredTree::log_likelihood);
     std::vector<Tree> starts{linked_best.tree};
     for (const ScoredTree& other : seen) {
@@ -173,59 +225,40 @@ ScoredTree best_unlinked(Executor& executor, const Problem& linked_best, const T
 
 }  // namespace
 
-std::size_t search_tasks(const SearchSettings& settings) { return kMostRounds * (settings.starts + 1) + 1; }
+bool is_searched_in_pieces(const Alignment& alignment) { return alignment.sequences() > kMostSearchedWhole; }
 
-Tree search_tree(Executor& executor, const Alignment& alignment, const Partition& partition,
-                 const SearchSettings& settings, TaskRecord<ScoredTree>& record, const KeptStart& start) {
-    if (alignment.sequences() < kFewestToSearch) return star_tree(alignment.sequences());
-    const std::size_t last = search_tasks(settings) - 1;
-    if (record.results.at(last)) return record[last].tree;
-    std::size_t next = 0;
-    // Gives the trees of one round, the best first.
-    const auto run = [&](const auto& kind, int count, const Partition& fitted,
-                         const std::vector<Tree>& given) {
-        std::vector<std::size_t> tasks = task_range(next, count);
-        kind.open(executor, alignment).run_missing(record, tasks, [&](std::size_t task) {
-            return SearchTask{task, settings.seed, fitted, given, static_cast<int>(task - next), count};
-        });
-        next += count;
-        std::ranges::stable_sort(tasks, std::greater{},
-                                 [&](std::size_t task) { return record[task].log_likelihood; });
-        return vector_of(tasks, [&](std::size_t task) { return record[task].tree; });
-    };
-    Fit best =
-        fit_roughly(executor, {alignment, first_tree(alignment, start), searchable(partition, alignment)});
-    // Later fits go on from these frequencies.
-    for (Model& model : best.partition.models) model.start_from_counts = false;
-    std::vector<Tree> given{best.tree};
-    for (int round = 0, quiet = 0; round < kMostRounds && quiet < quiet_rounds(partition); ++round) {
-        std::vector<Tree> trees =
-            run(round == 0 ? kStarts : kChallenges, settings.starts, best.partition, given);
-        trees.push_back(best.tree);
-        const Tree winner = run(kFusions, 1, best.partition, trees)[0];
-        const double before = best.log_likelihood;
-        if (robinson_foulds(winner, best.tree) > 0) {
-            Fit fitted = fit_roughly(executor, {alignment, winner, best.partition});
-            if (fitted.log_likelihood > before) best = std::move(fitted);
-        }
-        given = round == 0 ? std::vector{best.tree} : std::vector{best.tree, given[0]};
-        quiet = round > 0 && best.log_likelihood < before + kLeastRoundGain ? quiet + 1 : 0;
+ScoredTree search_tree(Executor& executor, const Alignment& alignment, const Partition& partition,
+                       const SearchSettings& settings, const SearchRecords& records, const KeptStart& start) {
+    if (alignment.sequences() < kFewestToSearch) return {NAN, star_tree(alignment.sequences())};
+    const Problem problem{alignment, first_tree(alignment, start), searchable(partition, alignment)};
+    ScoredTree linked;
+    std::vector<ScoredTree> others;
+    if (is_searched_in_pieces(alignment)) {
+        linked = search_in_pieces(executor, problem, settings, records.sweeps);
+    } else {
+        Rounds rounds(executor, problem, settings, records.rounds);
+        const Fit best = rounds.run();
+        linked = {best.log_likelihood, best.tree};
+        others = rounds.trees();
     }
-    const Fit result =
-        polish(executor, alignment, fit_model(executor, {alignment, best.tree, best.partition}));
-    record.put(last, partition.is_unlinked() ? best_unlinked(executor, {alignment, result.tree, partition},
-                                                             record, settings.starts)
-                                             : ScoredTree{result.log_likelihood, result.tree});
-    record.flush();
-    return record[last].tree;
+    if (!partition.is_unlinked()) return linked;
+    return best_unlinked(executor, {alignment, linked.tree, partition}, std::move(others), settings.starts);
 }
 
 Tree quick_tree(Executor& executor, const Alignment& alignment, const Partition& partition,
                 const KeptStart& start) {
     if (alignment.sequences() < kFewestToSearch) return star_tree(alignment.sequences());
-    const Fit first =
-        fit_roughly(executor, {alignment, first_tree(alignment, start), searchable(partition, alignment)});
+    const Problem problem{alignment, first_tree(alignment, start), searchable(partition, alignment)};
+    if (is_searched_in_pieces(alignment))
+        return search_in_pieces(executor, problem, {.starts = 0}, unsaved_record<ScoredTree>).tree;
+    const Fit first = fit_roughly(executor, problem);
     return climbed(likely_patterns(alignment, first.partition, first.tree, kRough), to_topology(first.tree));
+}
+
+double search_bytes(const Alignment& alignment, const Partition& partition) {
+    const double whole = incremental_bytes(alignment, partition);
+    if (!is_searched_in_pieces(alignment) || partition.is_unlinked()) return whole;
+    return std::max(piece_pass_bytes(alignment, partition), whole * kPieceTips / alignment.sequences());
 }
 
 }  // namespace esr::inline search

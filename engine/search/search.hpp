@@ -23,16 +23,32 @@ struct ScoredTree {
 /// Gives `starting_tree` of the alignment, for a caller that keeps it. Empty has it computed.
 using KeptStart = std::function<Tree()>;
 
-/// The tasks that a search may need. It stops when it no longer gains, and leaves the rest.
-std::size_t search_tasks(const SearchSettings& settings);
+/// Where a search keeps its tasks.
+struct SearchRecords {
+    /// A table of whole trees, without a name.
+    OpenRecord<ScoredTree> rounds = unsaved_record<ScoredTree>;
+    /// For a large family, a table for each sweep, named by its number. A result is the tree of a piece, of
+    /// up to `kPieceTips` tips, and its gain.
+    OpenRecord<ScoredTree> sweeps = unsaved_record<ScoredTree>;
+};
+
+/// The most tips of a piece of a large tree. It is part of the store's format.
+inline constexpr int kPieceTips = 128;
+
+/// Whether the family is so large that its tree is searched a piece at a time.
+bool is_searched_in_pieces(const Alignment& alignment);
 
 /// The best tree found, unrooted, with fitted lengths and no labels. It depends on neither the executor nor
-/// what the record held at first.
-Tree search_tree(Executor& executor, const Alignment& alignment, const Partition& partition,
-                 const SearchSettings& settings, TaskRecord<ScoredTree>& record, const KeptStart& start = {});
+/// what the records held at first.
+ScoredTree search_tree(Executor& executor, const Alignment& alignment, const Partition& partition,
+                       const SearchSettings& settings, const SearchRecords& records = {},
+                       const KeptStart& start = {});
 
 /// One climb from the starting tree: enough to compare models on.
 Tree quick_tree(Executor& executor, const Alignment& alignment, const Partition& partition,
                 const KeptStart& start = {});
+
+/// At most what a thread takes for either.
+double search_bytes(const Alignment& alignment, const Partition& partition);
 
 }  // namespace esr::inline search

@@ -11,6 +11,8 @@ namespace esr::inline search {
 
 /// A move must gain this much, so that ties cannot cycle.
 inline constexpr double kLeastGain = 0.002;
+/// On a very long alignment the rounding may reach that gain. No climb has been seen to need half as many.
+inline constexpr int kMostPasses = 100;
 /// Of the places that lose under `kPromising` by the rough score, the best few get their lengths optimised.
 inline constexpr double kPromising = 10;
 inline constexpr std::size_t kTargets = 3;
@@ -28,8 +30,6 @@ inline constexpr int kDetourRadius = 6;
 inline constexpr double kDetourCutoff = 20;
 /// A change can tip a close call this many branches away.
 inline constexpr int kFollowedRadius = 5;
-/// A region of fewer splits is too small for the model to have adapted against it.
-inline constexpr std::size_t kLeastHandicapped = 3;
 
 // The rounds of a search.
 
@@ -44,21 +44,45 @@ inline constexpr int kNearChange = 2;
 inline constexpr int kBranchesInRun = 8;
 /// One start in this many of the later rounds is a ratchet from the best tree.
 inline constexpr int kRatchetEvery = 3;
-/// A tree that is further from the best than this gets a model of its own.
+/// The tasks that share a round's detours.
+inline constexpr int kDetourTasks = 6;
+/// The search ends after this many rounds in a row that each gain less than `kLeastRoundGain`.
+inline constexpr int kQuietRounds = 3;
+/// Trees that differ in no more splits are one start for the climbs under free lengths.
 inline constexpr int kFewSplits = 6;
-/// On so few sequences the model's parameters move with the topology, so close rivals get fits of their own.
-inline constexpr int kFewSequences = 10;
-inline constexpr double kLastRivalLoss = 3;
-/// A smaller gain is within two fits' errors.
-inline constexpr double kLeastFitGain = 0.001;
-/// A model that estimates its exchangeabilities has adapted to the best tree, by about this much for each
-/// split in which another differs. A region within that is kept until a fit of its own can judge it.
-inline constexpr double kMatrixHandicap = 0.2;
-/// The search ends after this many rounds in a row that each gain less than `kLeastRoundGain`. With one rate
-/// for all columns, a round costs half as much and the likelihood has more local optima.
-inline constexpr int kQuietRoundsOfOneRate = 4, kQuietRounds = 3;
 /// Each bootstrap replicate fuses this many climbs. It needs a good tree, not the best.
 inline constexpr int kStartsPerReplicate = 3;
+
+// Rivals of the best tree.
+
+/// A fit of its own adds at most about kCloseLoss + f (kAdaptation + k kAdaptationByParameter) to a tree that
+/// differs in the share f of its splits, under a model with k free parameters.
+inline constexpr double kCloseLoss = 0.1, kAdaptation = 15, kAdaptationByParameter = 0.25;
+/// Of the rivals that could then win, so many get a fit at a time.
+inline constexpr std::size_t kMostRivalFits = 8;
+/// A smaller gain may come from lengths that a rough fit left short of their best.
+inline constexpr double kClearGain = 0.02;
+/// A smaller gain is within two fits' errors.
+inline constexpr double kLeastFitGain = 0.001;
+/// On so few sequences a fit searches for other peaks too.
+inline constexpr int kFewSequences = 10;
+
+// Large trees.
+
+/// With more sequences the tree is searched in pieces.
+inline constexpr int kMostSearchedWhole = 500;
+/// The model is fitted on so many sequences, before the first sweep and again before this one.
+inline constexpr int kSampledSequences = 500, kSweepOfRefit = 2;
+/// A sweep does not cut this near to where the last one did, so that subtrees can pass there.
+inline constexpr int kNearCut = 2;
+/// Sweeps that only climb come first, until one gains less than this for each sequence.
+inline constexpr int kMostClimbingSweeps = 10;
+inline constexpr double kLeastClimbingGain = 0.01;
+/// Sweeps with new starts follow, and then climbs again, each until so many in a row gain less than this.
+inline constexpr int kQuietSweeps = 2;
+inline constexpr double kLeastSweepGain = 0.001;
+/// The sweeps with new starts, times the sequences, are at most this, but there is always one.
+inline constexpr int kExploredSequences = 20000;
 
 // The fast bootstrap. Check a change with tests/benchmarks/fast_bootstrap.py.
 

@@ -65,8 +65,7 @@ ReplicateScores score_replicate(const std::size_t& task, const LongBranchStudy& 
     Executor& executor = inline_executor();
 
     const SearchSettings settings{seeds.front(), inference.starts};
-    TaskRecord<ScoredTree> searches(search_tasks(settings));
-    const Tree best = search_tree(executor, alignment, inference.model, settings, searches);
+    const Tree best = search_tree(executor, alignment, inference.model, settings).tree;
     Fit fitted = fit_roughly(executor, {alignment, best, inference.model});
     hold_values(fitted.partition.model());
     return vector_of(inference.methods, [&](TreeMethod method) {

@@ -16,6 +16,22 @@ RowFormat<ScoredTree> tree_format(int sequences) {
         }};
 }
 
+RowFormat<ScoredTree> piece_format() {
+    return {
+        "A piece of a large tree: its number of nodes; its gain in log-likelihood; then, for the nodes in "
+        "postorder, their parents, their tips in the piece and their lengths, each padded with zeros",
+        [](RowCursor& row, ScoredTree& result) {
+            Tree& tree = result.tree;
+            int nodes = tree.size();
+            row(nodes);
+            tree_format(kPieceTips).members(row, result);
+            tree.parent.resize(nodes);
+            tree.sequence.resize(nodes);
+            tree.length.resize(nodes);
+            tree.label.resize(nodes);
+        }};
+}
+
 RowFormat<ScoredTree> fast_bootstrap_format(int sequences) {
     return {
         "A replicate of the fast bootstrap: the RELL estimate of its log-likelihood; then, for the nodes in "

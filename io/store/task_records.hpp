@@ -70,6 +70,7 @@ struct RowFormat {
 };
 
 RowFormat<ScoredTree> tree_format(int sequences);
+RowFormat<ScoredTree> piece_format();
 RowFormat<ScoredTree> fast_bootstrap_format(int sequences);
 /// By node of such a tree.
 RowFormat<std::vector<double>> support_format(int nodes);

@@ -269,10 +269,10 @@ def test_a_search_without_a_store_resumes_and_leaves_only_the_results(esr, tmp_p
 
     def stop_early():
         job = harness.start(harness.command(*given, "-o", out / "cut"))
-        harness.wait_for(lambda: tasks_done(out / "cut.search.h5", "search/LG+G4") > 0, pause=0.005)
+        harness.wait_for(lambda: tasks_done(out / "cut.search.h5", "search_rounds/LG+G4") > 0, pause=0.005)
         job.send_signal(signal.SIGTERM)
         job.communicate()
-        assert job.returncode == 75 and tasks_done(out / "cut.search.h5", "search/LG+G4") > 0
+        assert job.returncode == 75 and tasks_done(out / "cut.search.h5", "search_rounds/LG+G4") > 0
 
     stop_early()
     assert "is replaced" not in esr(*given, "-o", out / "cut").stderr

@@ -154,7 +154,8 @@ TEST(Search, AFewComponentsRankNearbyTreesAsAllOfThemDo) {
     for (const char* name : {"LG+I{0.1}+G12{0.7}", "LG+C10+G4"}) {
         const Model model = parse_model(name);
         const SitePatterns exact = exact_patterns(alignment, model);
-        Climber climber(exact, distance_start(alignment));
+        IncrementalLikelihood in_full(exact, distance_start(alignment));
+        Climber climber(in_full);
         climber.climb();
         const std::vector<Candidate> rivals = detours(climber, branches_in_order(climber.topology()), 5);
         ASSERT_GT(rivals.size(), 20);
@@ -192,7 +193,8 @@ TEST(Search, DetoursPassTreesThatNoSingleMoveImproves) {
     for (int trial = 0; trial < 12; ++trial) {
         const Alignment alignment = related_sequences(random, 16, 25, 0.7);
         const SitePatterns data = exact_patterns(alignment, parse_model("LG"));
-        Climber climber(data, parsimony_start(alignment, random));
+        IncrementalLikelihood likelihood(data, parsimony_start(alignment, random));
+        Climber climber(likelihood);
         climber.climb();
         climber.climb();
         const Candidate home = climber.state();
@@ -275,18 +277,16 @@ TEST(Search, GoesOnFromAnyRecordToTheSameBits) {
     Random random = random_stream(7);
     const Alignment alignment = related_sequences(random, 14, 30, 0.5);
     const Model model = parse_model("LG+G4");
-    TaskRecord<ScoredTree> whole(search_tasks({}));
-    const Tree tree = search_tree(inline_executor(), alignment, model, {}, whole);
-    TaskRecord part = whole;
-    std::set<std::size_t> lost, redone;
-    for (std::size_t task = 0; task < part.results.size(); ++task) {
-        if (!part.results[task] || (task % 2 == 0 && task + 1 < part.results.size())) continue;
-        part.results[task].reset();
-        lost.insert(task);
+    test::KeptRecords kept;
+    const Tree tree = search_tree(inline_executor(), alignment, model, {}, {kept.opener()}).tree;
+    // So many threads also run the starts of later rounds.
+    for (const auto& [step, threads] : {std::pair{2, 1}, {3, 30}, {1, 30}}) {
+        const auto lost = kept.lose_every(step);
+        EXPECT_EQ(
+            split_lengths(search_tree(*thread_executor(threads), alignment, model, {}, {kept.opener()}).tree),
+            split_lengths(tree));
+        EXPECT_EQ(kept.saved, lost);
     }
-    part.save = [&](std::size_t task, const ScoredTree&) { redone.insert(task); };
-    EXPECT_EQ(split_lengths(search_tree(inline_executor(), alignment, model, {}, part)), split_lengths(tree));
-    EXPECT_EQ(redone, lost);
 }
 
 TEST(Search, ABayesIsTheShareOfThreeFullFits) {

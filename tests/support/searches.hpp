@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cmath>
+#include <map>
+#include <set>
 #include <vector>
 
 #include "engine/core/topology.hpp"
@@ -48,10 +50,39 @@ inline Fit best_of_all(const Alignment& alignment, const Partition& model) {
 }
 
 inline Fit searched(const Alignment& alignment, const Partition& model) {
-    TaskRecord<ScoredTree> record(search_tasks({}));
     return fit_model(inline_executor(),
-                     {alignment, search_tree(inline_executor(), alignment, model, {}, record), model});
+                     {alignment, search_tree(inline_executor(), alignment, model, {}).tree, model});
 }
+
+/// Keeps a search's tables as a store would.
+struct KeptRecords {
+    using Row = std::pair<std::string, std::size_t>;
+    std::map<Row, ScoredTree> rows;
+    std::set<Row> saved;  ///< Since the last loss.
+
+    OpenRecord<ScoredTree> opener() {
+        return [this](const std::string& name, std::size_t tasks) {
+            TaskRecord<ScoredTree> record(tasks);
+            for (const auto& [row, result] : rows)
+                if (row.first == name) record.results.at(row.second) = result;
+            record.save = [this, name](std::size_t task, const ScoredTree& result) {
+                rows[{name, task}] = result;
+                saved.emplace(name, task);
+            };
+            return record;
+        };
+    }
+
+    std::set<Row> lose_every(int step) {
+        std::set<Row> lost;
+        int count = 0;
+        for (const auto& entry : rows)
+            if (++count % step == 0) lost.insert(entry.first);
+        for (const Row& row : lost) rows.erase(row);
+        saved.clear();
+        return lost;
+    }
+};
 
 /// Of the one inner branch of four sequences.
 inline double inner_support(const Alignment& alignment, const Fit& fitted) {

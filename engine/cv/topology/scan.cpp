@@ -146,9 +146,10 @@ public:
 
           data_(by_column(
               likely_patterns(alignment(), baseline.optimum.partition, fitted_tree(baseline), kFine))),
-          climber_(data_, to_topology(fitted_tree(baseline))),
+          likelihood_(data_, to_topology(fitted_tree(baseline))),
+          climber_(likelihood_),
           home_(climber_.state()),
-          scores_(climber_.likelihood().residue_scores()) {}
+          scores_(likelihood_.residue_scores()) {}
 
     void scan(const Topology& topology) {
         throw_if_stopped();
@@ -218,10 +219,10 @@ private:
     double refit_gain(const Candidate& tree, const Topology& other, Cell cell) {
         throw_if_stopped();
         climber_.restore(tree);
-        climber_.likelihood().hide(cell.sequence, cell.column);
+        likelihood_.hide(cell.sequence, cell.column);
         for (const int end : new_branches(tree.topology, other)) climber_.wake(end, kNearby);
         climber_.smooth_awake(kLengthTolerance);
-        climber_.likelihood().reveal(cell.sequence);
+        likelihood_.reveal(cell.sequence);
         return climber_.log_likelihood() - tree.log_likelihood;
     }
 
@@ -232,7 +233,7 @@ private:
             probe.join(end, probe.across[end],
                        std::max(probe.length[end], kProbeChanges / alignment().columns()));
         climber_.restore({probe});
-        return difference(scores_, climber_.likelihood().residue_scores());
+        return difference(scores_, likelihood_.residue_scores());
     }
 
     /// By cell, the most that refitting the lengths near the rival's change may add.
@@ -247,7 +248,7 @@ private:
             for (const int end : branches_around(rival.topology, added, 1))
                 branches.insert(std::min(end, rival.topology.across[end]));
         climber_.restore(rival);
-        const std::vector<Vector> gains = refit_gains(climber_.likelihood(), branches, near);
+        const std::vector<Vector> gains = refit_gains(likelihood_, branches, near);
         Vector possible(differences.size());
         for (std::size_t k = 0; k < near.size(); ++k)
             for (std::size_t j = 0; j < columns; ++j)
@@ -279,6 +280,7 @@ private:
 
     const Baseline& baseline_;
     SitePatterns data_;
+    IncrementalLikelihood likelihood_;
     Climber climber_;
     Candidate home_;
     std::vector<double> scores_;
