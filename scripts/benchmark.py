@@ -251,6 +251,52 @@ class Benchmark:
                 f"fit and curvature {one.cpu:.1f} s; {1000 * each:.2f} ms a fold; {many.megabytes:.0f} MB",
             )
 
+    def random_family(self, sequences: int, *options: str) -> tuple[pathlib.Path, pathlib.Path]:
+        """An alignment of 300 columns, and its true tree."""
+        prefix = pathlib.Path(tempfile.mkdtemp(dir=self.scratch)) / "family"
+        script = ROOT / "scripts" / "simulate_family.py"
+        run([sys.executable, script, "--sequences", str(sequences), "--columns", "300", *options, prefix])
+        return prefix.with_suffix(".fasta"), prefix.with_suffix(".treefile")
+
+    def wrong_splits(self, tree: pathlib.Path, truth: pathlib.Path) -> str:
+        distance = run([self.build / "esr", "distance", tree, truth, "--json"]).json["distance"]["rows"][0]
+        return f"{distance['normalised']:.2%} of splits wrong"
+
+    def large_search(self) -> None:
+        """Every tree gets the same fit, so that their log-likelihoods compare."""
+        esr = self.build / "esr"
+        for scale in "0.1", "1", "2.5":
+            alignment, truth = self.random_family(2000, "--scale", scale)
+            given: Words = ["-s", alignment, "-m", "LG+G4", "-T", "1", "--json"]
+            ours = run([esr, "tree", *given, "-o", alignment.with_name("ours")])
+            peer, peer_tree = run(["fasttree", "-lg", alignment]), alignment.with_name("peer.treefile")
+            peer_tree.write_text(peer.output)
+            true_value = run([esr, "fit", *given, "-t", truth]).json["log_likelihood"]
+            peer_value = run([esr, "fit", *given, "-t", peer_tree]).json["log_likelihood"]
+            row(
+                f"Search of 2,000 x 300, branches times {scale}",
+                f"{ours.cpu:.0f} s, lnL {ours.json['log_likelihood'] - true_value:+.0f} beside the true tree's, "
+                f"{self.wrong_splits(alignment.with_name('ours.treefile'), truth)}; FastTree {peer.cpu:.0f} s, "
+                f"{peer_value - true_value:+.0f}, {self.wrong_splits(peer_tree, truth)}",
+            )
+
+    def large(self) -> None:
+        """A tree, a fit and ancestors of 20,000 sequences, with the default options on two threads."""
+        alignment, truth = self.random_family(20000)
+        tree = alignment.with_name("found.treefile")
+        given: Words = ["-s", alignment, "-T", "2", "-o"]
+        steps = {
+            "esr tree": run([self.build / "esr", "tree", *given, tree.with_suffix("")]),
+            "esr asr -t": run([self.build / "esr", "asr", *given, tree.with_name("ancestors"), "-t", tree]),
+        }
+        for name, step in steps.items():
+            row(
+                f"{name} on 20,000 x 300",
+                f"{step.wall:.0f} s by the clock, {step.cpu:.0f} CPU s, {step.megabytes:.0f} MB",
+            )
+        minutes = sum(step.wall for step in steps.values()) / 60
+        row("Both", f"{minutes:.1f} minutes by the clock; {self.wrong_splits(tree, truth)}")
+
 
 PARTS: dict[str, Callable[[Benchmark], None]] = {
     part.__name__: part
@@ -265,6 +311,8 @@ PARTS: dict[str, Callable[[Benchmark], None]] = {
         Benchmark.terpene,
         Benchmark.kari,
         Benchmark.scale,
+        Benchmark.large_search,
+        Benchmark.large,
     )
 }
 
