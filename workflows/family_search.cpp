@@ -8,6 +8,7 @@
 #include "engine/core/error.hpp"
 #include "engine/fit/unlinked.hpp"
 #include "engine/likelihood/site_patterns.hpp"
+#include "engine/search/abayes.hpp"
 #include "engine/search/fast_bootstrap.hpp"
 #include "engine/search/starts.hpp"
 #include "io/store/checkpoint.hpp"
@@ -100,49 +101,75 @@ void check_search(const SearchSettings& settings) {
 }
 
 FamilySearch::FamilySearch(const Context& context, StoreWriter* store, SearchSettings settings)
-    : context_(context), store_(store), settings_(settings), fits_(context, store) {
+    : context_(context),
+      store_(store),
+      settings_(settings),
+      fits_(context, store),
+      silent_{.executor = context.executor, .command = context.command} {
     check_search(settings_);
 }
 
-void FamilySearch::require_memory(const Problem& problem) const {
-    const double each =
-        std::max(starting_tree_bytes(problem.alignment), search_bytes(problem.alignment, problem.partition));
+void FamilySearch::require_memory(const Alignment& alignment, double each, const std::string& work) const {
+    each = std::max(each, starting_tree_bytes(alignment));
     for (const Host& host : context_.executor.hosts()) {
         if (host.memory_bytes == 0 || each * host.threads <= host.memory_bytes) continue;
-        throw InputError(fmt::format(
-            "the tree search may need {} of memory for each of the {} threads on {}, which has {} available; "
-            "ask for more memory, or use fewer ranks or threads there",
-            format_bytes(each), host.threads, host.name, format_bytes(host.memory_bytes)));
+        throw InputError(
+            fmt::format("{} may need {} of memory for each of the {} threads on {}, which has {} available; "
+                        "ask for more memory, or use fewer ranks or threads there",
+                        work, format_bytes(each), host.threads, host.name, format_bytes(host.memory_bytes)));
     }
 }
 
-Tree FamilySearch::kept_tree(const std::string& study, const std::string& settings,
-                             const Alignment& alignment, const std::function<Tree()>& build) {
-    if (!is_large(alignment)) return build();
-    const RowFormat format = tree_format(alignment.sequences());
-    TaskRecord record =
-        stored_record(context_, store_, format, format.layout(study, settings, 1), {study, 1});
-    return record.get(0, [&] { return ScoredTree{NAN, build()}; }).tree;
+void FamilySearch::require_memory(const Problem& problem) const {
+    require_memory(problem.alignment, search_bytes(problem.alignment, problem.partition));
+}
+
+void FamilySearch::require_fast_bootstrap_memory(const Problem& problem) const {
+    require_memory(problem.alignment, incremental_bytes(problem.alignment, problem.partition),
+                   "the fast bootstrap");
 }
 
 Tree FamilySearch::start(const Alignment& alignment) {
     const std::lock_guard lock(start_mutex_);
     if (start_.size() > 0) return start_;
-    return start_ = kept_tree("starting_tree", "parsimony", alignment, [&] {
-               if (is_large(alignment))
-                   context_.note(
-                       fmt::format("building a starting tree of {} sequences", alignment.sequences()));
-               Progress progress(context_, "building a starting tree");
-               return to_tree(starting_tree(alignment, [&](int sequences) {
-                   progress.status(fmt::format("{} of {} sequences", sequences, alignment.sequences()));
-               }));
-           });
+    if (!is_large(alignment)) return start_ = to_tree(starting_tree(alignment));
+    const RowFormat format = tree_format(alignment.sequences());
+    TaskRecord record =
+        stored_record(silent_, store_, format, format.layout("starting_tree", "parsimony", 1), {});
+    const auto build = [&] {
+        context_.note(fmt::format("building a starting tree of {} sequences", alignment.sequences()));
+        Progress progress(context_, "building a starting tree");
+        const auto report = [&](int sequences) {
+            progress.status(fmt::format("{} of {} sequences", sequences, alignment.sequences()));
+        };
+        return ScoredTree{NAN, to_tree(starting_tree(alignment, report))};
+    };
+    return start_ = record.get(0, build).tree;
+}
+
+OpenRecord<ScoredTree> FamilySearch::sweep_records(const std::string& group, const std::string& settings,
+                                                   const std::string& doing) {
+    return [=, this](const std::string& sweep, std::size_t tasks) {
+        const RowFormat pieces = piece_format();
+        return stored_record(context_, store_, pieces, pieces.layout(group + "/" + sweep, settings, tasks),
+                             {fmt::format("{}, sweep {}", doing, sweep), tasks});
+    };
+}
+
+std::vector<double> FamilySearch::support(const Alignment& alignment, const Fit& fitted) {
+    Progress progress(context_, "measuring support");
+    return abayes_support(context_.executor, alignment, fitted, [&](std::size_t done, std::size_t total) {
+        progress.status(fmt::format("{} of {} pieces", done, total));
+    });
 }
 
 std::vector<ScreenedModel> FamilySearch::screen(Problem problem) {
     if (problem.tree.size() == 0) {
         require_memory(problem);
-        problem.tree = quick_tree(context_.executor, problem.alignment, problem.partition,
+        const std::string model = model_fingerprint(problem.partition);
+        const SearchRecords records{
+            .sweeps = sweep_records("screen_sweeps/" + model, model, "finding a tree to screen on")};
+        problem.tree = quick_tree(context_.executor, problem.alignment, problem.partition, records,
                                   [&] { return start(problem.alignment); });
     }
     if (!problem.partition.has_parts()) return screen_part(problem, "");
@@ -189,18 +216,12 @@ Tree FamilySearch::searched_tree(const Problem& problem, const std::string& labe
     // The result is the last row. Earlier versions kept their rounds before it, and those rounds were others.
     const auto reader = store_ != nullptr ? store_->reader() : nullptr;
     const std::size_t rows = reader && has_study(*reader, study) ? read_task_rows(*reader, study).size() : 1;
-    TaskRecord result =
-        stored_record(context_, store_, trees, trees.layout(study, settings, rows), {doing, 1, "searches"});
+    TaskRecord result = stored_record(silent_, store_, trees, trees.layout(study, settings, rows), {});
     const auto rounds = [&](const std::string& /*name*/, std::size_t tasks) {
         return stored_record(context_, store_, trees, trees.layout("search_rounds/" + label, settings, tasks),
                              {doing});
     };
-    const auto sweeps = [&](const std::string& sweep, std::size_t tasks) {
-        const RowFormat pieces = piece_format();
-        return stored_record(context_, store_, pieces,
-                             pieces.layout(fmt::format("search_sweeps/{}/{}", label, sweep), settings, tasks),
-                             {fmt::format("{}, sweep {}", doing, sweep), tasks});
-    };
+    const auto sweeps = sweep_records("search_sweeps/" + label, settings, doing);
     return result
         .get(rows - 1,
              [&] {
@@ -229,9 +250,9 @@ Tree FamilySearch::find_tree(const Problem& problem) {
 
     // As a study of one task, so that a run that resumes need not fit the model again.
     const RowFormat format = support_format(tree.size());
-    TaskRecord supports = stored_record(context_, store_, format,
-                                        format.layout("abayes/" + label, settings, 1), {"measuring support"});
-    const auto measure = [&] { return abayes_support(alignment, fits_.fit({alignment, tree, model})); };
+    TaskRecord supports =
+        stored_record(silent_, store_, format, format.layout("abayes/" + label, settings, 1), {});
+    const auto measure = [&] { return support(alignment, fits_.fit({alignment, tree, model})); };
     add_support(tree, supports.get(0, measure), false);
     return tree;
 }
@@ -290,7 +311,7 @@ std::vector<Tree> FamilySearch::bootstrap(const Problem& problem, std::size_t re
 
 std::vector<Tree> FamilySearch::fast_bootstrap(const Problem& problem, const Fit& fitted,
                                                std::size_t replicates) {
-    require_memory(problem);
+    require_fast_bootstrap_memory(problem);
     const Alignment& alignment = problem.alignment;
     const std::string label = stored_label(store_, problem.partition);
     const RowFormat format = fast_bootstrap_format(alignment.sequences());

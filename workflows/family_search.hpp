@@ -31,10 +31,15 @@ public:
     /// What `complete` screened, if anything.
     [[nodiscard]] const std::vector<ScreenedModel>& screened() const { return screened_; }
 
+    /// `abayes_support`, with its progress.
+    std::vector<double> support(const Alignment& alignment, const Fit& fitted);
+
     /// They include the fit of each tree that `complete` found.
     KeptFits& fits() { return fits_; }
 
     std::vector<Tree> bootstrap(const Problem& problem, std::size_t replicates);
+    /// Its tasks hold the whole tree, which a large family's search does not.
+    void require_fast_bootstrap_memory(const Problem& problem) const;
     /// `fitted` is the problem's fit.
     std::vector<Tree> fast_bootstrap(const Problem& problem, const Fit& fitted, std::size_t replicates);
 
@@ -46,11 +51,14 @@ private:
     /// Without names. `label` and `settings` are those of its studies.
     Tree searched_tree(const Problem& problem, const std::string& label, const std::string& settings);
     Tree find_tree(const Problem& problem);
-    /// Built once for all models.
+    /// Built once for all models. A large family's is kept in the store, and others are soon built again.
     Tree start(const Alignment& alignment);
-    /// A large family's is kept in the store, as a study of one task. Others are soon built again.
-    Tree kept_tree(const std::string& study, const std::string& settings, const Alignment& alignment,
-                   const std::function<Tree()>& build);
+    /// The tables of a large search's sweeps, which go in the group of studies `group`.
+    OpenRecord<ScoredTree> sweep_records(const std::string& group, const std::string& settings,
+                                         const std::string& doing);
+    /// `each` is what a thread's likelihoods take.
+    void require_memory(const Alignment& alignment, double each,
+                        const std::string& work = "the tree search") const;
     void require_memory(const Problem& problem) const;
 
     const Context& context_;
@@ -58,6 +66,7 @@ private:
     SearchSettings settings_;
     std::vector<ScreenedModel> screened_;
     KeptFits fits_;
+    Context silent_;  ///< For the studies of one task, whose work shows its own progress.
     std::mutex start_mutex_;
     Tree start_;
 };

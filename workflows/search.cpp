@@ -184,12 +184,14 @@ SearchResults search(const Context& context, Inputs inputs, const SearchOptions&
     if (store) claim_search_store(context, *store, inputs);
 
     FamilySearch family(context, store.get(), options.search);
+    // A refusal should not wait for the end of the search.
+    if (options.fast_replicates > 0) family.require_fast_bootstrap_memory(inputs.problem());
     const Problem problem = family.complete(inputs).front();
     SearchResults results{family.fits().reported(problem), family.screened()};
     Tree& best = results.fit.tree;
     if (inputs.tree.size() > 0) {
         best = with_names(best, alignment);
-        add_support(best, abayes_support(alignment, results.fit), false);
+        add_support(best, family.support(alignment, results.fit), false);
     }
     if (options.replicates > 0)
         results.bootstrap =

@@ -246,11 +246,11 @@ ScoredTree search_tree(Executor& executor, const Alignment& alignment, const Par
 }
 
 Tree quick_tree(Executor& executor, const Alignment& alignment, const Partition& partition,
-                const KeptStart& start) {
+                const SearchRecords& records, const KeptStart& start) {
     if (alignment.sequences() < kFewestToSearch) return star_tree(alignment.sequences());
     const Problem problem{alignment, first_tree(alignment, start), searchable(partition, alignment)};
     if (is_searched_in_pieces(alignment))
-        return search_in_pieces(executor, problem, {.starts = 0}, unsaved_record<ScoredTree>).tree;
+        return search_in_pieces(executor, problem, {.starts = 0}, records.sweeps).tree;
     const Fit first = fit_roughly(executor, problem);
     return climbed(likely_patterns(alignment, first.partition, first.tree, kRough), to_topology(first.tree));
 }

@@ -46,7 +46,7 @@ ScoredTree search_tree(Executor& executor, const Alignment& alignment, const Par
 
 /// One climb from the starting tree: enough to compare models on.
 Tree quick_tree(Executor& executor, const Alignment& alignment, const Partition& partition,
-                const KeptStart& start = {});
+                const SearchRecords& records = {}, const KeptStart& start = {});
 
 /// At most what a thread takes for either.
 double search_bytes(const Alignment& alignment, const Partition& partition);

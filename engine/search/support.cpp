@@ -3,14 +3,13 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <deque>
 #include <map>
 
 #include "engine/search/explore.hpp"
 #include "engine/search/starts.hpp"
+#include "engine/search/sweeps.hpp"
 #include "engine/search/tuning.hpp"
 #include "engine/search/unlinked.hpp"
-#include "engine/tasks/stop.hpp"
 #include "engine/tasks/task_kind.hpp"
 #include "models/vectors.hpp"
 
@@ -21,50 +20,34 @@ namespace {
 constexpr std::uint64_t kResamplingStreams = std::uint64_t{1} << 32;
 constexpr std::uint64_t kReplicateStreams = std::uint64_t{2} << 32;
 
-ScoredTree search_replicate(const std::size_t& replicate, const Alignment& alignment,
-                            const Partition& partition, const std::uint64_t& seed) {
-    const Alignment sample = resample_columns(alignment, partition, seed, replicate);
-    const Fit first = fit_roughly(inline_executor(),
-                                  {sample, to_tree(starting_tree(sample)), searchable(partition, sample)});
+/// The partition must be `searchable`. Random starts, unlike the distance tree, settle ties differently in
+/// each replicate.
+ScoredTree replicate_tree(const Alignment& sample, const Partition& partition, Random& random) {
+    if (is_searched_in_pieces(sample)) {
+        const Problem start{sample, to_tree(parsimony_start(sample, random)), partition};
+        return search_in_pieces(inline_executor(), start, {random(), 0}, unsaved_record<ScoredTree>);
+    }
+    const Fit first = fit_roughly(inline_executor(), {sample, to_tree(starting_tree(sample)), partition});
     const SitePatterns data = likely_patterns(sample, first.partition, first.tree, kRough);
-    // Random starts, unlike the distance tree, settle ties differently in each replicate.
-    Random random = random_stream(seed, kReplicateStreams + replicate);
     std::vector<Tree> trees(kStartsPerReplicate);
     for (Tree& tree : trees) tree = climbed(data, parsimony_start(sample, random));
     const Tree best = fused(data, trees[0], trees);
-    if (!partition.is_unlinked()) return {exact_log_likelihood(data, best), best};
-    const Fit unlinked = climb_unlinked({sample, best, partition});
+    return {exact_log_likelihood(data, best), best};
+}
+
+ScoredTree search_replicate(const std::size_t& replicate, const Alignment& alignment,
+                            const Partition& partition, const std::uint64_t& seed) {
+    const Alignment sample = resample_columns(alignment, partition, seed, replicate);
+    Random random = random_stream(seed, kReplicateStreams + replicate);
+    ScoredTree best = replicate_tree(sample, searchable(partition, sample), random);
+    if (!partition.is_unlinked()) return best;
+    const Fit unlinked = climb_unlinked({sample, best.tree, partition});
     return {unlinked.log_likelihood, unlinked.tree};
 }
 
 const TaskKind kReplicates("bootstrap replicates", search_replicate);
 
 }  // namespace
-
-std::vector<double> abayes_support(const Alignment& alignment, const Fit& fitted) {
-    if (alignment.sequences() < kFewestToSearch) return std::vector<double>(fitted.tree.size(), NAN);
-    std::vector<int> ends;
-    const PartPatterns parts = part_patterns(alignment, fitted, kFinest);
-    const Tree tree = to_tree(parts.topologies.front(), &ends);
-    std::deque<Climber> climbers;
-    for (std::size_t k = 0; k < parts.data.size(); ++k)
-        climbers.emplace_back(parts.data[k], parts.topologies[k]).smooth(0.01);
-    std::vector<double> support(tree.size(), NAN);
-    for (int node = 0; node < tree.root(); ++node) {
-        if (tree.is_tip(node)) continue;
-        throw_if_stopped();
-        double odds = 0;
-        for (const bool second : {false, true}) {
-            double gain = 0;
-            for (Climber& climber : climbers)
-                gain += climber.neighbour(ends[node], second).log_likelihood - climber.log_likelihood();
-            odds += std::exp(gain);
-        }
-        support[node] = 1 / (1 + odds);
-    }
-    return vector_of(matching_nodes(fitted.tree, tree),
-                     [&](int node) { return node == kNone ? NAN : support[node]; });
-}
 
 std::vector<int> drawn_columns(int columns, const Partition& partition, std::uint64_t seed,
                                std::uint64_t replicate) {

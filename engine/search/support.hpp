@@ -4,10 +4,6 @@
 
 namespace esr::inline search {
 
-/// Each inner branch's share of the likelihood among its three arrangements (Anisimova et al. 2011). It
-/// is by node of the fitted tree, and NaN where there is no inner branch.
-std::vector<double> abayes_support(const Alignment& alignment, const Fit& fitted);
-
 /// Each column is drawn, with replacement, from its own block.
 std::vector<int> drawn_columns(int columns, const Partition& partition, std::uint64_t seed,
                                std::uint64_t replicate);

@@ -9,6 +9,7 @@
 #include "engine/parsimony/fitch.hpp"
 #include "engine/parsimony/growth.hpp"
 #include "engine/search/starts.hpp"
+#include "io/formats/model/model_string.hpp"
 #include "tests/support/searches.hpp"
 
 namespace esr {
@@ -111,6 +112,26 @@ TEST(LargeTree, TheStartRecoversATreeFromDataThatFitItPerfectly) {
         const Topology found = tips > kMostJoined ? starting_tree(alignment) : grown_tree(alignment, random);
         EXPECT_EQ(robinson_foulds(to_tree(found), tree), 0);
         EXPECT_GT(std::ranges::min(found.length), kMinLength);
+    }
+}
+
+TEST(LargeTree, SupportsInPiecesAreThoseOfTheWholeTree) {
+    Random random = random_stream(6);
+    const Alignment alignment = test::related_sequences(random, 40, 50, 0.25);
+    const Partition model = parse_model("LG+G4{0.8}");
+    Fit fitted =
+        fit_model(inline_executor(), {alignment, quick_tree(inline_executor(), alignment, model), model});
+    fitted.tree = root_at_midpoint(fitted.tree);
+    const std::vector<double> whole = abayes_support(inline_executor(), alignment, fitted);
+    // Each of the root's two branches has their edge's support, unless that leads to a tip.
+    EXPECT_GE(std::ranges::count_if(whole, [](double value) { return !std::isnan(value); }), 37);
+    EXPECT_GT(std::ranges::count_if(whole, [](double value) { return value > 0.4 && value < 0.9; }), 3);
+    for (const int most_tips : {8, 16}) {
+        const std::vector<double> found = abayes_in_pieces(inline_executor(), alignment, fitted, most_tips);
+        for (int node = 0; node < fitted.tree.size(); ++node) {
+            EXPECT_EQ(std::isnan(found[node]), std::isnan(whole[node]));
+            EXPECT_FALSE(std::abs(found[node] - whole[node]) > 0.005) << found[node] << " " << whole[node];
+        }
     }
 }
 

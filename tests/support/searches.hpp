@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/core/topology.hpp"
+#include "engine/search/abayes.hpp"
 #include "engine/search/support.hpp"
 #include "tests/support/small_cases.hpp"
 
@@ -86,7 +87,7 @@ struct KeptRecords {
 
 /// Of the one inner branch of four sequences.
 inline double inner_support(const Alignment& alignment, const Fit& fitted) {
-    std::vector<double> values = abayes_support(alignment, fitted);
+    std::vector<double> values = abayes_support(inline_executor(), alignment, fitted);
     std::erase_if(values, [](double value) { return std::isnan(value); });
     return values.at(0);
 }
