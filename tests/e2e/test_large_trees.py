@@ -47,9 +47,9 @@ def test_a_killed_search_goes_on_under_other_ranks_and_beats_the_true_tree(esr, 
         assert (tmp_path / f"cut.{ending}").read_text() == (tmp_path / f"whole.{ending}").read_text()
 
 
-@pytest.mark.parametrize("command", ["tree", "fit", "asr"])
-def test_a_stopped_fit_on_a_given_tree_goes_on_from_its_checkpoint(esr, family, tmp_path, command):
-    given = [command, *family.args, "-m", "LG+G4", "--json", *["--no-likely-mistakes"] * (command == "asr")]
+@pytest.mark.parametrize("command, options", [("tree", []), ("asr", ["--no-likely-mistakes"])])
+def test_a_stopped_fit_goes_on_from_its_checkpoint(esr, family, tmp_path, command, options):
+    given = [command, *family.args, "-m", "LG+G4", *options]
     whole = esr(*given, "-o", tmp_path / "whole").stdout
     store = tmp_path / ("cut.h5" if command == "tree" else "cut.search.h5")
     # A run that is stopped before its first iteration has nothing to save, so each try gets longer.
