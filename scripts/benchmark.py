@@ -273,10 +273,11 @@ class Benchmark:
             peer_tree.write_text(peer.output)
             true_value = run([esr, "fit", *given, "-t", truth]).json["log_likelihood"]
             peer_value = run([esr, "fit", *given, "-t", peer_tree]).json["log_likelihood"]
+            our_errors = self.wrong_splits(alignment.with_name("ours.treefile"), truth)
             row(
                 f"Search of 2,000 x 300, branches times {scale}",
-                f"{ours.cpu:.0f} s, lnL {ours.json['log_likelihood'] - true_value:+.0f} beside the true tree's, "
-                f"{self.wrong_splits(alignment.with_name('ours.treefile'), truth)}; FastTree {peer.cpu:.0f} s, "
+                f"{ours.cpu:.0f} s, lnL {ours.json['log_likelihood'] - true_value:+.0f} on the true tree's, "
+                f"{our_errors}; FastTree {peer.cpu:.0f} s, "
                 f"{peer_value - true_value:+.0f}, {self.wrong_splits(peer_tree, truth)}",
             )
 
