@@ -246,13 +246,20 @@ Tree FamilySearch::find_tree(const Problem& problem) {
     const std::string settings = search_fingerprint(settings_, model);
     Tree tree = with_names(searched_tree(problem, label, settings), alignment);
     if (const std::optional<Tree> kept = tree_to_keep(context_, store_, label, tree)) return *kept;
-    note_unresolved(context_, tree, model.name);
+    // A search in pieces leaves a branch without changes short, but only the fit takes it to the least
+    // length.
+    const bool has_fitted_lengths = !is_searched_in_pieces(alignment);
+    if (has_fitted_lengths) note_unresolved(context_, tree, model.name);
 
     // As a study of one task, so that a run that resumes need not fit the model again.
     const RowFormat format = support_format(tree.size());
     TaskRecord supports =
         stored_record(silent_, store_, format, format.layout("abayes/" + label, settings, 1), {});
-    const auto measure = [&] { return support(alignment, fits_.fit({alignment, tree, model})); };
+    const auto measure = [&] {
+        const Fit fitted = fits_.fit({alignment, tree, model});
+        if (!has_fitted_lengths) note_unresolved(context_, fitted.tree, model.name);
+        return support(alignment, fitted);
+    };
     add_support(tree, supports.get(0, measure), false);
     return tree;
 }

@@ -70,6 +70,13 @@ def test_a_stopped_fit_goes_on_from_its_checkpoint(esr, family, tmp_path, comman
         assert not store.exists()
 
 
+def test_identical_sequences_get_a_tree_without_lengths_or_support(esr, tmp_path):
+    (tmp_path / "a.fasta").write_text("".join(f">s{k}\nLKEWF\n" for k in range(510)))
+    notes = esr("tree", "-s", tmp_path / "a.fasta", *FAST, "-o", tmp_path / "a").stderr
+    assert "507 of the tree's 507 inner branches have no length" in notes
+    assert (tmp_path / "a.treefile").read_text().count(")0.333:") == 507
+
+
 def test_distances_of_large_trees_take_little_memory(tmp_path):
     def newick(tips):
         middle = len(tips) // 2
