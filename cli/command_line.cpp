@@ -10,6 +10,7 @@
 #include "cli/iqtree_flags.hpp"
 #include "engine/core/error.hpp"
 #include "io/formats/text.hpp"
+#include "mpi/launch.hpp"
 
 namespace esr::cli {
 namespace {
@@ -51,6 +52,15 @@ std::optional<double> read_seconds(const std::string& text) {
     return 3600 * hours + 60 * minutes + seconds;
 }
 
+void place_reducer(const Context& context, const std::string& place) {
+    if (place != "own" && place != "shared")
+        throw InputError(fmt::format("--reducer: {} is neither own nor shared", quote(place)));
+    const bool own = place == "own";
+    // It is no error, since a command may be repeated with any number of ranks.
+    if (mpi::set_roles(context.executor, own ? mpi::Roles::separate : mpi::Roles::shared) != own)
+        context.note("too few ranks for --reducer own, so rank 0 deals and computes too");
+}
+
 /// CLI11 takes the words from the back.
 void parse_words(CLI::App& app, const std::vector<std::string>& words) {
     try {
@@ -80,6 +90,8 @@ void CommandLine::add_json(bool& json, std::string help) { add("--json", &json, 
 void CommandLine::add_run_options() {
     add("-T,--threads", &threads_, "N",
         "Threads of each rank (default: the ranks share the cores that they may use)");
+    add("--reducer", &reducer_, "RANK",
+        "own or shared: whether the reducer has a rank to itself (default: own, from 64 ranks)");
     add("--time-limit", &time_limit_, "TIME", "Save and stop after this long: 90s, 30m, 12h, 2d or H:MM:SS");
 }
 
@@ -118,6 +130,7 @@ const Context& CommandLine::parse() {
         context_.stop.request_after(seconds);
     }
     if (*threads > 0) context_.executor.set_threads(*threads);
+    if (!reducer_.empty()) place_reducer(context_, reducer_);
     return context_;
 }
 

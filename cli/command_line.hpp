@@ -50,7 +50,7 @@ private:
     const Context& context_;
     std::string command_, description_;
     std::vector<std::string> words_;
-    std::string threads_, time_limit_;
+    std::string threads_, reducer_, time_limit_;
 };
 
 struct Subcommand {

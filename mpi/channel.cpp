@@ -15,6 +15,14 @@ namespace esr::mpi {
 
 namespace mpi = boost::mpi;
 
+namespace {
+
+constexpr std::size_t kBulkBytes = 1 << 18;
+/// Bulk transfers have stalled if none has begun or ended for this long.
+constexpr std::chrono::seconds kStall{5};
+
+}  // namespace
+
 struct Channel::State {
     struct Outgoing {
         std::shared_ptr<const Bytes> bytes;
@@ -29,7 +37,11 @@ struct Channel::State {
     mpi::communicator world;
     std::list<Outgoing> outgoing;
     std::list<Incoming> incoming;
-    Clock::time_point last_message = Clock::now();
+    Clock::time_point last_message = Clock::now(), last_bulk;
+
+    void note_size(std::size_t bytes) {
+        if (bytes > kBulkBytes) last_bulk = Clock::now();
+    }
 };
 
 Channel::Channel() : state_(std::make_unique<State>()) {
@@ -57,8 +69,9 @@ void Channel::send(int to, Tag tag, std::shared_ptr<const Bytes> bytes) {
             "a message of {} MB is past MPI's limit of 2 GiB; run on one host, without a launcher",
             bytes->size() / 1000000));
     mpi::request request = state_->world.isend(to, int(tag), bytes->data(), int(bytes->size()));
+    state_->note_size(bytes->size());
     if (!request.test()) state_->outgoing.push_back({std::move(bytes), request});
-    state_->last_message = Clock::now();
+    if (tag != Tag::heartbeat) state_->last_message = Clock::now();
 }
 
 void Channel::send(int to, Tag tag, Bytes bytes) {
@@ -67,7 +80,11 @@ void Channel::send(int to, Tag tag, Bytes bytes) {
 
 std::vector<Channel::Message> Channel::poll() {
     State& state = *state_;
-    state.outgoing.remove_if([](State::Outgoing& sent) { return bool(sent.request.test()); });
+    state.outgoing.remove_if([&](State::Outgoing& sent) {
+        if (!sent.request.test()) return false;
+        state.note_size(sent.bytes->size());
+        return true;
+    });
 
     // Open MPI looks for a match before it reads the network, so one miss proves nothing.
     for (int misses = 0; misses < 2;) {
@@ -75,6 +92,7 @@ std::vector<Channel::Message> Channel::poll() {
         misses = status ? 0 : misses + 1;
         if (!status) continue;
         const int length = *status->count<char>();
+        state.note_size(length);
         auto& [message, request] = state.incoming.emplace_back();
         message = {status->source(), Tag(status->tag()), Bytes(length)};
         request = state.world.irecv(status->source(), status->tag(), message.bytes.data(), length);
@@ -84,22 +102,23 @@ std::vector<Channel::Message> Channel::poll() {
     std::set<int> held_up;  // A short message must not overtake a long one from the same rank.
     for (auto next = state.incoming.begin(); next != state.incoming.end();) {
         if (!held_up.contains(next->message.source) && next->request.test()) {
+            state.note_size(next->message.bytes.size());
+            if (next->message.tag != Tag::heartbeat) state.last_message = Clock::now();
             whole.push_back(std::move(next->message));
             next = state.incoming.erase(next);
         } else {
             held_up.insert(next++->message.source);
         }
     }
-    if (!whole.empty()) state.last_message = Clock::now();
     return whole;
 }
 
 bool Channel::sending() const { return !state_->outgoing.empty(); }
 
 bool Channel::in_bulk_transfer() const {
-    constexpr std::size_t kBulk = 1 << 18;
-    return std::ranges::any_of(state_->outgoing, [](auto& out) { return out.bytes->size() > kBulk; }) ||
-           std::ranges::any_of(state_->incoming, [](auto& in) { return in.message.bytes.size() > kBulk; });
+    if (Clock::now() - state_->last_bulk > kStall) return false;
+    return std::ranges::any_of(state_->outgoing, [](auto& out) { return out.bytes->size() > kBulkBytes; }) ||
+           std::ranges::any_of(state_->incoming, [](auto& in) { return in.message.bytes.size() > kBulkBytes; });
 }
 
 Channel::Clock::duration Channel::silence() const { return Clock::now() - state_->last_message; }

@@ -6,50 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "engine/tasks/task_queue.hpp"
-#include "mpi/machine.hpp"
+#include "mpi/protocol.hpp"
 
 namespace esr::mpi {
-
-// The messages between the master (rank 0) and a worker. Those of one sender arrive in order.
-
-inline constexpr int kMaster = 0;
-
-enum class Tag : std::uint8_t {
-    // From a worker.
-    hello,    ///< Its `Machine`; its first message.
-    result,   ///< A `ResultMessage`.
-    stop,     ///< A signal asked it to stop.
-    goodbye,  ///< Its last message, in answer to `finish`.
-    // From the master.
-    threads,  ///< How many to run.
-    open,     ///< An `OpenMessage`, before the worker's first task of a job.
-    context,  ///< The context of the job just opened, as it is: one buffer serves all workers.
-    task,     ///< A `TaskMessage`.
-    close,    ///< The number of a job to forget.
-    finish,   ///< The master's last message.
-};
-
-struct OpenMessage {
-    std::uint64_t job = 0;
-    std::string kind;
-};
-
-struct TaskMessage {
-    std::uint64_t job = 0, ticket = 0;
-    Bytes task;
-};
-
-/// An exception cannot be sent, so its kind and its text are. `input` is an `InputError`.
-enum class Failure : std::uint8_t { none, stopped, input, other };
-
-struct ResultMessage {
-    std::uint64_t ticket = 0;
-    Bytes result;
-    double seconds = 0;
-    Failure failure = Failure::none;
-    std::string error;
-};
 
 /// Starts and ends MPI, and carries messages without ever blocking: a blocking call would burn a core, and
 /// a blocking send would wait for a rank that is computing. One thread at a time may use it.
@@ -77,9 +36,10 @@ public:
     std::vector<Message> poll();
 
     [[nodiscard]] bool sending() const;
-    /// Whether a large transfer is under way, which goes only as fast as both ends poll.
+    /// Whether a large transfer is under way, which goes only as fast as both ends poll. One that has
+    /// stalled, as it does with a frozen rank, does not count.
     [[nodiscard]] bool in_bulk_transfer() const;
-    /// Since a message last came or went.
+    /// Since a message other than a heartbeat last came or went.
     [[nodiscard]] Clock::duration silence() const;
 
     /// Ends all ranks.

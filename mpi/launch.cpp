@@ -1,6 +1,7 @@
 #include "mpi/launch.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <atomic>
@@ -13,7 +14,7 @@
 #include <string_view>
 
 #include "engine/tasks/stop.hpp"
-#include "mpi/master.hpp"
+#include "mpi/reducer.hpp"
 #include "mpi/worker.hpp"
 
 namespace esr::mpi {
@@ -89,7 +90,7 @@ std::unique_ptr<Channel> connect() {
     const bool one_of_several = launched > 1 || number_in("PMIX_RANK") > 0 || number_in("PMI_RANK") > 0;
     // On one host, Open MPI's search for a fast network is time lost.
     if (!ranks.empty() && ranks == variable("OMPI_COMM_WORLD_LOCAL_SIZE")) setenv("OMPI_MCA_pml", "ob1", 0);
-    // Idle ranks sleep. Where ranks share cores, Open MPI would give the master's away at every poll.
+    // Idle ranks sleep. Where ranks share cores, Open MPI would give the dealer's away at every poll.
     setenv("OMPI_MCA_mpi_yield_when_idle", "0", 0);
     auto channel = std::make_unique<Channel>();
     if (channel->size() > 1) return channel;
@@ -118,7 +119,17 @@ int leave(int status, bool computing) {
     std::_Exit(status);
 }
 
+/// Ends a job whose work is over, although some ranks never answer, with the program's own status.
+[[noreturn]] void leave_behind(Channel& channel, const std::vector<int>& ranks, int status) {
+    fmt::print(stderr, "esr: ending the job without an answer from rank {}\n", fmt::join(ranks, ", "));
+    std::fflush(nullptr);
+    if (variable("X_EXIT") == "1") std::_Exit(status);
+    channel.abort(status);
+}
+
 }  // namespace
+
+bool set_roles(Executor& executor, Roles roles) { return dynamic_cast<Reducer&>(executor).set_roles(roles); }
 
 int launch(const std::function<int(Executor&)>& program) {
     stop_on_signals();
@@ -126,20 +137,20 @@ int launch(const std::function<int(Executor&)>& program) {
     // These outlive the handler below, which must not wait for their threads.
     std::unique_ptr<Channel> channel;
     std::optional<Worker> worker;
-    std::optional<Master> master;
+    std::optional<Reducer> reducer;
     try {
         channel = connect();
-        if (channel && channel->rank() != kMaster) {
+        if (channel && channel->rank() != kReducer) {
             worker.emplace(*channel).serve();
             channel.reset();
             return leave(EXIT_SUCCESS, worker->computing());
         }
-        const int status = program(master.emplace(channel.get()));
+        const int status = program(reducer.emplace(channel.get()));
         std::fflush(nullptr);
-        if (!master->dismiss_workers())
-            give_up(channel.get(), "lost touch with a worker", status != 0 ? status : EXIT_FAILURE);
+        if (const std::vector<int> missing = reducer->dismiss_workers(); !missing.empty())
+            leave_behind(*channel, missing, status);
         channel.reset();
-        return leave(status, master->computing());
+        return leave(status, reducer->computing());
     } catch (const std::exception& error) {
         give_up(channel.get(), error.what());
     }

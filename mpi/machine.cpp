@@ -13,6 +13,8 @@
 #include <map>
 #include <numeric>
 
+#include "mpi/protocol.hpp"
+
 namespace esr::mpi {
 namespace {
 
@@ -22,6 +24,8 @@ constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 
 /// From this many threads on other ranks, a core costs under 3% and keeps the rest from waiting.
 constexpr int kLargeJob = 32;
+/// From this many ranks, one for the reducer and a thread for the dealer cost at most 3%.
+constexpr std::size_t kManyRanks = 64;
 
 /// Room for 8,192 cores, the most that Linux is built for.
 struct CoreSet {
@@ -104,15 +108,26 @@ Machine this_machine(const fs::path& root) {
     return machine;
 }
 
-std::vector<int> plan_threads(const std::vector<Machine>& ranks, int per_rank) {
+RankPlan plan_ranks(const std::vector<Machine>& ranks, int per_rank, Roles roles) {
     std::vector<int> threads = per_rank > 0 ? std::vector<int>(ranks.size(), per_rank) : divide_cores(ranks);
-    if (std::accumulate(threads.begin() + 1, threads.end(), 0) >= kLargeJob) --threads.front();
-    return threads;
+    for (std::size_t rank = 1; rank < ranks.size(); ++rank)
+        if (ranks[rank].cores.empty()) threads[rank] = 0;
+    const int elsewhere = std::accumulate(threads.begin() + 1, threads.end(), 0);
+    const bool wanted = roles == Roles::separate || (roles == Roles::automatic && ranks.size() >= kManyRanks);
+    const bool separate = wanted && elsewhere > 1 && threads[kDealer] > 0;
+    if (separate) {
+        threads[kReducer] = 0;
+        --threads[kDealer];
+    } else if (elsewhere >= kLargeJob) {
+        --threads[kReducer];
+    }
+    return {threads, separate};
 }
 
 std::vector<Host> hosts_of(const std::vector<Machine>& ranks, const std::vector<int>& threads) {
     std::vector<Host> hosts;
     for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+        if (rank > 0 && ranks[rank].cores.empty()) continue;
         auto host = std::ranges::find(hosts, ranks[rank].host, &Host::name);
         if (host == hosts.end()) host = hosts.insert(host, {ranks[rank].host, 0, 0, kUnlimited});
         ++host->ranks;

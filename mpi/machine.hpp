@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "engine/tasks/executor.hpp"
+#include "mpi/launch.hpp"
 
 namespace esr::mpi {
 
 /// What one rank may use of its host.
 struct Machine {
     std::string host;
-    std::vector<int> cores;  ///< Its affinity mask.
+    std::vector<int> cores;  ///< Its affinity mask; empty if the rank has never answered.
     double core_quota = 0;   ///< A cgroup's limit on CPU time, in cores; infinite without one.
     double memory_bytes = 0;
 };
@@ -19,9 +20,15 @@ struct Machine {
 /// `root` holds proc/ and sys/.
 Machine this_machine(const std::filesystem::path& root = "/");
 
-/// Computing threads for each rank. With `per_rank` 0, each core is divided among the ranks that may use it.
-/// In a large job rank 0 gives up one thread, which may be its only one, to deal and reduce.
-std::vector<int> plan_threads(const std::vector<Machine>& ranks, int per_rank);
+struct RankPlan {
+    std::vector<int> threads;     ///< Computing threads, by rank.
+    bool separate_roles = false;  ///< The reducer has rank 0 to itself, and rank 1 deals.
+};
+
+/// With `per_rank` 0, each core is divided among the ranks that may use it. The dealer gives up one thread,
+/// which may be its only one, if it is apart from the reducer or the job is large. Roles stay shared where
+/// that would leave no thread to compute.
+RankPlan plan_ranks(const std::vector<Machine>& ranks, int per_rank, Roles roles);
 
 std::vector<Host> hosts_of(const std::vector<Machine>& ranks, const std::vector<int>& threads);
 

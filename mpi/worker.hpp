@@ -7,17 +7,19 @@
 #include <thread>
 
 #include "engine/tasks/stop.hpp"
-#include "mpi/channel.hpp"
+#include "engine/tasks/task_queue.hpp"
+#include "mpi/cpu_share.hpp"
+#include "mpi/dealer.hpp"
 
 namespace esr::mpi {
 
-/// A rank other than 0: it computes the master's tasks, of whatever kind.
+/// A rank other than 0: it computes tasks of whatever kind. Rank 1 may be the dealer too.
 class Worker {
 public:
     explicit Worker(Channel& channel) : channel_(channel) {}
     ~Worker() { resize(0); }
 
-    /// Returns when the master has finished. The channel is not used afterwards.
+    /// Returns when the reducer has finished. The channel is not used afterwards.
     void serve();
     /// Whether a thread is still inside a task that is no longer wanted.
     [[nodiscard]] bool computing();
@@ -29,6 +31,7 @@ private:
     };
 
     void receive(Channel::Message message);
+    void send_heartbeat();
     void resize(int threads);
     void compute();
     [[nodiscard]] Channel::Clock::duration pause() const;
@@ -39,6 +42,10 @@ private:
     OpenMessage opening_;
     int held_ = 0;  ///< Tasks received and not yet answered.
     bool finished_ = false;
+    std::optional<int> dealer_rank_;
+    std::optional<RemoteDealer> dealer_;
+    CpuShare cpu_share_;
+    Channel::Clock::time_point next_heartbeat_;
     std::vector<std::thread> threads_;
 
     std::mutex mutex_;  ///< Guards all below.

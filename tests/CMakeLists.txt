@@ -22,11 +22,15 @@ find_program(MPIRUN mpirun REQUIRED)
 foreach(ranks 2 3 5)
     add_test(NAME mpi_${ranks}_ranks COMMAND ${MPIRUN} --oversubscribe -n ${ranks} $<TARGET_FILE:test_mpi>
              --gtest_filter=Executor.*)
-    set_tests_properties(mpi_${ranks}_ranks PROPERTIES TIMEOUT 300
+    add_test(NAME mpi_${ranks}_ranks_own_reducer COMMAND ${MPIRUN} --oversubscribe -n ${ranks}
+             $<TARGET_FILE:test_mpi> --gtest_filter=Executor.* own)
+    set_tests_properties(mpi_${ranks}_ranks mpi_${ranks}_ranks_own_reducer PROPERTIES TIMEOUT 300
                          ENVIRONMENT "OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1")
 endforeach()
 add_executable(probe mpi/programs/probe.cpp)
 target_link_libraries(probe PRIVATE esr_mpi)
+add_executable(straggler mpi/programs/straggler.cpp)
+target_link_libraries(straggler PRIVATE esr_mpi)
 add_executable(bench_dispatch benchmarks/dispatch.cpp)
 target_link_libraries(bench_dispatch PRIVATE esr_mpi esr_workflows)
 add_executable(bench_kernel benchmarks/kernel.cpp)

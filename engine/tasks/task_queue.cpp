@@ -28,12 +28,16 @@ std::size_t window(std::size_t workers, std::size_t largest) {
     return std::clamp(budget / largest, 4 * workers, 512 * workers);
 }
 
-bool worth_a_reserve(int held, double typical_seconds, std::size_t undealt, int workers) {
+/// How many tasks a thread elsewhere may hold and still get one in reserve.
+int most_held(double typical_seconds, std::size_t undealt, int workers) {
     constexpr double kLatency = 0.002;  // Of a result's way to the dealer and the next task's way back.
     constexpr double kLongTask = 0.1;
-    constexpr int kMostHeld = 16;
-    return typical_seconds >= 0 && typical_seconds < kLongTask && (held - 1) * typical_seconds < kLatency &&
-           held < kMostHeld && undealt >= std::size_t(held) * workers;
+    constexpr int kMostHeld = 15;
+    if (typical_seconds < 0 || typical_seconds >= kLongTask) return 0;
+    int held = 0;
+    while (held < kMostHeld && held * typical_seconds < kLatency && undealt >= std::size_t(held + 1) * workers)
+        ++held;
+    return held;
 }
 
 }  // namespace
@@ -41,7 +45,9 @@ bool worth_a_reserve(int held, double typical_seconds, std::size_t undealt, int 
 TaskOutcome LazyFunction::attempt(const Bytes& task) noexcept {
     try {
         if (const std::lock_guard lock(mutex_); context_) {
+            preparing_ = true;
             function_ = kind_.prepare(*context_);
+            preparing_ = false;
             context_.reset();
         }
         const auto start = std::chrono::steady_clock::now();
@@ -49,6 +55,7 @@ TaskOutcome LazyFunction::attempt(const Bytes& task) noexcept {
         const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
         return {std::move(result), nullptr, taken.count()};
     } catch (...) {
+        preparing_ = false;
         return {{}, std::current_exception()};
     }
 }
@@ -58,6 +65,8 @@ struct TaskQueue::Round {
     std::size_t undealt = 0;
     std::deque<Task> ready;
     std::deque<std::pair<std::size_t, Bytes>> results;
+    std::vector<bool> finished;  ///< By task.
+    bool has_retries = false;
     std::exception_ptr failure;
     StopToken stop = current_stop();
     bool withdrawn = false;
@@ -110,6 +119,7 @@ void TaskQueue::run(const std::shared_ptr<OpenJob>& job, std::size_t count, cons
         round.get(), [this](Round* ended) { withdraw(*ended); });
     std::unique_lock lock(mutex_);
     round->undealt = count;
+    round->finished.resize(count);
     round->failure = failure_;
     rounds_.push_back(round.get());
 
@@ -123,7 +133,7 @@ void TaskQueue::run(const std::shared_ptr<OpenJob>& job, std::size_t count, cons
             lock.unlock();
             std::vector<Task> tasks;
             for (; made < limit; ++made) {
-                tasks.push_back({job, round, made, make_task(made)});
+                tasks.push_back({job, round, made, make_task(made), count});
                 largest_task = std::max(largest_task, tasks.back().bytes.size());
             }
             publish(*round, std::move(tasks));
@@ -177,16 +187,32 @@ std::optional<TaskQueue::Task> TaskQueue::take(int held) {
     const std::lock_guard lock(mutex_);
     Round* round = most_urgent();
     if (round == nullptr) return {};
-    const double typical_seconds = round->ready.front().job->typical_seconds;
-    if (held > 0 && !worth_a_reserve(held, typical_seconds, round->undealt, workers_)) return {};
+    Task& next = round->ready.front();
+    next.most_held = most_held(next.job->typical_seconds, round->undealt, workers_);
+    if (held > next.most_held) return {};
     return round->pop();
+}
+
+void TaskQueue::retry(const Task& task) {
+    Round& round = *task.round;
+    {
+        const std::lock_guard lock(mutex_);
+        if (round.withdrawn || round.finished[task.index]) return;
+        round.ready.push_front(task);
+        ++round.undealt;
+        round.has_retries = true;
+    }
+    work_.notify_one();
 }
 
 void TaskQueue::finish(const Task& task, TaskOutcome outcome) {
     Round& round = *task.round;
     {
         const std::lock_guard lock(mutex_);
-        if (round.withdrawn) return;
+        if (round.withdrawn || round.finished[task.index]) return;
+        round.finished[task.index] = true;
+        if (round.has_retries)
+            round.undealt -= std::erase_if(round.ready, [&](const Task& one) { return one.index == task.index; });
         if (!outcome.failure) {
             double& typical = task.job->typical_seconds;
             typical = typical < 0 ? outcome.seconds : (3 * typical + outcome.seconds) / 4;

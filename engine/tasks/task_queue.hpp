@@ -25,12 +25,15 @@ public:
     LazyFunction(const JobKind& kind, std::shared_ptr<const Bytes> context)
         : kind_(kind), context_(std::move(context)) {}
     TaskOutcome attempt(const Bytes& task) noexcept;
+    /// Whether a thread is preparing it now.
+    [[nodiscard]] bool preparing() const { return preparing_; }
 
 private:
     const JobKind& kind_;
     std::shared_ptr<const Bytes> context_;
     TaskFunction function_;
     std::mutex mutex_;
+    std::atomic<bool> preparing_{false};
 };
 
 /// The executor of one process: its threads take the tasks of all running jobs on demand. A `Dealer` may
@@ -52,6 +55,8 @@ public:
         std::shared_ptr<Round> round;
         std::size_t index = 0;
         Bytes bytes;
+        std::size_t round_size = 0;
+        int most_held = 0;  ///< The largest `held` for which `take` would have given it.
     };
     /// Called, with no lock held, when there are new tasks and whenever a thread here ends one. The dealer's
     /// own thread may have to wait for a core behind the very threads that call this.
@@ -69,6 +74,9 @@ public:
     /// The next task for a thread elsewhere that already holds `held`. A task in reserve hides the latency
     /// of messages, and is given only where it cannot leave another thread idle for long.
     std::optional<Task> take(int held);
+    /// Puts a task that was taken back at the head of its round.
+    void retry(const Task& task);
+    /// Only a task's first outcome counts.
     void finish(const Task& task, TaskOutcome outcome);
     /// Fails every running and later round.
     void fail(const std::exception_ptr& failure);

@@ -1,4 +1,5 @@
-// The executor's contract. CTest runs this program plainly, and under mpirun at several rank counts.
+// The executor's contract. CTest runs this program plainly, and under mpirun at several rank counts,
+// also with the argument `own`, for a reducer on a rank of its own.
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@ namespace {
 using namespace std::chrono_literals;
 
 Executor* executor = nullptr;
+bool own_reducer = false;
 
 Bytes as_bytes(long value) {
     const std::string text = std::to_string(value);
@@ -114,8 +116,10 @@ TEST(Executor, GivesEveryRankATaskBeforeAnyGetsTwo) {
     job.run(
         executor->workers(), [](std::size_t) { return as_bytes(200); },
         [&](std::size_t, const Bytes& result) { processes.insert(as_number(result)); });
-    EXPECT_EQ(executor->workers(), 2 * ranks());
-    for (const long process : processes) EXPECT_EQ(processes.count(process), 2);
+    EXPECT_EQ(executor->workers(), 2 * ranks() - (own_reducer ? 3 : 0));
+    EXPECT_EQ(processes.count(getpid()), own_reducer ? 0 : 2);
+    for (const long process : processes) EXPECT_LE(processes.count(process), 2);
+    EXPECT_EQ(std::set(processes.begin(), processes.end()).size(), ranks() - (own_reducer ? 1 : 0));
 }
 
 TEST(Executor, ComputesOnWhileTheReducerWaits) {
@@ -169,6 +173,10 @@ int main(int argc, char** argv) {
         executor.set_threads(2);
         esr::executor = &executor;
         testing::InitGoogleTest(&argc, argv);
+        if (argc > 1 && argv[1] == std::string("own")) {
+            esr::own_reducer = true;
+            if (!esr::mpi::set_roles(executor, esr::mpi::Roles::separate)) return 1;
+        }
         return RUN_ALL_TESTS();
     });
 }

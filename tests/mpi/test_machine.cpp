@@ -19,6 +19,10 @@ Machine rank_on(const std::string& host, int first_core, int cores, double quota
     return machine;
 }
 
+Threads plan_threads(const std::vector<Machine>& ranks, int per_rank, Roles roles = Roles::automatic) {
+    return plan_ranks(ranks, per_rank, roles).threads;
+}
+
 Machine machine_with(const std::map<std::string, std::string>& files) {
     const auto root = std::filesystem::temp_directory_path() / ("esr-machine-" + std::to_string(getpid()));
     for (const auto& [path, text] : files) {
@@ -42,10 +46,29 @@ TEST(Machine, RanksDivideTheCoresThatTheyMayUse) {
     EXPECT_EQ(plan_threads(std::vector(2, rank_on("a", 0, 8)), 3), Threads({3, 3}));
 }
 
-TEST(Machine, ALargeJobKeepsACoreForTheMaster) {
+TEST(Machine, ALargeJobKeepsACoreForTheDealer) {
     EXPECT_EQ(plan_threads(std::vector(32, rank_on("a", 0, 64)), 1).front(), 1);
     EXPECT_EQ(plan_threads(std::vector(33, rank_on("a", 0, 64)), 1).front(), 0);
     EXPECT_EQ(plan_threads({rank_on("a", 0, 64), rank_on("b", 0, 64)}, 0), Threads({63, 64}));
+}
+
+TEST(Machine, TheReducerGetsARankInALargeJobAndOnRequest) {
+    const auto separate = [](int ranks, int threads, Roles roles) {
+        return plan_ranks(std::vector(ranks, rank_on("a", 0, 64)), threads, roles).separate_roles;
+    };
+    EXPECT_FALSE(separate(63, 1, Roles::automatic));
+    EXPECT_TRUE(separate(64, 1, Roles::automatic));
+    EXPECT_FALSE(separate(64, 1, Roles::shared));
+    EXPECT_TRUE(separate(3, 1, Roles::separate));
+    EXPECT_FALSE(separate(2, 1, Roles::separate));
+    EXPECT_FALSE(separate(1, 8, Roles::separate));
+    EXPECT_EQ(plan_threads(std::vector(3, rank_on("a", 0, 64)), 4, Roles::separate), Threads({0, 3, 4}));
+}
+
+TEST(Machine, ARankThatNeverAnsweredGetsNoRole) {
+    const std::vector ranks{rank_on("a", 0, 2), Machine(), rank_on("a", 2, 2)};
+    EXPECT_EQ(plan_threads(ranks, 0, Roles::separate), Threads({2, 0, 2}));
+    EXPECT_EQ(hosts_of(ranks, {2, 0, 2}).size(), 1);
 }
 
 TEST(Machine, HostsSumTheirRanks) {
