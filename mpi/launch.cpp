@@ -10,8 +10,11 @@
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <fstream>
+#include <future>
 #include <stdexcept>
 #include <string_view>
+#include <thread>
 
 #include "engine/tasks/stop.hpp"
 #include "mpi/reducer.hpp"
@@ -119,12 +122,32 @@ int leave(int status, bool computing) {
     std::_Exit(status);
 }
 
-/// Ends a job whose work is over, although some ranks never answer, with the program's own status.
-[[noreturn]] void leave_behind(Channel& channel, const std::vector<int>& ranks, int status) {
-    fmt::print(stderr, "esr: ending the job without an answer from rank {}\n", fmt::join(ranks, ", "));
+/// For a job that has to be ended by force. srun then reports the killed ranks, and not the program's status,
+/// so a job script may name a file for that.
+void report_forced_end(const std::string& cause, int status) {
+    fmt::print(stderr, "esr: ending the job with status {}, {}\n", status, cause);
     std::fflush(nullptr);
-    if (variable("X_EXIT") == "1") std::_Exit(status);
-    channel.abort(status);
+    std::ofstream(std::string(variable("ESR_STATUS_FILE")), std::ios::in) << status << '\n';
+}
+
+/// Ends MPI on rank 0, where `missing` are the ranks that did not say goodbye.
+void disconnect(std::unique_ptr<Channel> channel, const std::vector<int>& missing, int status) {
+    if (!channel) return;
+    if (!missing.empty()) {
+        report_forced_end(fmt::format("without an answer from rank {}", fmt::join(missing, ", ")), status);
+        channel->abort(status);
+    }
+    // MPI_Finalize waits for every rank, and one may freeze even now.
+    std::promise<void> ended;
+    const std::jthread watch([status, end = ended.get_future()] {
+        // In steps, so that a suspension of the whole job does not count.
+        for (auto left = 4 * kPatience; left > left.zero(); left -= kHeartbeat)
+            if (end.wait_for(kHeartbeat) == std::future_status::ready) return;
+        report_forced_end("as MPI does not end", status);
+        std::_Exit(status);
+    });
+    channel.reset();
+    ended.set_value();
 }
 
 }  // namespace
@@ -147,9 +170,8 @@ int launch(const std::function<int(Executor&)>& program) {
         }
         const int status = program(reducer.emplace(channel.get()));
         std::fflush(nullptr);
-        if (const std::vector<int> missing = reducer->dismiss_workers(); !missing.empty())
-            leave_behind(*channel, missing, status);
-        channel.reset();
+        const std::vector<int> missing = reducer->dismiss_workers();
+        disconnect(std::move(channel), missing, status);
         return leave(status, reducer->computing());
     } catch (const std::exception& error) {
         give_up(channel.get(), error.what());

@@ -26,6 +26,10 @@ mpirun) launch=(mpirun -n "$SLURM_NTASKS" --bind-to none) ;;
 *) echo "The launcher must be srun or mpirun, not '$launcher'." >&2 && exit 2 ;;
 esac
 
+# Where esr has to leave a frozen rank behind, srun reports that rank's death, and esr its own status here.
+ESR_STATUS_FILE=$(mktemp) && export ESR_STATUS_FILE
+trap 'rm -f "$ESR_STATUS_FILE"' EXIT
+
 # Two minutes before the limit Slurm signals this shell. Both launchers pass the signal on to the ranks.
 "${launch[@]}" "$esr" cv -T "$threads" "$@" &
 run=$!
@@ -35,6 +39,7 @@ trap 'warned=true; kill -USR1 $run' USR1
 while kill -0 $run 2>/dev/null; do wait $run; done
 wait $run
 status=$?
+if [[ -s $ESR_STATUS_FILE ]]; then status=$(<"$ESR_STATUS_FILE"); fi
 
 # scancel also stops esr with status 75, and a cancelled job must not come back.
 if $warned && ((status == 75)); then scontrol requeue "$SLURM_JOB_ID"; fi

@@ -4,6 +4,33 @@
 
 namespace esr::inline store::hdf5 {
 
+H5FD_class_t plain_driver() {
+    const Handle access(H5Pcreate(H5P_FILE_ACCESS));
+    H5Pset_fapl_sec2(access);
+    // Only an open file shows its driver's table of functions.
+    H5FD_t* file = H5FDopen("/dev/null", H5F_ACC_RDONLY, access, HADDR_UNDEF);
+    check(file != nullptr ? 0 : -1, "/dev/null");
+    H5FD_class_t driver = *file->cls;
+    H5FDclose(file);
+    driver.terminate = nullptr;
+    driver.cmp = nullptr;
+    driver.lock = nullptr;
+    driver.unlock = nullptr;
+    return driver;
+}
+
+Handle file_access() {
+    static const hid_t kDriver = [] {
+        const H5FD_class_t driver = plain_driver();
+        return H5FDregister(&driver);
+    }();
+    Handle access(H5Pcreate(H5P_FILE_ACCESS));
+    check(H5Pset_driver(access, kDriver, nullptr), "HDF5's driver");
+    H5Pset_file_locking(access, false, true);
+    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_LATEST);
+    return access;
+}
+
 Handle open_file(const std::string& path, unsigned mode) {
     Handle file(H5Fopen(path.c_str(), mode, file_access()));
     check(file, path);
@@ -22,10 +49,20 @@ Handle utf8_names() {
     return properties;
 }
 
+Handle group_properties(bool keeps_order) {
+    Handle properties = creation_properties(H5P_GROUP_CREATE);
+    if (keeps_order) H5Pset_link_creation_order(properties, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED);
+    return properties;
+}
+
+bool keeps_creation_order(hid_t group) {
+    unsigned tracked = 0;
+    H5Pget_link_creation_order(Handle(H5Gget_create_plist(group)), &tracked);
+    return tracked != 0;
+}
+
 Handle make_group(hid_t parent, const std::string& path) {
-    const Handle properties = creation_properties(H5P_GROUP_CREATE);
-    H5Pset_link_creation_order(properties, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED);
-    Handle group(H5Gcreate2(parent, path.c_str(), utf8_names(), properties, H5P_DEFAULT));
+    Handle group(H5Gcreate2(parent, path.c_str(), utf8_names(), group_properties(true), H5P_DEFAULT));
     check(group, path);
     return group;
 }
@@ -85,6 +122,12 @@ bool list_links(hid_t group, std::vector<std::string>& names) {
     if (H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, add, &links) < 0) return false;
     for (const auto& [order, name] : links) names.push_back(name);
     return true;
+}
+
+std::uint64_t address_of(hid_t object) {
+    hobj_ref_t address = 0;
+    check(H5Rcreate(&address, object, ".", H5R_OBJECT, -1), "an object's address");
+    return address;
 }
 
 unsigned link_count(hid_t object) {

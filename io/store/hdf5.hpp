@@ -84,15 +84,14 @@ inline void write_text_attribute(hid_t object, const std::string& name, const st
 /// Nothing if the attribute is not open, or is not one text.
 std::optional<std::string> read_text_attribute(hid_t attribute);
 
+/// HDF5's driver for plain files, but without locks, and each opening of a file stands alone. Otherwise a
+/// second one would see the structure that the first has cached.
+H5FD_class_t plain_driver();
+
 /// No locks, which a reader must not hold and many cluster file systems lack. HDF5 writes each object in the
 /// oldest format from 1.8 on that can hold it, so every tool opens our files. One that another tool has
 /// rewritten in a later format opens too.
-inline Handle file_access() {
-    Handle access(H5Pcreate(H5P_FILE_ACCESS));
-    H5Pset_file_locking(access, false, true);
-    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_LATEST);
-    return access;
-}
+Handle file_access();
 
 /// `mode` is H5F_ACC_RDONLY or H5F_ACC_RDWR.
 Handle open_file(const std::string& path, unsigned mode);
@@ -103,17 +102,26 @@ Handle creation_properties(hid_t kind);
 /// The properties of a new link.
 Handle utf8_names();
 
+/// The properties of a new group.
+Handle group_properties(bool keeps_order);
+
+bool keeps_creation_order(hid_t group);
+
 /// A group that keeps the order in which its links were made.
 Handle make_group(hid_t parent, const std::string& path);
 
 bool is_hard_link(hid_t parent, const std::string& path);
 
+/// Those that can be read.
 std::vector<std::string> attribute_names(hid_t object);
 
 void copy_attribute(hid_t from, const std::string& name, hid_t to, const std::string& new_name);
 
 /// The names in a group, in the order of their creation where that is known. False if it cannot be listed.
 bool list_links(hid_t group, std::vector<std::string>& names);
+
+/// Where an object's header lies.
+std::uint64_t address_of(hid_t object);
 
 /// How many hard links lead to an object.
 unsigned link_count(hid_t object);

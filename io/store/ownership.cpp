@@ -16,12 +16,6 @@ namespace {
 
 using Paths = std::set<std::string>;
 
-bool keeps_creation_order(hid_t group) {
-    unsigned tracked = 0;
-    H5Pget_link_creation_order(Handle(H5Gget_create_plist(group)), &tracked);
-    return tracked != 0;
-}
-
 /// Every dataset of esr's has a description and is never filled by HDF5, which no other tool chooses unasked.
 bool looks_own(hid_t dataset) {
     H5D_fill_time_t fill{};
@@ -137,7 +131,27 @@ void unlink_all(hid_t file, const Removals& datasets, const Removals& groups) {
     }
 }
 
+bool holds_only(hid_t file, const std::string& path, const Paths& datasets) {
+    if (!is_hard_link(file, path)) return false;
+    const Handle object(H5Oopen(file, path.c_str(), H5P_DEFAULT));
+    if (link_count(object) != 1) return false;
+    if (datasets.contains(path)) {
+        return std::ranges::all_of(attribute_names(object), [](const std::string& name) {
+            return std::ranges::count(kDatasetAttributes, name) > 0;
+        });
+    }
+    std::vector<std::string> names;
+    return H5Iget_type(object) == H5I_GROUP && list_links(object, names) && !names.empty() &&
+           !has_users_attributes(object, path) && std::ranges::all_of(names, [&](const std::string& name) {
+               return holds_only(file, path + "/" + name, datasets);
+           });
+}
+
 }  // namespace
+
+bool is_all_own(hid_t file, const std::string& path, const Inventory& own) {
+    return own.damaged.empty() && holds_only(file, path, {own.datasets.begin(), own.datasets.end()});
+}
 
 Inventory own_objects(hid_t file, const std::string& path) {
     Inventory found;

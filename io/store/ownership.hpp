@@ -22,6 +22,9 @@ struct Inventory {
 /// What esr wrote at or under a path. Soft and external links are never esr's, and are not followed.
 Inventory own_objects(hid_t file, const std::string& path);
 
+/// Whether `remove_own` would leave nothing of a path, whose inventory is `own`, nor any attribute to keep.
+bool is_all_own(hid_t file, const std::string& path, const Inventory& own);
+
 /// Removes esr's datasets at or under these paths, and the groups that this leaves empty.
 /// Nobody else may have the file open. Throws `std::system_error`, also at a damaged object.
 void remove_own(const std::string& file_path, const std::vector<std::string>& paths);

@@ -88,9 +88,8 @@ void PosixFile::copy_permissions(const std::string& source) const {
     [[maybe_unused]] const int owner_status = fchown(descriptor_, status.st_uid, -1);
 }
 
-void PosixFile::copy_from(const PosixFile& source) const {
+void PosixFile::copy_from(const PosixFile& source, std::uint64_t total) const {
     std::vector<char> buffer(std::size_t{1} << 20);
-    const std::uint64_t total = source.size();
     for (std::uint64_t offset = 0; offset < total; offset += buffer.size()) {
         const std::size_t bytes = std::min<std::uint64_t>(buffer.size(), total - offset);
         source.read(offset, buffer.data(), bytes);
@@ -98,11 +97,15 @@ void PosixFile::copy_from(const PosixFile& source) const {
     }
 }
 
-void PosixFile::allocate() const {
+void PosixFile::allocate(std::uint64_t start, std::uint64_t end) const {
     do {
-        errno = posix_fallocate(descriptor_, 0, static_cast<off_t>(size()));
+        errno = posix_fallocate(descriptor_, static_cast<off_t>(start), static_cast<off_t>(end - start));
     } while (errno == EINTR);
     check(errno == 0 || errno == EOPNOTSUPP || errno == EINVAL);
+}
+
+void PosixFile::resize(std::uint64_t bytes) const {
+    while (ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) check(errno == EINTR);
 }
 
 // A folder on some file systems cannot be synced, and says so with EINVAL.

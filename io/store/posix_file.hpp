@@ -23,12 +23,14 @@ public:
 
     void read(std::uint64_t offset, void* data, std::size_t bytes) const;
     void write(std::uint64_t offset, const void* data, std::size_t bytes) const;
-    /// Takes the contents of another file.
-    void copy_from(const PosixFile& source) const;
+    /// Takes the first bytes of another file.
+    void copy_from(const PosixFile& source, std::uint64_t total) const;
     /// Takes the mode of another file, and its owner and group where that is allowed.
     void copy_permissions(const std::string& source) const;
-    /// Claims the disk blocks of the whole file, so that later writes find room.
-    void allocate() const;
+    /// Claims the disk blocks of this range, so that later writes find room.
+    void allocate(std::uint64_t start, std::uint64_t end) const;
+    /// What it adds reads as zeros.
+    void resize(std::uint64_t bytes) const;
     void sync() const;
 
 private:

@@ -202,12 +202,7 @@ bool is_in_root(const std::string& path) { return path.rfind('/') == 0; }
 
 }  // namespace
 
-void change_structure(const std::string& path, bool create, const Restructuring& change) {
-    const auto held = hdf5::lock();
-    errno = 0;
-    // HDF5 forgets free space on closing, so after this no new dataset can land on a removed one's bytes.
-    if (!create && !change.remove.empty()) remove_own(path, change.remove);
-    Handle file = create ? create_file(path) : open_file(path, H5F_ACC_RDWR);
+void add_objects(hid_t file, const Restructuring& change) {
     std::set<std::string> groups;
     for (const Dataset& dataset : change.add) {
         make_parents(file, dataset.path, change, groups);
@@ -218,6 +213,15 @@ void change_structure(const std::string& path, bool create, const Restructuring&
         write_text_attribute(Handle(H5Oopen(file, attribute.object.c_str(), H5P_DEFAULT)), attribute.name,
                              attribute.value);
     }
+}
+
+void change_structure(const std::string& path, bool create, const Restructuring& change) {
+    const auto held = hdf5::lock();
+    errno = 0;
+    // HDF5 forgets free space on closing, so after this no new dataset can land on a removed one's bytes.
+    if (!create && !change.remove.empty()) remove_own(path, change.remove);
+    Handle file = create ? create_file(path) : open_file(path, H5F_ACC_RDWR);
+    add_objects(file, change);
     check(H5Fclose(file.release()), path);
 }
 

@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "engine/core/error.hpp"
+#include "io/store/appender.hpp"
 #include "io/store/posix_file.hpp"
 #include "io/store/structure.hpp"
 
@@ -102,23 +103,27 @@ struct StoreWriter::State {
     fs::path path;     ///< With links resolved, so that all names of one store share one lock.
     std::unique_ptr<FileLock> lock;
     std::unique_ptr<PosixFile> file;  ///< The store, or the file that it is to replace.
+    std::unique_ptr<Appender> appender;
     std::shared_ptr<const StoreReader> reader;
     mutable std::mutex mutex;
 
     [[nodiscard]] std::string draft() const { return path.string() + ".esr-new"; }
 
-    void open() {
+    void open(Appender::Margin margin) {
         reader = std::make_shared<StoreReader>(name);
-        file = std::make_unique<PosixFile>(path, O_RDWR);
+        auto opened = std::make_unique<PosixFile>(path, O_RDWR);
+        appender = std::make_unique<Appender>(path, *opened, margin);
+        file = std::move(opened);
     }
 
     void write_draft(const Restructuring& change, bool mend) const {
         const PosixFile copy(draft(), O_RDWR | O_CREAT | O_EXCL);
         copy.copy_permissions(path);
-        if (reader) copy.copy_from(*file);
+        if (reader) copy.copy_from(*file, bytes_in_use(*file));
         if (mend) mend_groups(draft(), change);
         change_structure(draft(), !reader, change);
-        copy.allocate();
+        copy.allocate(0, copy.size());
+        add_margin(copy);
         copy.sync();
     }
 
@@ -137,7 +142,15 @@ struct StoreWriter::State {
         }
         fs::rename(draft(), path);
         PosixFile(path.parent_path(), O_RDONLY | O_DIRECTORY).sync();
-        open();
+        open(Appender::Margin::blank);
+    }
+
+    void restructure(const Restructuring& change) {
+        if (appender && appender->append(change)) {
+            reader = std::make_shared<StoreReader>(name);
+        } else {
+            replace(change);
+        }
     }
 };
 
@@ -157,7 +170,7 @@ StoreWriter::StoreWriter(const std::string& path, Existing existing) : state_(st
         if (replacing) {
             state_->file = std::make_unique<PosixFile>(state_->path, O_RDWR);
         } else if (fs::exists(state_->path)) {
-            state_->open();
+            state_->open(Appender::Margin::unknown);
         }
     });
 }
@@ -174,7 +187,7 @@ std::shared_ptr<const StoreReader> StoreWriter::reader() const {
 void StoreWriter::restructure(const Restructuring& change) {
     const std::lock_guard held(state_->mutex);
     try {
-        explaining_failure(state_->name, [&] { state_->replace(change); });
+        explaining_failure(state_->name, [&] { state_->restructure(change); });
     } catch (...) {
         unlink(state_->draft().c_str());
         throw;
@@ -191,8 +204,8 @@ void StoreWriter::require_room(double bytes) const {
     const fs::space_info space = fs::space(state_->path.parent_path(), unknown);
     if (unknown || space.capacity == 0 || static_cast<double>(space.available) >= bytes) return;
     throw std::runtime_error(
-        fmt::format("{}: no space left on the disk: it has {:.1f} MB free, and the store with its working "
-                    "copy needs {:.1f} MB more",
+        fmt::format("{}: no space left on the disk: it has {:.1f} MB free, and the store needs "
+                    "{:.1f} MB more",
                     state_->name, space.available / 1e6, (bytes - space.available) / 1e6));
 }
 

@@ -50,9 +50,10 @@ inline Patch done_patch(const std::string& group, const std::vector<std::size_t>
     return {group + "/done", 1, indices, Bytes(indices.size(), done ? 1 : 0)};
 }
 
-/// The one writer of a store, for any study. HDF5 never writes to the live file: its structure changes
-/// only by renaming a finished copy over it, and values go to fixed offsets, data before done marks. So
-/// the file is whole after a kill at any moment. Any thread may call any member.
+/// The one writer of a store, for any study. HDF5 never changes a byte that the live file uses: a new
+/// structure is appended and then made current, or else a finished copy is renamed over the file. Values go to
+/// fixed offsets, data before done marks. So the file is whole after a kill at any moment. Any thread may call
+/// any member.
 class StoreWriter {
 public:
     enum class Existing : std::uint8_t { resume, replace };
@@ -65,7 +66,8 @@ public:
     /// The store as it now stands, or null before its creation.
     [[nodiscard]] std::shared_ptr<const StoreReader> reader() const;
 
-    /// Costs a copy of the store, so a run declares all that it can at its start.
+    /// Datasets on the alignment's axes come and go at the cost of a copy of the store, so a run declares them
+    /// at its start. appender.hpp has the other such cases.
     void restructure(const Restructuring& change);
 
     /// Deletes a store that holds nothing worth keeping. Nothing may be written afterwards.

@@ -141,8 +141,8 @@ CvPlan prepare_store(const Context& context, StoreWriter& store, std::vector<Pro
     context.note(fmt::format(
         "to do: {} full fit{}, {} folds, {} of {} cells; memory up to {} a rank; store about {}", fits,
         fits == 1 ? "" : "s", folds, plan.cells_left, plan.cells, format_bytes(memory), format_bytes(size)));
-    // The statistics go in through a copy at the end.
-    store.require_room(2 * size - present);
+    // A new model or scheme goes in through a copy.
+    store.require_room(change.add.empty() ? size - present : size);
 
     if (reader && reader->has(std::string(kSummaryGroup) + "/complete"))
         std::ranges::move(summary_groups(stored), std::back_inserter(change.remove));

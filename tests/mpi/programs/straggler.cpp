@@ -8,12 +8,14 @@
 //   task      it freezes inside a task
 //   wake      the same, but it is woken once its tasks are done elsewhere, and must then get new ones
 //   end       it is frozen after the last task
+//   finalize  it freezes as it ends MPI
 //   stuck     its task never returns, and takes no CPU time
 //   long      its task computes for longer than a frozen rank is waited for
 //
 // It prints "victim answered 1", or 0 if another rank took that one's task, and exits with STATUS.
 
 #include <fmt/core.h>
+#include <mpi.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -37,6 +39,8 @@ struct Answer {
     int process = 0;
 };
 
+std::atomic<bool> freezes_in_finalize{false};
+
 int own_rank() {
     const char* rank = std::getenv("PMIX_RANK");
     return rank != nullptr ? std::stoi(rank) : 0;
@@ -53,6 +57,7 @@ void compute_for(std::chrono::duration<double> time) {
 Answer work(const int& task, const std::string& how, const int& victim, const std::string& /*ballast*/) {
     if (own_rank() == victim) {
         if (how == "task" || how == "wake") std::raise(SIGSTOP);
+        if (how == "finalize") freezes_in_finalize = true;
         if (how == "stuck") std::this_thread::sleep_for(1h);
         if (how == "long") compute_for(mpi::kPatience + 1s);
     }
@@ -94,6 +99,12 @@ void run(Executor& executor, const std::string& how) {
 }
 
 }  // namespace
+
+// MPI's profiling interface lets a program stand in for any of its functions.
+extern "C" int MPI_Finalize() {
+    if (freezes_in_finalize) std::raise(SIGSTOP);
+    return PMPI_Finalize();
+}
 
 int main(int argc, char** argv) {
     if (argc < 3) return 2;
