@@ -1,4 +1,4 @@
-# Nothing here is on a hot path, and these templates compile far quicker at -O1.
+# Little here is on a hot path, and these templates compile far quicker at -O1.
 add_compile_options($<$<CONFIG:Release>:-O1>)
 
 find_package(ZLIB REQUIRED)
@@ -13,6 +13,9 @@ if(HDF5_VERSION VERSION_EQUAL 1.12.0)
     message(FATAL_ERROR "esr needs HDF5 1.10.7 or later, but not 1.12.0, which is the one in ${HDF5_INCLUDE_DIRS}")
 endif()
 esr_library(store store PUBLIC esr_tables PRIVATE hdf5::hdf5_hl hdf5::hdf5 ZLIB::ZLIB)
+# These set the reducer's rate.
+set_source_files_properties(store/cells.cpp store/dataset.cpp store/writer.cpp PROPERTIES
+                            COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 target_compile_definitions(esr_store PUBLIC ESR_VERSION="${PROJECT_VERSION}")
 
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)

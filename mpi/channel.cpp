@@ -118,7 +118,8 @@ bool Channel::sending() const { return !state_->outgoing.empty(); }
 bool Channel::in_bulk_transfer() const {
     if (Clock::now() - state_->last_bulk > kStall) return false;
     return std::ranges::any_of(state_->outgoing, [](auto& out) { return out.bytes->size() > kBulkBytes; }) ||
-           std::ranges::any_of(state_->incoming, [](auto& in) { return in.message.bytes.size() > kBulkBytes; });
+           std::ranges::any_of(state_->incoming,
+                               [](auto& in) { return in.message.bytes.size() > kBulkBytes; });
 }
 
 Channel::Clock::duration Channel::silence() const { return Clock::now() - state_->last_message; }

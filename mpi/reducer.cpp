@@ -99,7 +99,8 @@ void Reducer::set_threads(int per_rank) {
     // New threads inherit the room, so the old ones go first.
     queue_.resize(0, 0);
     make_room_for(plan_.separate_roles ? per_rank : plan_.threads[kReducer]);
-    queue_.resize(plan_.threads[kReducer], std::accumulate(plan_.threads.begin() + 1, plan_.threads.end(), 0));
+    queue_.resize(plan_.threads[kReducer],
+                  std::accumulate(plan_.threads.begin() + 1, plan_.threads.end(), 0));
 }
 
 void Reducer::announce_plan() {

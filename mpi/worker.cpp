@@ -65,7 +65,8 @@ void Worker::serve() {
 void Worker::send_heartbeat() {
     if (!dealer_rank_ || finished_) return;
     // While one thread prepares a job, the others may be waiting for it.
-    const bool preparing = std::ranges::any_of(jobs_, [](const auto& job) { return job.second->preparing(); });
+    const bool preparing =
+        std::ranges::any_of(jobs_, [](const auto& job) { return job.second->preparing(); });
     cpu_share_.sample(std::min(held_, preparing ? 1 : int(threads_.size())));
     const auto now = Channel::Clock::now();
     if (now < next_heartbeat_) return;

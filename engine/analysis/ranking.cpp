@@ -60,8 +60,10 @@ int columns_with_cells(const ScoredCells& cells, int columns) {
 ScoredCells scored_cells(const Alignment& alignment, const SchemeResults& results) {
     ScoredCells cells(results.done.size());
     for (int sequence = 0; sequence < alignment.sequences(); ++sequence) {
-        for (const ScoredResidue& residue : scored_residues(alignment, results, sequence))
-            cells[results.index(sequence, residue.column)] = 1;
+        for (int column = 0; column < alignment.columns(); ++column) {
+            const std::size_t cell = results.index(sequence, column);
+            cells[cell] = results.done[cell] != 0 && alignment.state(sequence, column) >= 0 ? 1 : 0;
+        }
     }
     return cells;
 }

@@ -5,6 +5,7 @@
 #include <map>
 #include <stdexcept>
 
+#include "engine/cv/predictions.hpp"
 #include "engine/cv/refit/folds.hpp"
 #include "engine/cv/refit/surrogate.hpp"
 #include "engine/fit/fit.hpp"
@@ -21,11 +22,11 @@ struct Folds {
     double cost;  ///< Only for the order in which tasks are dealt.
 };
 
-Task<Folds, std::vector<Prediction>> prepare_folds(Problem problem, Curvature curvature,
-                                                   std::vector<Alternative> others, RefitOptions options) {
+Task<Folds, Predictions> prepare_folds(Problem problem, Curvature curvature, std::vector<Alternative> others,
+                                       RefitOptions options) {
     return [baseline = std::make_shared<const Baseline>(std::move(problem), std::move(curvature),
                                                         std::move(others), options.quick_size),
-            exact = options.exact](const Folds& task) {
+            exact = options.exact](const Folds& task) -> Predictions {
         const auto& [scheme, cells, cost] = task;
         if (scheme == Scheme::site) return predict_sites(*baseline, cells, exact);
         if (scheme == Scheme::column) return predict_column(*baseline, cells, exact);
@@ -113,8 +114,8 @@ void predict_cells(Executor& executor, const Problem& problem, const Fit& full,
     const auto run = [&](const auto& job, const std::vector<Folds>& tasks) {
         job.run(
             tasks.size(), [&](std::size_t task) { return tasks[task]; },
-            [&](std::size_t task, const std::vector<Prediction>& finished) {
-                sink(tasks[task].scheme, finished);
+            [&](std::size_t task, const Predictions& finished) {
+                sink(tasks[task].scheme, finished.cells());
             });
     };
     const auto is_plain = [](const Folds& task) { return task.scheme == Scheme::sequence; };

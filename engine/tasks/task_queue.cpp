@@ -35,7 +35,8 @@ int most_held(double typical_seconds, std::size_t undealt, int workers) {
     constexpr int kMostHeld = 15;
     if (typical_seconds < 0 || typical_seconds >= kLongTask) return 0;
     int held = 0;
-    while (held < kMostHeld && held * typical_seconds < kLatency && undealt >= std::size_t(held + 1) * workers)
+    while (held < kMostHeld && held * typical_seconds < kLatency &&
+           undealt >= std::size_t(held + 1) * workers)
         ++held;
     return held;
 }
@@ -212,7 +213,8 @@ void TaskQueue::finish(const Task& task, TaskOutcome outcome) {
         if (round.withdrawn || round.finished[task.index]) return;
         round.finished[task.index] = true;
         if (round.has_retries)
-            round.undealt -= std::erase_if(round.ready, [&](const Task& one) { return one.index == task.index; });
+            round.undealt -=
+                std::erase_if(round.ready, [&](const Task& one) { return one.index == task.index; });
         if (!outcome.failure) {
             double& typical = task.job->typical_seconds;
             typical = typical < 0 ? outcome.seconds : (3 * typical + outcome.seconds) / 4;

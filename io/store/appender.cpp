@@ -29,8 +29,8 @@ void try_to_lengthen(const PosixFile& file, std::uint64_t size) {
 /// Writes the changed store's new parts behind the old, and gives the superblock that would make it current.
 std::optional<Superblock> write_behind(const std::string& path, const PosixFile& file, const Superblock& old,
                                        hid_t store, const GroupPlan& plan, const Restructuring& change) {
-    // HDF5 counts the new links in the headers of the objects that stay. Those changes are dropped, since each
-    // new link takes the place of an old one.
+    // HDF5 counts the new links in the headers of the objects that stay. Those changes are dropped, since
+    // each new link takes the place of an old one.
     std::uint64_t root = 0;
     Superblock regrouped = edit_through_overlay(path, file, old, old.end(), [&](hid_t edited) {
                                root = make_new_groups(store, edited, plan);

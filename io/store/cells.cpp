@@ -6,6 +6,7 @@
 #include <cstring>
 #include <exception>
 #include <mutex>
+#include <numeric>
 #include <utility>
 
 #include "models/vectors.hpp"
@@ -27,39 +28,60 @@ std::uint32_t cell_checksum(Scheme scheme, std::uint64_t index, const Distributi
     return checksum(bytes.data(), size);
 }
 
-template <class T, class Value>
-Patch make_patch(std::string dataset, const std::vector<std::size_t>& indices, const Value& value_of) {
-    Patch patch{std::move(dataset), sizeof(T), indices, Bytes(indices.size() * sizeof(T))};
-    for (std::size_t k = 0; k < indices.size(); ++k) {
-        const T value = value_of(k);
-        std::memcpy(&patch.values[k * sizeof(T)], &value, sizeof(T));
+/// A stable counting sort by sequence or by column.
+std::vector<const Prediction*> sorted_by(const std::vector<const Prediction*>& cells, int Cell::*key) {
+    std::vector<std::size_t> starts;
+    for (const Prediction* one : cells) {
+        if (one->cell.*key >= std::ssize(starts)) starts.resize(one->cell.*key + 1);
+        ++starts[one->cell.*key];
     }
-    return patch;
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), std::size_t{0});
+    std::vector<const Prediction*> sorted(cells.size());
+    for (const Prediction* one : cells) sorted[starts[one->cell.*key]++] = one;
+    return sorted;
 }
 
-void add_patches(const std::string& group, Scheme scheme, int columns, const std::vector<Prediction>& batch,
-                 std::vector<Patch>& values, std::vector<Patch>& marks) {
-    auto sorted = vector_of(batch, [&](const Prediction& one) {
-        return std::pair(static_cast<std::size_t>(one.cell.sequence) * columns + one.cell.column, &one);
-    });
-    std::ranges::sort(sorted);
-    const auto indices = vector_of(sorted, [](const auto& entry) { return entry.first; });
+template <class T>
+Patch blank_patch(std::string dataset, const std::vector<std::size_t>& indices) {
+    return {std::move(dataset), sizeof(T), indices, Bytes(indices.size() * sizeof(T))};
+}
 
-    const auto add = [&]<class T>(const char* name, T Prediction::*member) {
-        values.push_back(
-            make_patch<T>(group + name, indices, [&](std::size_t k) { return sorted[k].second->*member; }));
-    };
-    add("/probabilities", &Prediction::probabilities);
-    add("/steps", &Prediction::steps);
-    add("/error_estimate", &Prediction::error_estimate);
-    add("/converged", &Prediction::converged);
-    add("/uninformed_tip", &Prediction::uninformed_tip);
-    if (scheme == Scheme::column) add("/column_log_likelihood", &Prediction::column_log_likelihood);
-    values.push_back(make_patch<std::uint32_t>(group + "/checksums", indices, [&](std::size_t k) {
-        const Prediction& cell = *sorted[k].second;
-        return cell_checksum(scheme, indices[k], cell.probabilities, cell.steps, cell.error_estimate,
-                             cell.converged ? 1 : 0, cell.uninformed_tip ? 1 : 0, cell.column_log_likelihood);
-    }));
+template <class T>
+void set(Patch& patch, std::size_t k, const T& value) {
+    std::memcpy(&patch.values[k * sizeof(T)], &value, sizeof(T));
+}
+
+void add_patches(const std::string& group, Scheme scheme, int columns, const std::deque<Prediction>& batch,
+                 std::vector<Patch>& values, std::vector<Patch>& marks) {
+    auto sorted = vector_of(batch, [](const Prediction& one) { return &one; });
+    sorted = sorted_by(sorted_by(sorted, &Cell::column), &Cell::sequence);
+    const auto indices = vector_of(sorted, [&](const Prediction* one) {
+        return static_cast<std::size_t>(one->cell.sequence) * columns + one->cell.column;
+    });
+
+    const bool by_column = scheme == Scheme::column;
+    Patch probabilities = blank_patch<Distribution>(group + "/probabilities", indices);
+    Patch steps = blank_patch<std::int32_t>(group + "/steps", indices);
+    Patch errors = blank_patch<float>(group + "/error_estimate", indices);
+    Patch converged = blank_patch<bool>(group + "/converged", indices);
+    Patch uninformed = blank_patch<bool>(group + "/uninformed_tip", indices);
+    Patch sums = blank_patch<std::uint32_t>(group + "/checksums", indices);
+    Patch held_out = by_column ? blank_patch<double>(group + "/column_log_likelihood", indices) : Patch();
+    // In one pass, since each cell is a miss in the cache.
+    for (std::size_t k = 0; k < sorted.size(); ++k) {
+        const Prediction& cell = *sorted[k];
+        set(probabilities, k, cell.probabilities);
+        set(steps, k, cell.steps);
+        set(errors, k, cell.error_estimate);
+        set(converged, k, cell.converged);
+        set(uninformed, k, cell.uninformed_tip);
+        if (by_column) set(held_out, k, cell.column_log_likelihood);
+        set(sums, k,
+            cell_checksum(scheme, indices[k], cell.probabilities, cell.steps, cell.error_estimate,
+                          cell.converged ? 1 : 0, cell.uninformed_tip ? 1 : 0, cell.column_log_likelihood));
+    }
+    for (Patch* patch : {&probabilities, &steps, &errors, &converged, &uninformed, &held_out, &sums})
+        values.push_back(std::move(*patch));
     marks.push_back(done_patch(group, indices, true));
 }
 
@@ -155,7 +177,7 @@ void CellQueue::add(const std::string& label, Scheme scheme, const std::vector<P
     std::unique_lock held(mutex_);
     changed_.wait(held, [&] { return waiting_cells_ < kMostWaiting || failure_; });
     if (failure_) std::rethrow_exception(failure_);
-    std::vector<Prediction>& batch = waiting_[{label, scheme}];
+    std::deque<Prediction>& batch = waiting_[{label, scheme}];
     batch.insert(batch.end(), finished.begin(), finished.end());
     waiting_cells_ += finished.size();
     if (waiting_cells_ >= kMostWaiting) changed_.notify_all();

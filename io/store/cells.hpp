@@ -5,6 +5,7 @@
 
 #include <condition_variable>
 #include <cstddef>
+#include <deque>
 #include <exception>
 #include <map>
 #include <mutex>
@@ -23,7 +24,7 @@ namespace esr::inline store {
 Datasets cell_datasets(const std::string& label, Scheme scheme, const Alignment& alignment);
 
 /// Finished cells, by model label and scheme.
-using CellBatches = std::map<std::pair<std::string, Scheme>, std::vector<Prediction>>;
+using CellBatches = std::map<std::pair<std::string, Scheme>, std::deque<Prediction>>;
 
 /// Writes the cells with their checksums, syncs, then marks them done and syncs again.
 void write_cells(StoreWriter& store, int columns, const CellBatches& batches);

@@ -76,7 +76,8 @@ bool brings_its_scales(const Datasets& added) {
     std::set<std::string> paths{""};
     for (const Dataset& dataset : added) paths.insert(dataset.path);
     return std::ranges::all_of(added, [&](const Dataset& dataset) {
-        return std::ranges::all_of(dataset.axes, [&](const Axis& axis) { return paths.contains(axis.scale); });
+        return std::ranges::all_of(dataset.axes,
+                                   [&](const Axis& axis) { return paths.contains(axis.scale); });
     });
 }
 
@@ -86,7 +87,8 @@ bool holds_references(hid_t object, Addresses& seen) {
     if (object < 0 || !seen.insert(address_of(object)).second) return false;
     for (const std::string& name : attribute_names(object)) {
         if (name == "DIMENSION_LIST" || name == "REFERENCE_LIST") continue;  // Both lead to datasets.
-        if (is_reference(Handle(H5Aget_type(Handle(H5Aopen(object, name.c_str(), H5P_DEFAULT)))))) return true;
+        if (is_reference(Handle(H5Aget_type(Handle(H5Aopen(object, name.c_str(), H5P_DEFAULT))))))
+            return true;
     }
     if (H5Iget_type(object) == H5I_DATASET) return is_reference(Handle(H5Dget_type(object)));
     std::vector<std::string> names;
@@ -146,7 +148,8 @@ std::optional<GroupPlan> plan_new_groups(hid_t store, const Restructuring& chang
     for (const Dataset& dataset : change.add)
         if (!renew_parents(store, dataset.path, plan)) return std::nullopt;
     for (const Attribute& attribute : change.attributes)
-        if (attribute.object != "/" && !renew_parents(store, attribute.object + "/", plan)) return std::nullopt;
+        if (attribute.object != "/" && !renew_parents(store, attribute.object + "/", plan))
+            return std::nullopt;
     return plan;
 }
 

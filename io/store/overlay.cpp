@@ -23,12 +23,14 @@ struct Overlay {
         for (const Write& write : withheld) {
             const std::uint64_t start = std::max(offset, write.offset);
             const std::uint64_t end = std::min(offset + size, write.offset + write.bytes.size());
-            if (start < end) std::memcpy(data + (start - offset), &write.bytes[start - write.offset], end - start);
+            if (start < end)
+                std::memcpy(data + (start - offset), &write.bytes[start - write.offset], end - start);
         }
     }
 
     void write(std::uint64_t offset, const char* data, std::size_t size) {
-        const std::size_t below = std::min<std::uint64_t>(size, protected_bytes - std::min(offset, protected_bytes));
+        const std::size_t below =
+            std::min<std::uint64_t>(size, protected_bytes - std::min(offset, protected_bytes));
         if (below > 0) withheld.push_back({offset, Bytes(data, data + below)});
         if (below == size || failure) return;
         // HDF5 cannot close a file after a failed write, so it is not told.
@@ -42,7 +44,8 @@ struct Overlay {
 
     [[nodiscard]] bool changes_bytes_from(std::uint64_t first) const {
         return std::ranges::any_of(withheld, [&](const Write& write) {
-            const std::uint64_t start = std::max(first, write.offset), end = write.offset + write.bytes.size();
+            const std::uint64_t start = std::max(first, write.offset),
+                                end = write.offset + write.bytes.size();
             if (start >= end) return false;
             Bytes stored(end - start);
             file.read(start, stored.data(), stored.size());
@@ -88,8 +91,9 @@ hid_t register_driver() {
 
 }  // namespace
 
-OverlayOutcome edit_through_overlay(const std::string& path, const PosixFile& file, const Superblock& superblock,
-                                    std::uint64_t protected_bytes, const std::function<void(hid_t file)>& edit) {
+OverlayOutcome edit_through_overlay(const std::string& path, const PosixFile& file,
+                                    const Superblock& superblock, std::uint64_t protected_bytes,
+                                    const std::function<void(hid_t file)>& edit) {
     static const hid_t kDriver = register_driver();
     Overlay overlay{file, protected_bytes, {{0, Bytes(superblock.bytes.begin(), superblock.bytes.end())}}};
     try {

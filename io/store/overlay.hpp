@@ -26,7 +26,8 @@ struct WriteError : std::system_error {
 /// after the first `protected_bytes` reaches the file; its other writes stay in memory, where it alone sees
 /// them. The file never shrinks, and if it had only zeros past the old superblock's end, it has only zeros
 /// past the new one's. `path` names `file`. Throws `std::system_error`.
-OverlayOutcome edit_through_overlay(const std::string& path, const PosixFile& file, const Superblock& superblock,
-                                    std::uint64_t protected_bytes, const std::function<void(hid_t file)>& edit);
+OverlayOutcome edit_through_overlay(const std::string& path, const PosixFile& file,
+                                    const Superblock& superblock, std::uint64_t protected_bytes,
+                                    const std::function<void(hid_t file)>& edit);
 
 }  // namespace esr::inline store::hdf5

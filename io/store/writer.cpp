@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <mutex>
 #include <stdexcept>
 #include <system_error>
@@ -51,16 +52,22 @@ void write_patch(const PosixFile& file, StoreReader::Extent extent, const Patch&
         (indices.back() + 1) * size > extent.bytes) {
         throw std::logic_error(patch.dataset + ": a patch does not fit its dataset");
     }
+    const auto is_next = [](std::size_t index, std::size_t next) { return next == index + 1; };
     Bytes span;
     for (std::size_t first = 0, last = 0; first < indices.size(); first = ++last) {
         while (last + 1 < indices.size() && (indices[last + 1] - indices[last]) * size <= kLargestGap &&
                (indices[last + 1] - indices[first]) * size <= kLongestSpan) {
             ++last;
         }
-        // What lies between the elements is written back unchanged, so a kill cannot harm it.
         const std::uint64_t offset = extent.offset + indices[first] * size;
+        if (std::adjacent_find(&indices[first], &indices[last] + 1, std::not_fn(is_next)) ==
+            &indices[last] + 1) {
+            file.write(offset, &patch.values[first * size], (last - first + 1) * size);
+            continue;
+        }
+        // What lies between the elements is written back unchanged, so a kill cannot harm it.
         span.resize((indices[last] - indices[first] + 1) * size);
-        if (last > first) file.read(offset, span.data(), span.size());
+        file.read(offset, span.data(), span.size());
         for (std::size_t k = first; k <= last; ++k) {
             std::copy_n(&patch.values[k * size], size, &span[(indices[k] - indices[first]) * size]);
         }

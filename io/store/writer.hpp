@@ -51,9 +51,9 @@ inline Patch done_patch(const std::string& group, const std::vector<std::size_t>
 }
 
 /// The one writer of a store, for any study. HDF5 never changes a byte that the live file uses: a new
-/// structure is appended and then made current, or else a finished copy is renamed over the file. Values go to
-/// fixed offsets, data before done marks. So the file is whole after a kill at any moment. Any thread may call
-/// any member.
+/// structure is appended and then made current, or else a finished copy is renamed over the file. Values go
+/// to fixed offsets, data before done marks. So the file is whole after a kill at any moment. Any thread may
+/// call any member.
 class StoreWriter {
 public:
     enum class Existing : std::uint8_t { resume, replace };
@@ -66,8 +66,8 @@ public:
     /// The store as it now stands, or null before its creation.
     [[nodiscard]] std::shared_ptr<const StoreReader> reader() const;
 
-    /// Datasets on the alignment's axes come and go at the cost of a copy of the store, so a run declares them
-    /// at its start. appender.hpp has the other such cases.
+    /// Datasets on the alignment's axes come and go at the cost of a copy of the store, so a run declares
+    /// them at its start. appender.hpp has the other such cases.
     void restructure(const Restructuring& change);
 
     /// Deletes a store that holds nothing worth keeping. Nothing may be written afterwards.
