@@ -112,14 +112,7 @@ double floored_log(float probability) {
 }
 
 int most_probable_state(const Distribution& distribution) {
-    // Without branches, which the processor cannot predict here.
-    int best = 0;
-    float most = distribution[0];
-    for (int state = 1; state < kStates; ++state) {
-        best += (state - best) * static_cast<int>(distribution[state] > most);
-        most = std::max(most, distribution[state]);
-    }
-    return best;
+    return static_cast<int>(std::ranges::max_element(distribution) - distribution.begin());
 }
 
 double expected_log_probability(const Distribution& distribution) {

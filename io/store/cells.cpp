@@ -28,16 +28,22 @@ std::uint32_t cell_checksum(Scheme scheme, std::uint64_t index, const Distributi
     return checksum(bytes.data(), size);
 }
 
+/// What is sorted in a prediction's stead.
+struct Entry {
+    Cell cell;
+    const Prediction* prediction = nullptr;
+};
+
 /// A stable counting sort by sequence or by column.
-std::vector<const Prediction*> sorted_by(const std::vector<const Prediction*>& cells, int Cell::*key) {
+std::vector<Entry> sorted_by(const std::vector<Entry>& entries, int Cell::*key) {
     std::vector<std::size_t> starts;
-    for (const Prediction* one : cells) {
-        if (one->cell.*key >= std::ssize(starts)) starts.resize(one->cell.*key + 1);
-        ++starts[one->cell.*key];
+    for (const Entry& entry : entries) {
+        if (entry.cell.*key >= std::ssize(starts)) starts.resize(entry.cell.*key + 1);
+        ++starts[entry.cell.*key];
     }
     std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), std::size_t{0});
-    std::vector<const Prediction*> sorted(cells.size());
-    for (const Prediction* one : cells) sorted[starts[one->cell.*key]++] = one;
+    std::vector<Entry> sorted(entries.size());
+    for (const Entry& entry : entries) sorted[starts[entry.cell.*key]++] = entry;
     return sorted;
 }
 
@@ -53,10 +59,10 @@ void set(Patch& patch, std::size_t k, const T& value) {
 
 void add_patches(const std::string& group, Scheme scheme, int columns, const std::deque<Prediction>& batch,
                  std::vector<Patch>& values, std::vector<Patch>& marks) {
-    auto sorted = vector_of(batch, [](const Prediction& one) { return &one; });
-    sorted = sorted_by(sorted_by(sorted, &Cell::column), &Cell::sequence);
-    const auto indices = vector_of(sorted, [&](const Prediction* one) {
-        return static_cast<std::size_t>(one->cell.sequence) * columns + one->cell.column;
+    auto sorted = vector_of(batch, [](const Prediction& one) { return Entry{one.cell, &one}; });
+    for (const auto key : {&Cell::column, &Cell::sequence}) sorted = sorted_by(sorted, key);
+    const auto indices = vector_of(sorted, [&](const Entry& entry) {
+        return static_cast<std::size_t>(entry.cell.sequence) * columns + entry.cell.column;
     });
 
     const bool by_column = scheme == Scheme::column;
@@ -67,9 +73,14 @@ void add_patches(const std::string& group, Scheme scheme, int columns, const std
     Patch uninformed = blank_patch<bool>(group + "/uninformed_tip", indices);
     Patch sums = blank_patch<std::uint32_t>(group + "/checksums", indices);
     Patch held_out = by_column ? blank_patch<double>(group + "/column_log_likelihood", indices) : Patch();
-    // In one pass, since each cell is a miss in the cache.
+    // Cells arrive by column and are stored by sequence, so each is a miss in the cache unless fetched ahead.
+    constexpr std::size_t kAhead = 16;
     for (std::size_t k = 0; k < sorted.size(); ++k) {
-        const Prediction& cell = *sorted[k];
+        const Prediction* later = sorted[std::min(k + kAhead, sorted.size() - 1)].prediction;
+        __builtin_prefetch(later);
+        __builtin_prefetch(&later->probabilities[kStates / 2]);
+        __builtin_prefetch(&later->column_log_likelihood);
+        const Prediction& cell = *sorted[k].prediction;
         set(probabilities, k, cell.probabilities);
         set(steps, k, cell.steps);
         set(errors, k, cell.error_estimate);

@@ -4,7 +4,6 @@
 //   bench_dispatch rates FOLDER own|shared   tasks that take no time, with a store in FOLDER
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -14,11 +13,8 @@
 
 #include "engine/cv/predictions.hpp"
 #include "engine/tasks/task_kind.hpp"
-#include "io/formats/model/model_string.hpp"
-#include "io/formats/tree/newick.hpp"
 #include "io/store/cells.hpp"
 #include "mpi/launch.hpp"
-#include "workflows/cv/plan.hpp"
 
 namespace {
 
@@ -79,18 +75,6 @@ struct Clocks {
     }
 };
 
-Problem blank_problem(int sequences, int columns) {
-    Problem problem{{}, {}, parse_model("Poisson")};
-    std::string newick;
-    for (int row = 0; row < sequences; ++row) {
-        problem.alignment.names.push_back(fmt::format("s{}", row));
-        problem.alignment.rows.emplace_back(columns, 'A');
-    }
-    problem.tree = parse_newick(fmt::format("({});", fmt::join(problem.alignment.names, ",")));
-    for (int row = 0; row < sequences; ++row) problem.tree.sequence[row] = row;
-    return problem;
-}
-
 Predictions blank_folds(const std::vector<Cell>& cells, const std::string& /*ballast*/) {
     return Predictions(vector_of(cells, [](Cell cell) { return Prediction{cell}; }));
 }
@@ -120,16 +104,17 @@ void rates(Executor& executor, const std::filesystem::path& folder, const Clocks
 
     const std::string path = folder / "bench_dispatch.h5";
     if (std::filesystem::exists(path)) throw std::runtime_error(path + " is in the way");
+    const Alignment alignment{std::vector<std::string>(kSequences, "s"),
+                              std::vector(kSequences, std::string(kColumns, 'A'))};
+    Datasets datasets = cell_datasets("M", Scheme::site, alignment);
+    append(datasets, alignment_datasets(alignment));
     for (int repeat = 0; repeat < kRepeats; ++repeat) {
         StoreWriter store(path);
-        const workflows::CvSettings settings{
-            path, {Scheme::site}, 1, std::vector<std::uint8_t>(kSequences * kColumns, 1)};
-        const workflows::CvPlan plan =
-            prepare_store({executor}, store, {blank_problem(kSequences, kColumns)}, settings, 0);
+        store.restructure({{}, datasets});
         clocks.time(fmt::format("{} cells to the disk", kSequences * kColumns), tasks.size(), [&] {
             CellQueue queue(store, kColumns);
             job.run(tasks.size(), make, [&](std::size_t, const Predictions& finished) {
-                queue.add(plan.models.front().label, Scheme::site, finished.cells());
+                queue.add("M", Scheme::site, finished.cells());
             });
             queue.close();
         });

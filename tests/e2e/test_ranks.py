@@ -28,6 +28,19 @@ def test_ranks_and_threads_store_the_same_bits(esr, tiny, plain, tmp_path, ranks
     assert done.stdout == plain[1]
 
 
+@pytest.mark.parametrize("ranks, threads", [(None, 1), (2, 1), (2, 2), (3, 1), (5, 2)])
+def test_a_reducer_on_its_own_rank_stores_the_same_bits(esr, tiny, plain, tmp_path, ranks, threads):
+    done = esr("cv", *tiny.args, *STUDY, "-T", threads, "--reducer", "own", "-o", tmp_path / "run.h5",
+               ranks=ranks)
+    harness.assert_same_bits(tmp_path / "run.h5", plain[0])
+    assert done.stdout == plain[1]
+    assert ("too few ranks" in done.stderr) == (((ranks or 1) - 1) * threads < 2)
+
+
+def test_an_unknown_place_for_the_reducer_is_refused(esr, tiny):
+    assert "neither own nor shared" in esr("fit", *tiny.args, "--reducer", 3, status=2).stderr
+
+
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_bad_input_is_reported_once_and_leaves_no_store(esr, tiny, tmp_path, ranks):
     ragged = tmp_path / "ragged.fasta"
@@ -47,10 +60,10 @@ def test_a_distant_time_limit_does_not_stop_the_run(esr, tiny, limit):
     esr("fit", *tiny.args, "-m", "LG", "--time-limit", limit)
 
 
-def interrupt(study, store, ranks, rank, number):
+def interrupt(study, store, ranks, rank, number, *options):
     """Signals one rank, or else the command itself, once it has stored new cells."""
     before = harness.cells_done(store)
-    job = harness.start(harness.command("cv", *study.args, "-T", 1, "-o", store, ranks=ranks))
+    job = harness.start(harness.command("cv", *study.args, *options, "-T", 1, "-o", store, ranks=ranks))
     harness.wait_for(lambda: harness.cells_done(store) > before)
     seen = harness.cells_done(store)
     os.kill(job.pid if rank is None else harness.ranks_of(job)[rank], number)
@@ -76,11 +89,23 @@ def test_a_run_survives_its_time_limit_and_the_death_of_each_rank(esr, long_stud
     store = tmp_path / "run.h5"
     stopped = esr("cv", *long_study.args, "-o", store, "--time-limit", "0.2s", ranks=2, status=75)
     assert "repeat the same command" in stopped.stderr
-    for rank in 0, 1:  # Rank 0 is both master and reducer.
+    for rank in 0, 1:  # Rank 0 is both dealer and reducer.
         status, message = interrupt(long_study, store, 2, rank, signal.SIGKILL)
         assert status == 128 + signal.SIGKILL and f"rank {rank}" in message
     esr("cv", *long_study.args, "-o", store, ranks=3)
     harness.assert_same_bits(store, long_study.store)
+
+
+@pytest.mark.parametrize("ranks, rank, number", [(3, 0, signal.SIGKILL), (3, 1, signal.SIGKILL),
+                                                 (5, 0, signal.SIGKILL), (4, 1, signal.SIGUSR1)])
+def test_the_death_of_the_reducer_or_the_dealer_loses_no_cell(esr, long_study, tmp_path, ranks, rank, number):
+    store = tmp_path / "run.h5"
+    status, message = interrupt(long_study, store, ranks, rank, number, "--reducer", "own")
+    assert status == (128 + number if number == signal.SIGKILL else 75)
+    assert (f"rank {rank}" if number == signal.SIGKILL else "repeat the same command") in message
+    if ranks == 3 and rank == 0:
+        esr("cv", *long_study.args, "-o", store, "--reducer", "own", ranks=4)
+        harness.assert_same_bits(store, long_study.store)
 
 
 def test_a_terminal_shows_the_time_left(long_study, tmp_path):
@@ -125,6 +150,7 @@ def test_two_hosts_store_the_same_bits(network_namespace, tiny, plain, tmp_path)
         return bytes_sent() - before
 
     start_up = mpirun("--version")
-    study = mpirun("cv", *tiny.args, *STUDY, "-T", 1, "-o", tmp_path / "run.h5")
-    harness.assert_same_bits(tmp_path / "run.h5", plain[0])
-    assert study > start_up + 20_000, "the second host sent no results"
+    for place in "shared", "own":
+        study = mpirun("cv", *tiny.args, *STUDY, "-T", 1, "--reducer", place, "-o", tmp_path / f"{place}.h5")
+        harness.assert_same_bits(tmp_path / f"{place}.h5", plain[0])
+        assert study > start_up + 20_000, "the second host sent no results"

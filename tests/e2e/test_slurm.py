@@ -169,6 +169,24 @@ def test_jobs_are_signalled_requeued_and_finished_with_the_same_bits(cluster, lo
     assert [cluster.show(f"{array}_1")[key] for key in ("ExitCode", "Restarts")] == ["2:0", "0"]
 
 
+def test_a_job_outlives_its_reducer_its_dealer_and_a_frozen_worker(cluster, long_study, tmp_path):
+    store = tmp_path / "run.h5"
+    for rank, number in (0, signal.SIGKILL), (1, signal.SIGKILL), (3, signal.SIGSTOP):
+        before = harness.cells_done(store)
+        job = cluster.run("sbatch", "--parsable", "--cpus-per-task=1", "--ntasks=4", f"--chdir={tmp_path}",
+                          harness.ROOT / "slurm" / "cv.sbatch", *long_study.args, "--reducer", "own", "-o", store)
+        harness.wait_for(lambda: harness.cells_done(store) > before)
+        seen = harness.cells_done(store)
+        [victim] = [process for process in cluster.programs(store)
+                    if f"SLURM_PROCID={rank}" in harness.words_of(process, "environ")]
+        os.kill(victim, number)
+        harness.wait_for(lambda: cluster.show(job)["JobState"] in ("COMPLETED", "FAILED"), pause=0.5)
+        assert harness.cells_done(store) >= seen
+        assert (cluster.show(job)["ExitCode"] == "0:0") == (number == signal.SIGSTOP)
+    assert "without an answer from rank 3" in (tmp_path / f"slurm-{job}.out").read_text()
+    harness.assert_same_bits(store, long_study.store)
+
+
 def test_steps_of_one_task_run_and_tasks_without_mpi_are_warned(cluster):
     for plugin in "pmi2", "pmix", "none":
         twice = "$ESR --version && $ESR --version"

@@ -168,7 +168,8 @@ void compute_posterior(const Context& context, StoreWriter& store, const Posteri
     };
     const auto keep = [&](std::vector<Prediction> finished) {
         std::erase_if(finished, [&](const Prediction& one) { return !is_left(one.cell); });
-        if (!finished.empty()) write_cells(store, columns, {{{plan.label, Scheme::site}, finished}});
+        if (finished.empty()) return;
+        write_cells(store, columns, {{{plan.label, Scheme::site}, {finished.begin(), finished.end()}}});
     };
     std::vector<Prediction> trusted;
     std::vector<FlaggedCell> flagged;

@@ -1,10 +1,12 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <chrono>
 #include <cmath>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include "engine/core/error.hpp"
@@ -187,6 +189,44 @@ TEST_F(Store, RemovedDatasetsLeaveNothingBehind) {
     store->restructure({{"/models/M"}, cell_datasets("N", Scheme::site, alignment)});
     EXPECT_EQ(store->reader()->list("/models"), std::vector<std::string>{"N"});
     EXPECT_EQ(store->reader()->read<float>("/models/N/site/probabilities"), std::vector<float>(180));
+}
+
+TEST_F(Store, EachReaderKeepsTheStructureThatItOpened) {
+    std::vector<std::shared_ptr<const StoreReader>> readers;
+    for (std::int32_t value = 0; value < 20; ++value) {
+        const std::string name = "/a/b/" + std::to_string(value);
+        store->restructure({{"/a/latest"},
+                            {scalar_dataset("/a/latest", value, ""), scalar_dataset(name, value, "")},
+                            {{"/a/b", "latest", name}}});
+        readers.push_back(std::make_shared<StoreReader>(path));
+    }
+    for (std::int32_t value = 0; value < 20; ++value) {
+        EXPECT_EQ(readers[value]->scalar<std::int32_t>("/a/latest"), value);
+        EXPECT_EQ(readers[value]->list("/a/b").size(), value + 1);
+        EXPECT_EQ(readers[value]->attribute("/a/b", "latest"), "/a/b/" + readers[value]->list("/a/b").back());
+    }
+}
+
+TEST_F(Store, AppendedRoomIsBlankWhateverAKillLeft) {
+    store.reset();
+    std::ofstream(path, std::ios::app) << std::string(1 << 20, 'x');
+    store = std::make_unique<StoreWriter>(path);
+    // The second is larger than the file's margin.
+    for (const std::size_t size : {200'000, 9'000'000, 100'000}) {
+        store->restructure({{"/room"}, {array_dataset<std::uint8_t>("/room", {{"byte", size}}, {}, "")}});
+        EXPECT_EQ(std::ranges::count(store->reader()->read<std::uint8_t>("/room"), 0), size);
+        overwrite("/room", size - 1, 1);
+    }
+}
+
+TEST(Checksum, ShortMessagesGetTheSumsOfZlib) {
+    Random random = random_stream(3);
+    std::vector<std::uint8_t> bytes;
+    for (; bytes.size() < 300; bytes.push_back(random())) {
+        const std::uint32_t so_far = random();
+        EXPECT_EQ(checksum(bytes.data(), bytes.size(), so_far),
+                  bytes.empty() ? so_far : crc32_z(so_far, bytes.data(), bytes.size()));
+    }
 }
 
 TEST(Statistics, FloorZeroProbabilitiesAndCountEachFoldOnce) {
