@@ -109,9 +109,10 @@ def test_only_the_superblock_and_the_cells_change_and_an_open_reader_keeps_its_v
     assert (np.fromfile(store, np.uint8)[:len(before)] == before)[~may_change].all()
 
 
-def test_a_large_store_is_not_copied_for_a_checkpoint_or_a_summary(long_study, tmp_path):
+def test_a_large_store_is_not_copied_for_a_checkpoint_or_a_summary(tmp_path):
+    family = harness.make_family(tmp_path, sequences=12, columns=100)
     store, ballast = tmp_path / "run.h5", 100_000_000
-    command = harness.command("cv", *long_study.family.args, "-m", "GTR20+FO+G4", "--scheme", "sequence", "-T",
+    command = harness.command("cv", *family.args, "-m", "GTR20+FO+G4", "--scheme", "sequence", "-T",
                               1, "-o", store)
     harness.run([*command, "--time-limit", "0.000001"], status=75)
     with h5py.File(store, "r+") as file:

@@ -108,6 +108,21 @@ def test_the_death_of_the_reducer_or_the_dealer_loses_no_cell(esr, long_study, t
         harness.assert_same_bits(store, long_study.store)
 
 
+@pytest.mark.parametrize("options, ranks", [([], 2), (["--reducer", "own"], 4)])
+def test_a_run_with_a_frozen_worker_stores_the_same_bits(long_study, tmp_path, options, ranks):
+    store = tmp_path / "run.h5"
+    job = harness.start(harness.command("cv", *long_study.args, *options, "-T", 1, "-o", store, ranks=ranks))
+    try:
+        harness.wait_for(lambda: harness.cells_done(store))
+        os.kill(harness.ranks_of(job)[ranks - 1], signal.SIGSTOP)
+        output, errors = job.communicate(timeout=300)
+    finally:
+        job.terminate()
+    assert job.returncode == 0 and "does not answer" in errors
+    assert output == harness.esr("summary", store).stdout
+    harness.assert_same_bits(store, long_study.store)
+
+
 def test_a_terminal_shows_the_time_left(long_study, tmp_path):
     screen, terminal = pty.openpty()
     job = subprocess.Popen(harness.command("cv", *long_study.args, "-T", 1, "-o", tmp_path / "run.h5"),

@@ -1,7 +1,6 @@
-"""Frozen and slow workers, in a test program that picks the moment, and in the real one."""
+"""Frozen and slow workers, in a test program that picks the moment. test_ranks.py has the real one."""
 
 import os
-import signal
 import time
 
 import pytest
@@ -58,22 +57,6 @@ def test_a_task_that_is_stuck_in_a_live_worker_is_dealt_again():
 
 def test_a_task_that_is_merely_long_is_not_repeated():
     [(output, errors, status, _)] = outcomes("long", roles=ROLES[2:])
-    if "share" not in output or float(output.split()[1]) < 0.4:
-        if "is slow" in errors:
-            pytest.skip("the machine is so busy that the worker was slow indeed")
+    if "is slow" in errors and os.getloadavg()[0] > 3 * len(os.sched_getaffinity(0)):
+        pytest.skip("the machine is so busy that the worker may have been slow indeed")
     assert status == 0 and "victim answered 1" in output and "other ranks" not in errors
-
-
-@pytest.mark.parametrize("options, ranks", [([], 2), (["--reducer", "own"], 4)])
-def test_a_run_with_a_frozen_worker_stores_the_same_bits(long_study, tmp_path, options, ranks):
-    store = tmp_path / "run.h5"
-    job = harness.start(harness.command("cv", *long_study.args, *options, "-T", 1, "-o", store, ranks=ranks))
-    try:
-        harness.wait_for(lambda: harness.cells_done(store))
-        os.kill(harness.ranks_of(job)[ranks - 1], signal.SIGSTOP)
-        output, errors = job.communicate(timeout=300)
-    finally:
-        job.terminate()
-    assert job.returncode == 0 and "does not answer" in errors
-    assert output == harness.esr("summary", store).stdout
-    harness.assert_same_bits(store, long_study.store)

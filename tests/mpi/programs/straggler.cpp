@@ -18,9 +18,9 @@
 #include <mpi.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
-#include <ctime>
 #include <map>
 #include <thread>
 
@@ -46,12 +46,9 @@ int own_rank() {
     return rank != nullptr ? std::stoi(rank) : 0;
 }
 
-void compute_for(std::chrono::duration<double> time) {
-    const std::clock_t start = std::clock();
+void compute_for(std::chrono::seconds time) {
     for (const auto end = std::chrono::steady_clock::now() + time; std::chrono::steady_clock::now() < end;)
         continue;
-    fmt::print("share {:.2f}\n", double(std::clock() - start) / CLOCKS_PER_SEC / time.count());
-    std::fflush(stdout);
 }
 
 Answer work(const int& task, const std::string& how, const int& victim, const std::string& /*ballast*/) {
