@@ -1,6 +1,8 @@
 #include "io/store/appender.hpp"
 
-#include <algorithm>
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <thread>
 #include <utility>
 
@@ -17,6 +19,21 @@ using Clock = std::chrono::steady_clock;
 constexpr std::uint64_t kMargin = 8 << 20;
 /// How long a reader may take between noting the file's size and reading its superblock.
 constexpr std::chrono::milliseconds kReadersDelay{200};
+
+/// A file that only one process can have made.
+class Token {
+public:
+    explicit Token(const std::string& path) : path_(path), file_(path, O_RDWR | O_CREAT | O_EXCL) {}
+    ~Token() {
+        if (file_.is_at(path_)) unlink(path_.c_str());
+    }
+    Token(const Token&) = delete;
+    Token& operator=(const Token&) = delete;
+
+private:
+    std::string path_;
+    PosixFile file_;
+};
 
 void try_to_lengthen(const PosixFile& file, std::uint64_t size) {
     try {
@@ -53,27 +70,39 @@ std::uint64_t bytes_in_use(const PosixFile& file) {
     return superblock ? superblock->end() : file.size();
 }
 
-Appender::Appender(std::string path, const PosixFile& file, Margin margin)
-    : path_(std::move(path)), file_(file), margin_(margin), settled_size_(file.size()) {}
+Appender::Appender(std::string path, std::string token, const PosixFile& file, Margin margin)
+    : path_(std::move(path)),
+      token_(std::move(token)),
+      file_(file),
+      superblock_(Superblock::read(file)),
+      margin_(margin),
+      settled_size_(file.size()) {}
 
 Appender::~Appender() {
+    if (margin_ != Margin::blank) return;
     try {
-        if (margin_ == Margin::blank) cut_margin();
+        const Token token(token_);
+        if (is_as_left()) cut_margin();
     } catch (const std::system_error&) {
         return;  // The store is whole with its margin too.
     }
 }
 
+bool Appender::is_as_left() const {
+    const std::optional<Superblock> now = Superblock::read(file_);
+    return now && superblock_ && now->bytes == superblock_->bytes && now->is_plain() &&
+           now->end() <= file_.size();
+}
+
 void Appender::cut_margin() {
-    const std::optional<Superblock> superblock = Superblock::read(file_);
-    if (!superblock || !superblock->is_plain()) return;
-    settled_size_ = superblock->end();
-    if (file_.size() > superblock->end()) file_.resize(superblock->end());
+    settled_size_ = superblock_.value().end();
+    if (file_.size() > settled_size_) file_.resize(settled_size_);
 }
 
 bool Appender::append(const Restructuring& change) {
-    const std::optional<Superblock> old = Superblock::read(file_);
-    if (!old || !old->is_plain() || old->end() > file_.size() || !file_.is_at(path_)) return false;
+    const Token token(token_);
+    if (!is_as_left() || !file_.is_at(path_)) return false;
+    const Superblock old = superblock_.value();
     std::optional<Superblock> next;
     std::uint64_t size_before = 0;
     try {
@@ -90,8 +119,8 @@ bool Appender::append(const Restructuring& change) {
         if (margin_ == Margin::unknown) cut_margin();
         margin_ = Margin::unknown;
         size_before = file_.size();
-        next = write_behind(path_, file_, *old, store, *plan, change);
-        if (next) file_.allocate(old->end(), next->end());
+        next = write_behind(path_, file_, old, store, *plan, change);
+        if (next) file_.allocate(old.end(), next->end());
     } catch (const std::system_error& error) {
         if (size_before > 0) cut_margin();
         // A copy can mend what HDF5 stumbles over, but would find no more room than this did.
@@ -107,8 +136,9 @@ bool Appender::append(const Restructuring& change) {
     file_.sync();
     await_readers(next->end());
     file_.write(0, next->bytes.data(), next->bytes.size());
-    file_.sync();
+    superblock_ = next;
     margin_ = Margin::blank;
+    file_.sync();
     return true;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "io/store/posix_file.hpp"
+#include "io/store/superblock.hpp"
 #include "io/store/writer.hpp"
 
 namespace esr::inline store {
@@ -20,8 +21,9 @@ public:
     /// What the file has past the bytes in use: what `add_margin` gave it, or whatever a kill has left.
     enum class Margin : std::uint8_t { blank, unknown };
 
-    /// `path` names `file`, which outlives this.
-    Appender(std::string path, const PosixFile& file, Margin margin);
+    /// `path` names `file`, which outlives this. While it works, an empty file stands at `token`. That keeps
+    /// two jobs from appending at once where locks do not.
+    Appender(std::string path, std::string token, const PosixFile& file, Margin margin);
     /// Takes the margin off.
     ~Appender();
     Appender(const Appender&) = delete;
@@ -30,16 +32,19 @@ public:
     /// False, with the structure as it was, where an object that stays would have to change:
     /// - a dimension scale, which lists its datasets, gains or loses one;
     /// - users have added to what is removed, or have a second link to a changed group, or any references;
-    /// - there is damage, or another tool has rewritten the file in another form.
+    /// - there is damage, or another tool has rewritten the file in another form;
+    /// - another program has changed the file since this one opened it.
     /// Throws `std::system_error`.
     bool append(const Restructuring& change);
 
 private:
+    [[nodiscard]] bool is_as_left() const;
     void cut_margin();
     void await_readers(std::uint64_t end);
 
-    std::string path_;
+    std::string path_, token_;
     const PosixFile& file_;
+    std::optional<Superblock> superblock_;  ///< As this last read or wrote it.
     Margin margin_;
     std::uint64_t settled_size_;  ///< A size that every reader has seen the file have.
     std::chrono::steady_clock::time_point grown_;

@@ -119,7 +119,7 @@ struct StoreWriter::State {
     void open(Appender::Margin margin) {
         reader = std::make_shared<StoreReader>(name);
         auto opened = std::make_unique<PosixFile>(path, O_RDWR);
-        appender = std::make_unique<Appender>(path, *opened, margin);
+        appender = std::make_unique<Appender>(path, draft(), *opened, margin);
         file = std::move(opened);
     }
 
@@ -173,11 +173,13 @@ StoreWriter::StoreWriter(const std::string& path, Existing existing) : state_(st
         const bool replacing = existing == Existing::replace && fs::is_regular_file(state_->path);
         if (!replacing && fs::exists(fs::symlink_status(state_->path))) static_cast<void>(StoreReader(path));
         state_->lock = lock_store(state_->path, path);
-        unlink(state_->draft().c_str());  // A killed job may have left one.
+        const bool had_draft = unlink(state_->draft().c_str()) == 0;
         if (replacing) {
             state_->file = std::make_unique<PosixFile>(state_->path, O_RDWR);
         } else if (fs::exists(state_->path)) {
             state_->open(Appender::Margin::unknown);
+            // A killed job leaves one. But where locks fail, its job may still be appending to this file.
+            if (had_draft) state_->appender.reset();
         }
     });
 }

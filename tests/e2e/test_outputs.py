@@ -189,3 +189,11 @@ def test_a_posix_lock_keeps_a_second_job_out(esr, here, lock, words):
         fcntl.lockf(held, fcntl.LOCK_EX)
         assert "another job" in esr(*words, status=1).stderr
     assert (here / "run.h5").read_bytes() == before and not (here / "out.treefile").exists()
+
+
+@pytest.mark.parametrize("folder", [".", "..", "./", "sub/."])
+def test_a_folder_is_no_prefix(esr, tiny, tmp_path, folder):
+    (tmp_path / "sub" / "sub").mkdir(parents=True)
+    for command in ["tree", "-s", tiny.alignment], ["asr", *tiny.args], ["fit", *tiny.args]:
+        assert "needs a prefix" in esr(*command, "-o", folder, cwd=tmp_path / "sub", status=2).stderr
+    assert [path.name for path in tmp_path.rglob("*")] == ["sub", "sub"]

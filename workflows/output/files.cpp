@@ -275,7 +275,7 @@ void OutputFiles::remove_drafts() const {
 }
 
 void check_prefix(const std::string& prefix) {
-    if (fs::path(prefix).filename().empty())
+    if (const fs::path name = fs::path(prefix).filename(); name.empty() || name == "." || name == "..")
         throw InputError("-o needs a prefix for the files' names, such as results/family");
 }
 

@@ -219,6 +219,17 @@ TEST_F(Store, AppendedRoomIsBlankWhateverAKillLeft) {
     }
 }
 
+TEST_F(Store, TwoWritersThatNoLockPartsNeverAppendToOneFile) {
+    // A second name has a lock of its own.
+    fs::create_hard_link(path, folder / "same.h5");
+    StoreWriter second(folder / "same.h5");
+    store->restructure({{}, {scalar_dataset("/first", 1, "")}});
+    second.restructure({{}, {scalar_dataset("/second", 2, "")}});
+    EXPECT_FALSE(fs::equivalent(path, folder / "same.h5"));
+    EXPECT_TRUE(second.reader()->has("/first") && second.reader()->has("/second"));
+    EXPECT_FALSE(StoreReader(path).has("/second"));
+}
+
 TEST(Checksum, ShortMessagesGetTheSumsOfZlib) {
     Random random = random_stream(3);
     std::vector<std::uint8_t> bytes;
