@@ -43,4 +43,4 @@ if [[ -s $ESR_STATUS_FILE ]]; then status=$(<"$ESR_STATUS_FILE"); fi
 
 # scancel also stops esr with status 75, and a cancelled job must not come back.
 if $warned && ((status == 75)); then scontrol requeue "$SLURM_JOB_ID"; fi
-exit $status
+exit "$status"

@@ -64,7 +64,7 @@ def contents(store):
             for name in item:
                 visit(item[name])
         else:
-            scales = [axis[0].name for axis in item.dims if len(axis)] if "DIMENSION_LIST" in item.attrs else []
+            scales = [axis[0].name for axis in item.dims if len(axis)] if item.ndim else []
             found.append((np.asarray(item[()]).tobytes(), scales))
 
     visit(store["/"])
@@ -148,7 +148,7 @@ def traced(store, call, *options):
 
 
 @pytest.mark.parametrize("fault", ["signal=KILL", "error=ENOSPC"])
-def test_a_kill_or_a_full_disk_at_any_write_leaves_a_whole_store(esr, cv, part, store, whole, tmp_path, fault):
+def test_a_kill_or_a_full_disk_at_any_write_loses_nothing(esr, cv, part, store, whole, tmp_path, fault):
     """ESR_KILLS=10000 tries every system call that changes the file."""
     if not shutil.which("strace") or harness.run(["strace", "true"], status=None).returncode != 0:
         pytest.skip("strace is absent or may not trace")

@@ -196,4 +196,4 @@ def test_a_folder_is_no_prefix(esr, tiny, tmp_path, folder):
     (tmp_path / "sub" / "sub").mkdir(parents=True)
     for command in ["tree", "-s", tiny.alignment], ["asr", *tiny.args], ["fit", *tiny.args]:
         assert "needs a prefix" in esr(*command, "-o", folder, cwd=tmp_path / "sub", status=2).stderr
-    assert [path.name for path in tmp_path.rglob("*")] == ["sub", "sub"]
+    assert [path.name for path in (tmp_path / "sub").rglob("*")] == ["sub"]

@@ -170,11 +170,13 @@ def test_jobs_are_signalled_requeued_and_finished_with_the_same_bits(cluster, lo
 
 
 def test_a_job_outlives_its_reducer_its_dealer_and_a_frozen_worker(cluster, long_study, tmp_path):
-    store = tmp_path / "run.h5"
-    for rank, number in (0, signal.SIGKILL), (1, signal.SIGKILL), (3, signal.SIGSTOP):
+    # The study is too short to be interrupted three times.
+    for name, rank, number in ("a", 0, signal.SIGKILL), ("b", 1, signal.SIGKILL), ("b", 3, signal.SIGSTOP):
+        store = tmp_path / f"{name}.h5"
         before = harness.cells_done(store)
         job = cluster.run("sbatch", "--parsable", "--cpus-per-task=1", "--ntasks=4", f"--chdir={tmp_path}",
-                          harness.ROOT / "slurm" / "cv.sbatch", *long_study.args, "--reducer", "own", "-o", store)
+                          harness.ROOT / "slurm" / "cv.sbatch", *long_study.args, "--reducer", "own",
+                          "-o", store)
         harness.wait_for(lambda: harness.cells_done(store) > before)
         seen = harness.cells_done(store)
         [victim] = [process for process in cluster.programs(store)
