@@ -20,16 +20,18 @@ def evolve(residue: str, length: float, rng: random.Random) -> str:
     return residue
 
 
-def descend(parent: str, tips: int, rates: list[float], rows: dict[str, str], rng: random.Random) -> str:
+def descend(
+    parent: str, tips: int, rates: list[float], scale: float, rows: dict[str, str], rng: random.Random
+) -> str:
     """Grows a branch and its subtree below `parent`, adds the tips to `rows`, and returns its Newick."""
-    length = round(0.01 + rng.expovariate(1 / 0.12), 4)
+    length = round(scale * (0.01 + rng.expovariate(1 / 0.12)), 4)
     sequence = "".join(evolve(residue, length * rate, rng) for residue, rate in zip(parent, rates))
     if tips == 1:
         name = f"seq{len(rows) + 1:02}"
         rows[name] = sequence
         return f"{name}:{length}"
     left = rng.randint(1, tips - 1)
-    children = [descend(sequence, size, rates, rows, rng) for size in (left, tips - left)]
+    children = [descend(sequence, size, rates, scale, rows, rng) for size in (left, tips - left)]
     return f"({','.join(children)}):{length}"
 
 
@@ -44,6 +46,7 @@ def main() -> None:
     parser.add_argument("prefix")
     parser.add_argument("--sequences", type=int, default=12)
     parser.add_argument("--columns", type=int, default=80)
+    parser.add_argument("--scale", type=float, default=1, help="a factor on every branch's length")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     if options.sequences < 3 or options.columns < 1:
@@ -53,7 +56,9 @@ def main() -> None:
     rates = [rng.gammavariate(1.2, 1 / 1.2) for _ in range(options.columns)]
     root = "".join(rng.choices(RESIDUES, k=options.columns))
     rows: dict[str, str] = {}
-    clades = [descend(root, (options.sequences + third) // 3, rates, rows, rng) for third in range(3)]
+    clades = [
+        descend(root, (options.sequences + third) // 3, rates, options.scale, rows, rng) for third in range(3)
+    ]
     pathlib.Path(options.prefix + ".treefile").write_text(f"({','.join(clades)});\n")
     pathlib.Path(options.prefix + ".fasta").write_text(
         "".join(f">{name}\n{with_gap(row, rng)}\n" for name, row in rows.items()))
