@@ -105,6 +105,8 @@ Machine this_machine(const fs::path& root) {
         machine.memory_bytes = std::clamp(memory_left(cgroup), 0.0, machine.memory_bytes);
         machine.core_quota = std::min(machine.core_quota, core_quota(cgroup));
     }
+    if (const char* text = std::getenv("ESR_MEMORY_MB"); text != nullptr && std::strtod(text, nullptr) > 0)
+        machine.memory_bytes = std::min(machine.memory_bytes, 1e6 * std::strtod(text, nullptr));
     return machine;
 }
 

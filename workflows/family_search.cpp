@@ -112,11 +112,12 @@ FamilySearch::FamilySearch(const Context& context, StoreWriter* store, SearchSet
 void FamilySearch::require_memory(const Alignment& alignment, double each, const std::string& work) const {
     each = std::max(each, starting_tree_bytes(alignment));
     for (const Host& host : context_.executor.hosts()) {
-        if (host.memory_bytes == 0 || each * host.threads <= host.memory_bytes) continue;
+        const double need = idle_bytes(host) + each * host.threads;
+        if (host.memory_bytes == 0 || need <= host.memory_bytes) continue;
         throw InputError(
-            fmt::format("{} may need {} of memory for each of the {} threads on {}, which has {} available; "
+            fmt::format("{} needs about {} of memory for the {} threads on {}, which has {} available; "
                         "ask for more memory, or use fewer ranks or threads there",
-                        work, format_bytes(each), host.threads, host.name, format_bytes(host.memory_bytes)));
+                        work, format_bytes(need), host.threads, host.name, format_bytes(host.memory_bytes)));
     }
 }
 
@@ -203,6 +204,10 @@ std::vector<ScreenedModel> FamilySearch::screen_part(const Problem& problem, con
     const bool with_mixtures =
         problem.alignment.alphabet == Alphabet::protein &&
         (!reader || !has_study(*reader, prefix + "screen") || has_study(*reader, prefix + "mixture_screen"));
+    std::vector<Problem> largest{problem};
+    for (const char* model : {"LG+FO+G12", with_mixtures ? "LG+C60+G4" : "LG"})
+        largest.push_back({problem.alignment, problem.tree, parse_model(model), problem.fixed_branches});
+    plan_memory(context_.executor, largest, 0, Work::many_fits);
     TaskRecord mixtures = record_of(with_mixtures ? store_ : nullptr, "mixture_screen", mixture_candidates());
     TaskRecord record = record_of(store_, "screen", screen_candidates(problem.alignment.alphabet));
     return screen_models(context_.executor, problem, parse_model, record,

@@ -25,10 +25,15 @@ Fit fit_with_progress(const Context& context, const Problem& problem) {
     return KeptFits(context, nullptr).reported(problem);
 }
 
-ProfilePosterior judge_ancestors(const Context& context, const Problem& rooted) {
+ProfilePosterior judge_ancestors(const Context& context, const Problem& rooted,
+                                 const FitCheckpoint& checkpoint) {
     Progress progress(context, "estimating the likely mistakes");
     progress.status("sampling");
-    return profile_posterior(context.executor, rooted);
+    const auto save = [&](const Bytes& state, const Convergence& so_far) {
+        if (checkpoint.save) checkpoint.save(state, so_far);
+        progress.status(fmt::format("sweep {} of {}", so_far.iterations, kProfileSweeps));
+    };
+    return profile_posterior(context.executor, rooted, {checkpoint.resume, save});
 }
 
 Fit fit(const Context& context, const Inputs& inputs, const FitOptions& options) {

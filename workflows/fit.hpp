@@ -22,7 +22,8 @@ Fit reported_fit(const Context& context, const std::string& doing, const Problem
 
 /// What the likely mistakes of a fit's ancestors are judged by. The problem has the fit's values and its
 /// rooted tree.
-ProfilePosterior judge_ancestors(const Context& context, const Problem& rooted);
+ProfilePosterior judge_ancestors(const Context& context, const Problem& rooted,
+                                 const FitCheckpoint& checkpoint = {});
 
 /// One fit, with its progress and a warning if it does not converge.
 Fit fit_with_progress(const Context& context, const Problem& problem);

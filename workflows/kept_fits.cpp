@@ -4,6 +4,7 @@
 
 #include "engine/tasks/serialise.hpp"
 #include "workflows/fit.hpp"
+#include "workflows/resources.hpp"
 #include "workflows/resume.hpp"
 
 namespace esr::workflows {
@@ -50,6 +51,7 @@ Fit KeptFits::fit(const Problem& problem, Fitter fitter) {
     std::unique_lock lock(mutex_);
     if (!done_.contains(name)) {
         lock.unlock();
+        plan_memory(context_.executor, {problem}, 0, Work::one_fit);
         Fit fitted = store_ != nullptr ? resumed(name, problem, fitter)
                                        : reported_fit(context_, heading(problem), problem, {}, fitter);
         lock.lock();
@@ -66,6 +68,16 @@ Fit KeptFits::reported(const Problem& problem, Fitter fitter) {
     Fit fitted = fit(problem, fitter);
     if (!fitted.convergence.converged) context_.note("warning: the fit did not converge");
     return fitted;
+}
+
+ProfilePosterior KeptFits::judge(const Problem& rooted) {
+    if (store_ == nullptr) return judge_ancestors(context_, rooted);
+    const std::string name = "chains after the " + checkpoint_name(rooted, fit_model);
+    return with_checkpoint(
+        context_, *store_, name, "the estimate of the likely mistakes", [&](Checkpoint& checkpoint) {
+            const auto offer = [&](const Bytes& state, const Convergence&) { checkpoint.offer(state); };
+            return judge_ancestors(context_, rooted, {checkpoint.state(), offer});
+        });
 }
 
 void KeptFits::drop_checkpoints() {

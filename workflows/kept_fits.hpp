@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "engine/fit/fit.hpp"
+#include "engine/reconstruct/profile_chain.hpp"
 #include "io/store/writer.hpp"
 #include "workflows/context.hpp"
 
@@ -22,6 +22,9 @@ public:
     Fit fit(const Problem& problem, Fitter fitter = fit_model);
     /// The same, with a warning if it has not converged.
     Fit reported(const Problem& problem, Fitter fitter = fit_model);
+
+    /// As `judge_ancestors`, with a checkpoint like a fit's.
+    ProfilePosterior judge(const Problem& rooted);
 
     /// For when what depends on these fits is safe.
     void drop_checkpoints();

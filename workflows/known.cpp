@@ -24,7 +24,8 @@ KnownResults score_known(const Context& context, const Inputs& inputs, const Kno
         read_known_ancestors(options.ancestors, problem.tree, alignment.columns(), context.note);
     plan_memory(context.executor, {problem},
                 joint_memory(problem.tree, model, context.executor.workers()) +
-                    100.0 * problem.tree.size() * alignment.columns());
+                    200.0 * problem.tree.size() * alignment.columns(),
+                Work::one_fit);
     StudyStore store(context, options.output.sparing(inputs.sources).sparing({{options.ancestors.path}}),
                      "known");
     store.keep_reading(model, inputs.model_options);

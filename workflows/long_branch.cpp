@@ -154,7 +154,7 @@ LongBranchResults run(const Context& context, LongBranchResults results, const O
     Random random = random_stream(0);
     const Alignment example =
         tip_alignment(tree, evolve(tree, Partition(study.cells.front().model), study.columns, random));
-    plan_memory(context.executor, {{example, tree, inference.model}}, 1000 * tasks);
+    plan_memory(context.executor, {{example, tree, inference.model}}, 1000 * tasks, Work::many_fits);
 
     StudyStore store(
         context,

@@ -8,6 +8,8 @@
 #include <map>
 
 #include "engine/core/error.hpp"
+#include "engine/cv/memory.hpp"
+#include "engine/likelihood/site_patterns.hpp"
 #include "io/formats/family_folder.hpp"
 #include "io/formats/model/paml.hpp"
 #include "io/store/matrix_records.hpp"
@@ -16,6 +18,7 @@
 #include "models/library.hpp"
 #include "workflows/inputs.hpp"
 #include "workflows/output/files.hpp"
+#include "workflows/resources.hpp"
 #include "workflows/study_store.hpp"
 
 namespace esr::workflows {
@@ -179,6 +182,29 @@ OpenRecord<FamilyFit> fit_records(const Context& context, const StudyStore& stor
     };
 }
 
+/// Each thread searches for one family's tree, or takes its gradient.
+void require_memory(const Context& context, const MatrixResults& results) {
+    double largest = 0, all = 0;
+    for (const auto* families : {&results.study.families, &results.test.families}) {
+        for (const FamilyData& family : *families) {
+            const Alignment& alignment = family.alignment;
+            all += 20.0 * alignment.sequences() * (alignment.columns() + 100);
+            for (const Model& model : results.study.rate_models)
+                largest =
+                    std::max(largest, search_bytes(alignment, model) + most_fit_bytes(alignment, model));
+        }
+    }
+    for (const Host& host : context.executor.hosts()) {
+        const double need = idle_bytes(host) + host.threads * largest + std::exchange(all, 0);
+        if (host.memory_bytes == 0 || need <= host.memory_bytes) continue;
+        throw InputError(
+            fmt::format("the run needs about {} of memory on {}, which has {} available; ask for more "
+                        "memory, or use fewer "
+                        "ranks or threads there",
+                        format_bytes(need), host.name, format_bytes(host.memory_bytes)));
+    }
+}
+
 MatrixEstimate estimate(const Context& context, const StudyStore& store, const MatrixStudy& study) {
     const auto passes = [&](const std::string& name, std::size_t tasks) {
         TaskRecord<Point> record = store.record(matrix_pass_format(), name, tasks);
@@ -266,6 +292,7 @@ MatrixResults build_matrix(const Context& context, const MatrixOptions& options)
     MatrixResults results =
         plan(context, options, {paml, trees, table, store_path, prefix + ".html"}, output);
     const MatrixStudy& study = results.study;
+    require_memory(context, results);
     std::optional<OutputFiles> files;
     if (!prefix.empty()) files.emplace(context, output, OutputSet{"matrix", {paml, trees, table}});
 

@@ -165,7 +165,8 @@ private:
         double master = kCopiesInMemory * bytes(rounds);
         for (const Host& host : context_.executor.hosts()) {
             const int chains = std::min(options_.chains.runs * options_.chains.chains, host.threads);
-            const double need = chains * chain_bytes(posterior_) + std::exchange(master, 0);
+            const double need =
+                idle_bytes(host) + chains * chain_bytes(posterior_) + std::exchange(master, 0);
             if (host.memory_bytes <= 0 || need <= host.memory_bytes) continue;
             throw InputError(fmt::format(
                 "the run needs about {} of memory on {}, which has {} available; ask for more memory, or {}",

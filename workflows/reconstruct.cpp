@@ -282,16 +282,18 @@ AncestralResults reconstruct(const Context& context, const Inputs& inputs,
         AncestralResults trial{problem};
         choose_nodes(trial, outline(problem.tree, root), root, options);
     }
-    std::vector<Problem> problems{mixture.value_or(problem)};
+    std::vector<Problem> problems{problem};
+    if (mixture) problems.push_back(*mixture);
     for (const Partition& other : variations.models)
         problems.push_back({alignment, problem.tree, other, problem.fixed_branches});
     // The ancestors, the chains' counts and their sum; and for a variation, its ancestors and the trees'
     // tallies.
     double bytes =
-        alignment.columns() * (problem.tree.size() * (variations.empty() ? 340.0 : 700.0) + options.samples);
+        alignment.columns() * (problem.tree.size() * (variations.empty() ? 190.0 : 600.0) + options.samples);
     if (options.joint)
-        bytes += joint_memory(problem.tree, problems.front().partition, context.executor.workers());
-    plan_memory(context.executor, problems, bytes);
+        bytes += joint_memory(problem.tree, mixture.value_or(problem).partition, context.executor.workers());
+    plan_memory(context.executor, problems, bytes,
+                variations.trees.empty() ? Work::one_fit : Work::many_fits);
     if (inputs.fit) {
         results.fit = *inputs.fit;
     } else {
@@ -306,7 +308,7 @@ AncestralResults reconstruct(const Context& context, const Inputs& inputs,
     choose_nodes(results, tree, root, options);
     results.ancestors = reconstruct_ancestors(context.executor, alignment, tree, model, fragments);
     if (!options.no_likely_mistakes)
-        results.posterior = judge_ancestors(context, {alignment, tree, model, problem.fixed_branches});
+        results.posterior = search.fits().judge({alignment, tree, model, problem.fixed_branches});
     if (!variations.empty()) {
         results.robustness = test_robustness(context, results, variations, root, fragments);
         results.ancestors.dissent = dissent_of(results.robustness, tree.size());

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "engine/core/error.hpp"
-#include "engine/cv/cross_validation.hpp"
+#include "engine/cv/memory.hpp"
 #include "engine/tasks/stop.hpp"
 #include "models/vectors.hpp"
 
@@ -28,7 +28,16 @@ double rank_bytes(const Host& host, const std::vector<MemoryNeed>& needs, int co
         return need.bytes_per_process + need.bytes_per_thread * host.threads / host.ranks;
     });
     std::ranges::sort(bytes, std::greater{});
-    return std::accumulate(bytes.begin(), bytes.begin() + count, 0.0);
+    return std::accumulate(bytes.begin(), bytes.begin() + count, idle_bytes(host) / host.ranks);
+}
+
+MemoryNeed need_for(const Problem& problem, Work work) {
+    if (work == Work::folds) return memory_need(problem);
+    const MemoryNeed one = fit_memory(problem);
+    if (work == Work::one_fit) return one;
+    // The residues of every node, and their copies on the way.
+    const double ancestors = 200.0 * problem.tree.size() * problem.alignment.columns();
+    return {one.bytes_per_process, one.bytes_per_process + one.bytes_per_thread + ancestors};
 }
 
 }  // namespace
@@ -39,8 +48,11 @@ std::string format_bytes(double bytes) {
     return fmt::format("{:.1f} GB", bytes / 1e9);
 }
 
-MemoryPlan plan_memory(const Executor& executor, const std::vector<Problem>& problems, double master_bytes) {
-    const std::vector<MemoryNeed> needs = vector_of(problems, memory_need);
+double idle_bytes(const Host& host) { return host.ranks * kProcessBytes + host.threads * kThreadBytes; }
+
+MemoryPlan plan_memory(const Executor& executor, const std::vector<Problem>& problems, double master_bytes,
+                       Work work) {
+    const auto needs = vector_of(problems, [&](const Problem& problem) { return need_for(problem, work); });
     std::vector<Host> hosts = executor.hosts();
     if (hosts.empty()) hosts.push_back({"", 1, executor.workers(), 0});
 

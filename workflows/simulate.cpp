@@ -181,7 +181,7 @@ RecoveryResults test_models(const Context& context, const Inputs& process, const
         if (std::ranges::count(study.models, text, &Model::name) > 0) continue;
         study.models.push_back(read_model(text, options.refit_options).model);
         plan_memory(context.executor, {{example, truth.tree, study.models.back(), study.fixed_branches}},
-                    200.0 * truth.tree.size() * replicates * options.refits.size());
+                    200.0 * truth.tree.size() * replicates * options.refits.size(), Work::many_fits);
     }
     const Output output = spared(process, options).sparing(options.refits, InputKind::model);
     StudyStore store(context, output, "simulate");

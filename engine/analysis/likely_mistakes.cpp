@@ -27,7 +27,8 @@ MistakeJudge::MistakeJudge(const Ancestors& ancestors, const ProfilePosterior& p
     view.residues = residues;
     const double missed = std::min(kMissedBySharpness * posterior.sharpness, kMostMissed);
     for (int column = 0; column < view.columns(); ++column) {
-        const float best = std::ranges::max(posterior.nodes[node][column]);
+        const float best =
+            posterior.nodes[node].empty() ? 0 : std::ranges::max(posterior.nodes[node][column]);
         if (best > 0) residues[column] = posterior.nodes[node][column];
         allowance_.push_back(best > 0 ? missed * (1 - best) : 0);
         calls_.push_back(view.calls(column));

@@ -7,7 +7,6 @@
 
 #include "engine/cv/predictions.hpp"
 #include "engine/cv/refit/folds.hpp"
-#include "engine/cv/refit/surrogate.hpp"
 #include "engine/fit/fit.hpp"
 #include "engine/fit/peaks.hpp"
 #include "engine/fit/unlinked.hpp"
@@ -38,8 +37,15 @@ Task<Folds, Predictions> prepare_folds(Problem problem, Curvature curvature, std
 const TaskKind kFolds("cross-validation folds", prepare_folds);
 
 /// The folds of a column share work, so they go together, but in tasks short enough to lose little to a kill.
-std::vector<Folds> make_tasks(const Alignment& alignment, const std::vector<Request>& requests, bool exact) {
-    const int folds_per_task = exact ? 1 : std::max(128, alignment.sequences() / 4);
+std::vector<Folds> make_tasks(const Alignment& alignment, const std::vector<Request>& requests, bool exact,
+                              int workers) {
+    // No cell depends on its task, so many workers can have tasks that are short enough to end together.
+    constexpr double kTasksPerWorker = 32, kFewestFolds = 64;
+    double wanted = 0;
+    for (const Request& request : requests) wanted += static_cast<double>(request.cells.size());
+    const double most = std::max(128, alignment.sequences() / 4);
+    const int folds_per_task =
+        exact ? 1 : static_cast<int>(std::clamp(wanted / (kTasksPerWorker * workers), kFewestFolds, most));
     std::vector<Folds> tasks;
     for (const auto& [scheme, cells] : requests) {
         std::map<int, std::vector<Cell>> groups;
@@ -110,7 +116,7 @@ void predict_cells(Executor& executor, const Problem& problem, const Fit& full,
             predict_in_part(executor, problem, full, block, requests, options, sink);
         return;
     }
-    std::vector<Folds> refits = make_tasks(problem.alignment, requests, options.exact);
+    std::vector<Folds> refits = make_tasks(problem.alignment, requests, options.exact, executor.workers());
     const auto run = [&](const auto& job, const std::vector<Folds>& tasks) {
         job.run(
             tasks.size(), [&](std::size_t task) { return tasks[task]; },
@@ -132,29 +138,6 @@ void predict_cells(Executor& executor, const Problem& problem, const Fit& full,
     const Landscape whole = survey(executor, bare);
     const Curvature curvature = measure_curvature(executor, bare, whole.highest);
     run(kFolds.open(executor, bare, curvature, whole.alternatives, options), refits);
-}
-
-MemoryNeed memory_need(const Problem& problem) {
-    const double columns = problem.alignment.columns();
-    const double nodes = problem.tree.size();
-    const double model_parameters = free_parameter_count(problem.partition) + 5;
-    const double scores = sizeof(float) * (nodes + model_parameters) * columns;
-    // While it is assembled, an entry of the curvature sits in a map.
-    const double curvature = 100 * (nodes + model_parameters) * (std::min(nodes, 300.0) + model_parameters);
-    const double schedules = 16 * nodes * columns;
-    int slots = 0;
-    for (const Tile& tile : make_tiles(problem, Tiling::wide)) slots = std::max(slots, tile.schedule.slots);
-    // A thread has a workspace for a tile and one for a fold's exact columns, neither with much use for its
-    // third buffer, and a few for one column.
-    const int tiles =
-        1 + std::min(kMostExactTiles, static_cast<int>(tile_blocks(problem, Tiling::wide).size()));
-    const double column = column_bytes(problem.tree, problem.partition);
-    const double workspaces = (0.75 * tiles * slots / nodes + 8) * column;
-    // The full fit's search for peaks runs on the calling thread, whose workspace is nobody else's.
-    const double search =
-        std::min<double>(most_search_columns(problem.tree, problem.partition), slots / nodes) * column;
-    // The context exists as an object, as a message and as the workers' copy.
-    return {1e7 + 4 * scores + curvature + 3 * schedules + search, workspaces + 2 * schedules};
 }
 
 }  // namespace esr::inline cv

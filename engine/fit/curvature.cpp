@@ -7,8 +7,11 @@
 #include <tuple>
 #include <utility>
 
+#include "engine/fit/large_trees.hpp"
+#include "engine/fit/neighbourhoods.hpp"
 #include "engine/fit/representatives.hpp"
 #include "engine/fit/space.hpp"
+#include "engine/fit/tuning.hpp"
 #include "engine/fit/turns.hpp"
 #include "engine/likelihood/schedule.hpp"
 #include "engine/tasks/task_kind.hpp"
@@ -68,23 +71,43 @@ void add_covariance(const BranchPlan& plan, const Vector& posteriors, const Vect
     }
 }
 
+/// Close sequences and large polytomies put every branch within reach of thousands of others. But an ancestor
+/// is then all but certain, and what lies on its two sides interacts only through the columns' rates. So
+/// where the pairs would be too many, such nodes count for more, and if need be every branch does.
+PairPlan near_pairs(const Tree& tree, const Vector& lengths, Separations separations) {
+    const auto plan = [&](std::size_t by_node) {
+        return plan_pairs(tree, separations, kPairReach, by_node * tree.size());
+    };
+    if (auto all = plan(kUsualPairs)) return *std::move(all);
+    std::vector<int> degree(tree.size());
+    for (int node = 0; node < tree.root(); ++node) ++degree[tree.parent[node]];
+    const std::vector<NearestTip> nearest = nearest_tips(tree, lengths, Vector(tree.size())).below;
+    for (int node = 0; node < tree.size(); ++node) {
+        if (degree[node] == 0) continue;
+        // As if the polytomy were resolved into a balanced tree.
+        separations.junctions[node] = 2 * std::log2(std::max(degree[node] / 3.0, 1.0)) +
+                                      (nearest[node].distance < kCertainAncestor ? kCertainSeparation : 0);
+    }
+    if (auto fewer = plan(kMostPairs)) return *std::move(fewer);
+    std::ranges::fill(separations.branches, 1);
+    return plan_pairs(tree, separations, kPairReach).value();
+}
+
 /// Up to `dense_branches` branches, every pair is measured.
 BranchPlan plan_branches(const Tree& tree, const ParameterSpace& space, const Setting& optimum,
                          int dense_branches) {
-    // Deep in a tree, where ancestors are uncertain, branches seven apart still interact.
-    constexpr double kReach = 8;
     const Branches& branches = space.branches();
     if (branches.count() == 0) return {};
     // A branch with few substitutions hardly separates its two ends.
-    Vector separation(tree.size());
+    Separations separations{Vector(tree.size()), Vector(tree.size())};
     Vector free_lengths(tree.size());
     for (int node = 0; node < tree.root(); ++node) {
-        separation[node] = std::min(1.0, 0.4 + optimum.lengths[node] * space.across()[node] / 8);
+        separations.branches[node] = std::min(1.0, 0.4 + optimum.lengths[node] * space.across()[node] / 8);
         if (branches.parameter[node] != kNone) free_lengths[node] = optimum.lengths[node];
     }
     if (branches.count() <= dense_branches && tree.size() <= 2 * dense_branches)
-        return {plan_pairs(tree, separation, HUGE_VAL)};
-    return {plan_pairs(tree, separation, kReach), region_stretches(tree, free_lengths)};
+        return {plan_pairs(tree, separations, HUGE_VAL).value()};
+    return {near_pairs(tree, optimum.lengths, std::move(separations)), region_stretches(tree, free_lengths)};
 }
 
 ColumnTerms column_terms(const Problem& problem, const ParameterSpace& space, const Setting& optimum,
@@ -135,11 +158,20 @@ constexpr double kLeastCorrelation = 3e-4;
 using Probe = std::tuple<Vector, int, int>;
 using Measured = std::pair<Point, ColumnTerms>;
 
+/// The whole likelihood near the optimum, where the components that are not `possible` add nothing.
+Objective probed_objective(const Problem& problem, const ParameterSpace& space,
+                           const ComponentLists& possible) {
+    if (possible.empty()) return whole_objective(problem, space);
+    return [&space, tiles = make_tiles(problem, Tiling::wide, possible)](Point& point) {
+        evaluate_tiles(space, tiles, point);
+    };
+}
+
 Task<Probe, Measured> prepare_curvature(const Problem& problem, const Vector& x, int dense_branches,
-                                        const ComponentLists& lists) {
+                                        const ComponentLists& lists, const ComponentLists& possible) {
     const auto space = std::make_shared<const ParameterSpace>(problem);
     const Setting optimum = space->at(x);
-    return [=, objective = whole_objective(problem, *space),
+    return [=, objective = probed_objective(problem, *space, possible),
             plan = plan_branches(problem.tree, *space, optimum, dense_branches)](const Probe& task) {
         const auto& [there, first, end] = task;
         if (first < end) return Measured({}, column_terms(problem, *space, optimum, plan, lists, first, end));
@@ -194,20 +226,28 @@ std::vector<Vector> distant_factors(const ParameterSpace& space, const BranchPla
 /// Most of those measured turn out too small to be worth their place in every fold's solve.
 void add_branch_entries(const Branches& branches, const PairPlan& plan, const Vector& information,
                         double least, SparseLowRank& matrix) {
-    std::map<std::pair<int, int>, double> sums;
+    // By row, the columns and values of its entries.
+    std::vector<std::vector<std::pair<int, double>>> rows(branches.count());
+    Vector diagonal(branches.count());
     for (std::size_t p = 0; p < plan.pairs.size(); ++p) {
         const auto [u, v] = plan.pairs[p];
         const auto [low, high] = std::minmax(branches.parameter[u], branches.parameter[v]);
         if (low == kNone) continue;
-        sums[{high, low}] +=
+        const double value =
             (low == high && u != v ? 2 : 1) * branches.share[u] * branches.share[v] * information[p];
+        rows[high].emplace_back(low, value);
+        if (low == high) diagonal[low] += value;
     }
-    Vector diagonal(branches.count());
-    for (int b = 0; b < branches.count(); ++b) diagonal[b] = std::abs(sums[{b, b}]);
-    for (auto [place, value] : sums) {
-        for (const Vector& factor : matrix.factors) value += factor[place.first] * factor[place.second];
-        if (std::abs(value) < least * std::sqrt(diagonal[place.first] * diagonal[place.second])) continue;
-        matrix.entries.push_back({place.first, place.second, value});
+    for (int row = 0; row < branches.count(); ++row) {
+        std::ranges::sort(rows[row]);
+        for (auto entry = rows[row].begin(); entry != rows[row].end();) {
+            const int column = entry->first;
+            double value = 0;
+            for (; entry != rows[row].end() && entry->first == column; ++entry) value += entry->second;
+            for (const Vector& factor : matrix.factors) value += factor[row] * factor[column];
+            if (std::abs(value) < least * std::sqrt(std::abs(diagonal[row] * diagonal[column]))) continue;
+            matrix.entries.push_back({row, column, value});
+        }
     }
 }
 
@@ -254,6 +294,9 @@ Curvature measure_curvature(Executor& executor, const Problem& problem, const Fi
     Curvature curvature{{}, {}, std::vector<float>(space.size() * columns)};
     if (has_many_profiles(problem.partition))
         curvature.representatives = representative_components(executor, problem, optimum.x, kForFolds);
+    ComponentLists possible;
+    if (has_sharp_rates(problem, space))
+        possible = likely_components(executor, problem_at(problem, optimum), kImpossibleShare);
     ColumnTerms sums{{},
                      {},
                      Vector(plan.pairs.pairs.size()),
@@ -261,7 +304,7 @@ Curvature measure_curvature(Executor& executor, const Problem& problem, const Fi
     // Parts are large, and are added in their own order as soon as that allows, so that the bits never vary.
     std::map<std::size_t, ColumnTerms> early;
     std::size_t added = 0;
-    kCurvature.open(executor, problem, optimum.x, dense_branches, curvature.representatives)
+    kCurvature.open(executor, problem, optimum.x, dense_branches, curvature.representatives, possible)
         .run(
             points.size() + parts,
             [&](std::size_t task) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/core/error.hpp"
+#include "engine/fit/large_trees.hpp"
 #include "engine/fit/peaks.hpp"
 #include "engine/fit/representatives.hpp"
 #include "engine/fit/standalone.hpp"
@@ -23,13 +24,18 @@ std::vector<Value> entries(const std::vector<Value>& values, const std::vector<i
     return vector_of(places, [&](int i) { return values[i]; });
 }
 
-bool takes_turns(const Problem& problem, const ComponentLists& lists) {
-    return lists.empty() && has_many_profiles(problem.partition);
+/// Whether a fit climbs mostly on short lists of components.
+bool is_approximated(const Problem& problem, const ParameterSpace& space) {
+    return has_many_profiles(problem.partition) || has_sharp_rates(problem, space);
+}
+
+bool takes_turns(const Problem& problem, const ParameterSpace& space, const ComponentLists& lists) {
+    return lists.empty() && is_approximated(problem, space);
 }
 
 /// The problem that decides the tiles' width.
-Problem tiled(const Problem& problem, const ComponentLists& lists) {
-    return takes_turns(problem, lists) ? for_turns(problem) : problem;
+Problem tiled(const Problem& problem, const ParameterSpace& space, const ComponentLists& lists) {
+    return takes_turns(problem, space, lists) ? for_turns(problem) : problem;
 }
 
 /// A tile, and the values of its block's parameters.
@@ -47,9 +53,10 @@ struct TileResult {
 };
 
 Task<TileTask, TileResult> prepare_tiles(const Problem& problem, const ComponentLists& lists) {
-    return [tree = problem.tree, space = ParameterSpace(problem).with_counts_held(),
-            add = takes_turns(problem, lists) ? add_columns_in_turns : add_columns,
-            tiles = make_tiles(tiled(problem, lists), Tiling::narrow, lists)](const TileTask& task) {
+    const ParameterSpace space = ParameterSpace(problem).with_counts_held();
+    return [tree = problem.tree, space,
+            add = takes_turns(problem, space, lists) ? add_columns_in_turns : add_columns,
+            tiles = make_tiles(tiled(problem, space, lists), Tiling::narrow, lists)](const TileTask& task) {
         const Schedule& schedule = tiles[task.tile].schedule;
         const int block = schedule.components.front().block;
         const std::vector<int> own = space.parameters_of(block);
@@ -83,7 +90,7 @@ Surface dealt_tiles(Executor& executor, const Problem& problem, const ParameterS
                     const ComponentLists& lists = {}) {
     // The sums are taken in the tiles' order, whichever ends first.
     const auto sum_tiles = [job = kTiles.open(executor, problem, lists),
-                            blocks = tile_blocks(tiled(problem, lists), Tiling::narrow, lists),
+                            blocks = tile_blocks(tiled(problem, space, lists), Tiling::narrow, lists),
                             &space](const Vector& x, bool wants_scores) {
         std::vector<TileResult> parts(blocks.size());
         job.run(
@@ -109,7 +116,7 @@ Surface dealt_tiles(Executor& executor, const Problem& problem, const ParameterS
         point.gradient = std::move(total.gradient);
         space.add_penalty(point);
     };
-    if (!takes_turns(problem, lists))
+    if (!takes_turns(problem, space, lists))
         surface.measure = [sum_tiles](const Vector& x) { return Information{x, sum_tiles(x, true).sums}; };
     return surface;
 }
@@ -122,13 +129,27 @@ bool is_stale(const ParameterSpace& space, const Vector& chosen_at, const Vector
             longer > std::sqrt(kStretch) * shorter);
 }
 
-/// With approximations, where it has many profiles.
+/// The lists for a fit's first steps, or for its last.
+ComponentLists short_lists(Executor& executor, const Problem& problem, const ParameterSpace& space,
+                           const Vector& x, bool is_rough) {
+    if (has_many_profiles(problem.partition))
+        return representative_components(executor, problem, x, is_rough ? kForStart : kForFit);
+    return nearby_components(executor, problem, space, x, is_rough ? kRoughShare : kUnlikelyShare);
+}
+
+/// With approximations and a search by regions, where those serve.
 Surface dealt_surface(Executor& executor, const Problem& problem, const ParameterSpace& space) {
     Surface surface = dealt_tiles(executor, problem, space);
-    if (!has_many_profiles(problem.partition)) return surface;
+    if (has_regions(problem)) {
+        surface.by_regions = [&](const Point& top, std::span<const Column> columns, double window) {
+            return regional_explanations(executor, problem, space, top,
+                                         vector_of(columns, &Column::components), window);
+        };
+    }
+    if (!is_approximated(problem, space)) return surface;
     surface.approximate = [&, last = Approximation()](const Vector& x) mutable -> const Approximation& {
         if (last.objective && !is_stale(space, last.x, x)) return last;
-        const ComponentLists lists = representative_components(executor, problem, x, kForFit);
+        const ComponentLists lists = short_lists(executor, problem, space, x, false);
         const Surface cheap = dealt_tiles(executor, problem, space, lists);
         last = {x, columns_of(problem.alignment, problem.partition, lists), cheap.objective, cheap.measure};
         return last;
@@ -136,63 +157,79 @@ Surface dealt_surface(Executor& executor, const Problem& problem, const Paramete
     return surface;
 }
 
+/// With approximations, a fit takes up to so many rounds on rough lists, and then the others on finer ones.
+constexpr int kRoughRounds = 3, kRounds = kRoughRounds + kMostApproaches;
+
 /// A fit's state between two steps.
 struct FitState {
     Search search;
     Vector approximated_at;  ///< Where the surface has approximations.
     Information information;
+    int round = kRounds;  ///< The next, until the whole likelihood has been evaluated.
 };
 
-/// The members are read as far as the checkpoint has them: one may end after the search, or before the
-/// information.
+/// The members are read as far as the checkpoint has them.
 FitState read_state(const Bytes& bytes) {
-    FitState state{from_bytes<Search>(bytes)};
-    if (to_bytes(state.search).size() == bytes.size()) return state;
-    state.approximated_at = from_bytes<std::pair<Search, Vector>>(bytes).second;
-    if (to_bytes(state.search, state.approximated_at).size() == bytes.size()) return state;
+    FitState state;
+    auto& [search, approximated_at, information, round] = state;
+    const auto read = [&]<class... Members>(Members&... members) {
+        std::tie(members...) = from_bytes<std::tuple<Members...>>(bytes);
+        return to_bytes(members...).size() == bytes.size();
+    };
+    if (read(search) || read(search, approximated_at) || read(search, approximated_at, information))
+        return state;
     return from_bytes<FitState>(bytes);
 }
 
-/// Climbs from the search's x, which is not yet evaluated on this surface. Returns the gain.
-double ascend(const Surface& surface, FitState& state, const Limits& limits) {
+/// Climbs from the search's x, which is not yet evaluated on this surface. Returns the gain. A checkpoint
+/// gets the state before the climb, since that chooses the surface.
+double ascend(const Surface& surface, FitState& state, const Limits& limits,
+              const FitCheckpoint& checkpoint) {
+    const Bytes start = checkpoint.save ? to_bytes(state) : Bytes();
+    const auto save = [&](const Search& now, double gain) {
+        if (checkpoint.save) checkpoint.save(start, {false, now.iterations, now.evaluations, gain});
+    };
     Point& point = state.search.point;
     surface.objective(point);
     const double before = point.value;
-    if (std::isfinite(before)) informed_climb(surface, state.search, state.information, limits);
+    if (std::isfinite(before)) informed_climb(surface, state.search, state.information, limits, save);
     return point.value - before;
 }
 
 /// Most of the way up, without any evaluation of the whole mixture's gradient.
-FitState rough_start(Executor& executor, const Problem& problem, const ParameterSpace& space) {
-    FitState state{{{space.start()}}};
-    for (int round = 0; round < 3; ++round) {
+void start_roughly(Executor& executor, const Problem& problem, const ParameterSpace& space, FitState& state,
+                   const FitCheckpoint& checkpoint = {}) {
+    while (state.round < kRoughRounds) {
         const Vector x = state.search.point.x;
         state.search = {{x}};
-        const ComponentLists lists = representative_components(executor, problem, x, kForStart);
-        const double gain =
-            ascend(dealt_tiles(executor, problem, space, lists), state, {kRoughStartGain, 50});
-        if (!(gain > std::min(space.size(), problem.alignment.columns()))) break;
+        const Surface rough =
+            dealt_tiles(executor, problem, space, short_lists(executor, problem, space, x, true));
+        const double gain = ascend(rough, state, {kRoughStartGain, 50}, checkpoint);
+        state.round =
+            gain > std::min(space.size(), problem.alignment.columns()) ? state.round + 1 : kRoughRounds;
     }
-    return state;
 }
 
-/// The first point at which the whole likelihood is evaluated.
-FitState first_point(Executor& executor, const Problem& problem, const Surface& surface) {
+/// Takes a state on to the first point at which the whole likelihood is evaluated.
+void reach_first_point(Executor& executor, const Problem& problem, const Surface& surface, double least_gain,
+                       FitState& state, const FitCheckpoint& checkpoint) {
     const ParameterSpace& space = surface.space;
-    FitState state{{.point = {space.start()}, .evaluations = 1}};
-    if (surface.approximate) {
-        state = rough_start(executor, problem, space);
-        state.search = {{state.search.point.x}};
-        for (int round = 0; round < kMostApproaches; ++round) {
-            const Vector from = state.search.point.x;
-            const Approximation& cheap = surface.approximate(from);
-            ascend({problem.tree, space, {}, cheap.objective, surface.bounds, {}, cheap.measure}, state,
-                   {kApproachGain, 100});
-            if (!is_stale(space, from, state.search.point.x)) break;
-        }
+    if (surface.approximate) start_roughly(executor, problem, space, state, checkpoint);
+    if (state.round == kRoughRounds) state.search = {{state.search.point.x}};
+    // The likely categories leave so small an error that they can go all the way.
+    const double gain = has_many_profiles(problem.partition) ? kApproachGain : least_gain / 3;
+    while (surface.approximate && state.round < kRounds) {
+        const Vector from = state.search.point.x;
+        const Approximation& cheap = surface.approximate(from);
+        ascend({problem.tree, space, {}, cheap.objective, surface.bounds, {}, cheap.measure}, state,
+               {gain, 100}, checkpoint);
+        state.round = is_stale(space, from, state.search.point.x) ? state.round + 1 : kRounds;
     }
     surface.objective(state.search.point);
-    return state;
+}
+
+FitState first_state(const ParameterSpace& space) {
+    return {.search = {.point = {space.start()}, .evaluations = 1}, .round = 0};
 }
 
 /// Without a `depth` to search to, the nearest peak.
@@ -206,8 +243,8 @@ Landscape fit_until(double least_gain, std::optional<Depth> depth, Executor& exe
     const ParameterSpace space(problem);
     Surface surface = dealt_surface(executor, problem, space);
     if (depth) surface.columns = columns_of(problem.alignment, problem.partition);
-    FitState state =
-        checkpoint.resume.empty() ? first_point(executor, problem, surface) : read_state(checkpoint.resume);
+    FitState state = checkpoint.resume.empty() ? first_state(space) : read_state(checkpoint.resume);
+    if (state.round < kRounds) reach_first_point(executor, problem, surface, least_gain, state, checkpoint);
     if (surface.approximate && !state.approximated_at.empty()) surface.approximate(state.approximated_at);
     Search& search = state.search;
     surface.information = std::move(state.information);
@@ -303,7 +340,9 @@ Fit fit_quickly(Executor& executor, const Problem& problem) {
     return by_parts(problem, [&](const Problem& part) {
         if (!has_many_profiles(part.partition)) return nearest_peak(executor, part);
         const ParameterSpace space(part);
-        return to_fit(part, space, rough_start(executor, part, space).search, {});
+        FitState state = first_state(space);
+        start_roughly(executor, part, space, state);
+        return to_fit(part, space, state.search, {});
     });
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <map>
 #include <set>
@@ -28,14 +29,46 @@ bool all_but_identical(std::span<const Column> columns, std::size_t a, std::size
     return 2 * shared > std::ssize(columns);
 }
 
+/// A sequence's residues side by side in memory, with 0 for a gap or an ambiguity.
+using Residues = std::vector<std::array<std::uint8_t, 32>>;
+
+Residues residues_of(std::span<const Column> columns, std::size_t sequence) {
+    constexpr std::size_t kRun = Residues::value_type().size();
+    Residues runs((columns.size() + kRun - 1) / kRun);
+    for (std::size_t j = 0; j < columns.size(); ++j) {
+        const StateSet states = columns[j][sequence];
+        if ((states & (states - 1)) == 0) runs[j / kRun][j % kRun] = std::bit_width(states);
+    }
+    return runs;
+}
+
+/// Every pair is compared, so this vectorised test goes first.
+bool plainly_differ(const Residues& a, const Residues& b, int most) {
+    for (std::size_t run = 0; run < a.size() && most >= 0; ++run) {
+        std::uint8_t differences = 0;
+        for (std::size_t j = 0; j < a[run].size(); ++j)
+            differences += static_cast<int>(a[run][j] != b[run][j]) &
+                           static_cast<int>(std::min(a[run][j], b[run][j]) != 0);
+        most -= differences;
+    }
+    return most < 0;
+}
+
 /// Each sequence goes with the first that is all but identical to it. Returns the groups of two or more.
 std::vector<std::vector<std::size_t>> twins(std::span<const Column> columns, int most) {
     std::vector<std::vector<std::size_t>> groups;
+    std::vector<Residues> firsts;
     for (std::size_t sequence = 0; !columns.empty() && sequence < columns.front().size(); ++sequence) {
-        const auto found = std::ranges::find_if(groups, [&](const std::vector<std::size_t>& group) {
-            return all_but_identical(columns, group.front(), sequence, most);
-        });
-        (found == groups.end() ? groups.emplace_back() : *found).push_back(sequence);
+        Residues own = residues_of(columns, sequence);
+        std::size_t k = 0;
+        while (k < groups.size() && (plainly_differ(firsts[k], own, most) ||
+                                     !all_but_identical(columns, groups[k].front(), sequence, most)))
+            ++k;
+        if (k == groups.size()) {
+            groups.emplace_back();
+            firsts.push_back(std::move(own));
+        }
+        groups[k].push_back(sequence);
     }
     std::erase_if(groups, [](const std::vector<std::size_t>& group) { return group.size() < 2; });
     return groups;
@@ -85,12 +118,13 @@ void add_start(const Branches& branches, Vector x, Path path, double allowed, Ra
     if (starts.size() > kMostStarts) starts.erase(std::prev(starts.end()));
 }
 
-std::vector<Alternative> count_alternatives(const Surface& surface, const Point& top, double window) {
+std::vector<Alternative> count_alternatives(const Surface& surface, const Point& top, double window,
+                                            std::optional<std::vector<int>> wanted = {}) {
     const Branches& edges = surface.space.branches();
     const CountSpace space(surface.space, edges, top.x);
     return other_explanations(
         {surface.tree, space, Junctions(surface.tree, edges), top.gradient, surface.columns_near(top.x)},
-        counting(space.size()), window);
+        wanted ? *std::move(wanted) : counting(space.size()), window);
 }
 
 /// The approximation, tilted to an evaluated point, as a surface without columns.
@@ -100,7 +134,8 @@ Surface tilted_surface(const Surface& surface, const Point& exact) {
             .objective = tilted(surface, exact),
             .bounds = surface.bounds,
             .measure = surface.approximate(exact.x).measure,
-            .information = surface.information};
+            .information = surface.information,
+            .by_regions = surface.by_regions};
 }
 
 /// The peak uphill of `start`. A climb that has come most of the way back to a `known` one is given that.
@@ -140,10 +175,28 @@ bool same_peak(const ParameterSpace& space, const Point& a, const Point& b) {
     return std::abs(a.value - b.value) < 1e-3;
 }
 
+/// Gains in different parts of the tree add up, so all are taken at once, and fewer only if that fails.
+Surroundings regional_surroundings(const Surface& surface, const Point& top, double window) {
+    Surroundings found{.alternatives = surface.by_regions(top, surface.columns_near(top.x), window)};
+    const auto is_higher = [](const Alternative& other) { return other.depth < -kHigher; };
+    for (auto count = std::ranges::count_if(found.alternatives, is_higher); count > 0; count /= 2) {
+        Point point{top.x};
+        for (const Alternative& other : std::span(found.alternatives).first(count)) {
+            const auto is_taken = [&](const auto& one) { return point.x[one.first] != top.x[one.first]; };
+            if (std::ranges::none_of(other.changes, is_taken)) point.x = changed(std::move(point.x), other);
+        }
+        surface.objective(point);
+        if (point.value > top.value + kHigher) return {std::move(point)};
+    }
+    for (Alternative& other : found.alternatives) other.depth = std::max(other.depth, 0.0);
+    return found;
+}
+
 Surroundings count_surroundings(const Surface& surface, const Point& top, Depth depth) {
+    const double window = depth == Depth::higher ? kHigherWindow : kContenderWindow;
+    if (surface.by_regions) return regional_surroundings(surface, top, window);
     Surroundings found;
-    for (Alternative& alternative :
-         count_alternatives(surface, top, depth == Depth::higher ? kHigherWindow : kContenderWindow)) {
+    for (Alternative& alternative : count_alternatives(surface, top, window)) {
         // Gains in different parts of the tree add up.
         const Point& best = found.higher ? *found.higher : top;
         if (found.higher && alternative.depth > kHigherWindow) break;
@@ -169,6 +222,28 @@ Point climb_afar(const Surface& surface, const Vector& start, const Point& top, 
 }
 
 }  // namespace
+
+std::vector<Alternative> visited_explanations(const Surface& surface, const Point& top,
+                                              const std::vector<int>& branches, double window) {
+    std::vector<Alternative> found = count_alternatives(surface, top, window, branches);
+    std::erase_if(found, [&](const Alternative& other) {
+        return std::ranges::none_of(
+            other.changes, [&](const auto& one) { return std::ranges::binary_search(branches, one.first); });
+    });
+    for (Alternative& other : found) {
+        const Point point = visit(surface, top, other);
+        other.depth = top.value - point.value;
+        // A climb from there moves every branch a little.
+        const Vector start = changed(top.x, other);
+        other.changes.clear();
+        for (int i = 0; i < surface.space.size(); ++i) {
+            if (start[i] != top.x[i] ||
+                std::abs(point.x[i] - top.x[i]) > kOtherEnd * surface.space.scale(i, top.x[i]))
+                other.changes.emplace_back(i, point.x[i]);
+        }
+    }
+    return found;
+}
 
 std::vector<HeldStart> other_paths(const Tree& tree, const ParameterSpace& space, const Vector& x,
                                    std::span<const Column> columns) {

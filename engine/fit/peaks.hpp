@@ -28,6 +28,11 @@ inline constexpr double kRidgeGain = 1e-13;
 /// Where the other parameters climb to, roughly, while some are held.
 Vector settled(const Surface& surface, const HeldStart& start);
 
+/// The `other_explanations` that change any of some branches, which are in order. Each has been evaluated, or
+/// climbed if it is a close call, so its depth is no mere estimate.
+std::vector<Alternative> visited_explanations(const Surface& surface, const Point& top,
+                                              const std::vector<int>& branches, double window);
+
 /// How far below a peak to look: only for those that may be higher, or also for those that hiding a little
 /// of the data could raise above it.
 enum class Depth : std::uint8_t { higher, contenders };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/fit/count_peaks.hpp"
 #include "engine/fit/information.hpp"
 
 namespace esr::inline fit {
@@ -25,6 +26,10 @@ struct Surface {
     Measure measure;
     /// What was measured near the peak in hand. Climbs to other peaks start with it.
     Information information;
+    /// In a large tree: the other explanations around a peak that are less than `window` deep, found region
+    /// by region under the components that the columns list.
+    std::function<std::vector<Alternative>(const Point& top, std::span<const Column> columns, double window)>
+        by_regions;
 
     /// The cheapest that serve a search around x.
     [[nodiscard]] const std::vector<Column>& columns_near(const Vector& x) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "engine/fit/tuning.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline fit {
@@ -54,7 +55,13 @@ std::vector<int> tile_blocks(const Problem& problem, Tiling tiling, const Compon
 
 std::vector<Tile> make_tiles(const Problem& problem, Tiling tiling, const ComponentLists& lists) {
     std::vector<Column> columns = columns_of(problem.alignment, problem.partition, lists);
-    const std::vector<int> commonest = vector_of(columns, commonest_state);
+    // A large tree's tiles are narrow, and only columns that list the same component share its patterns.
+    const bool by_list = problem.tree.size() > kLargeTree;
+    const std::vector<std::pair<int, int>> kinds = vector_of(columns, [&](const Column& column) {
+        const auto& terms = column.components.terms;
+        return std::pair(by_list && !terms.empty() ? terms[terms.size() / 2].component : 0,
+                         commonest_state(column));
+    });
     const std::vector<int> blocks = tile_blocks(problem, tiling, lists);
     std::vector<Tile> tiles;
     for (int block = 0; block < std::ssize(problem.partition.blocks); ++block) {
@@ -62,7 +69,7 @@ std::vector<Tile> make_tiles(const Problem& problem, Tiling tiling, const Compon
         for (int j = 0; j < std::ssize(columns); ++j)
             if (problem.partition.block_of(j) == block) order.push_back(j);
         std::ranges::stable_sort(order, [&](int a, int b) {
-            return std::tie(commonest[a], columns[a]) < std::tie(commonest[b], columns[b]);
+            return std::tie(kinds[a], columns[a]) < std::tie(kinds[b], columns[b]);
         });
         const auto count = std::ranges::count(blocks, block);
         const auto edge = [&](long k) { return order.begin() + k * std::ssize(order) / count; };

@@ -47,6 +47,31 @@ inline constexpr int kMostApproaches = 4;
 /// After so many steps by an approximation, it is taken to be a poor guide.
 inline constexpr int kMostApproximateSteps = 20;
 
+// Large trees.
+
+/// A tree with more nodes is large. Its search for peaks goes by regions, and its fit takes short lists of
+/// components even under one matrix.
+inline constexpr int kLargeTree = 1000;
+/// A region has at least so many nodes of its own, and a margin of so many branches.
+inline constexpr int kRegionNodes = 200, kRegionMargin = 6;
+/// A component with a smaller share of a column is left out of a region.
+inline constexpr double kRegionalShare = 1e-5;
+/// The shares of a column that a fit under one matrix leaves out in its first steps and in its last; and that
+/// are left out where the result must be exact.
+inline constexpr double kRoughShare = 1e-2, kUnlikelyShare = 1e-7, kImpossibleShare = 1e-12;
+/// A change of 7% in the tree's scale, after which a fit chooses again, moves the logarithm of the odds
+/// between two rate categories by about this much for each unit of the tree's length.
+inline constexpr double kOddsByLength = 0.015;
+
+// The pairs of branches whose curvature is measured for the folds.
+
+/// Deep in a tree, where ancestors are uncertain, branches seven apart still interact.
+inline constexpr double kPairReach = 8;
+/// Pairs for each node: an ordinary tree has fewer than the first, and a balanced one fewer than the second.
+inline constexpr std::size_t kUsualPairs = 150, kMostPairs = 400;
+/// An ancestor that has a tip within this distance sets the branches around it so much further apart.
+inline constexpr double kCertainAncestor = 0.03, kCertainSeparation = 1;
+
 // Climbs from one peak to others. Depths and gains are in log-likelihood.
 
 /// How far below the top the table of rates may put a peak that wins once the lengths are free.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/fit/representatives.hpp"
+#include "engine/fit/tuning.hpp"
 #include "engine/likelihood/restricted.hpp"
 #include "models/vectors.hpp"
 
@@ -62,7 +63,10 @@ Ratios likelihood_ratios(const Schedule& schedule, const Mixture& mixture, std::
 }  // namespace
 
 Problem for_turns(Problem problem) {
-    for (Model& model : problem.partition.models) model.classes.resize(1);
+    for (Model& model : problem.partition.models) {
+        model.classes.resize(1);
+        if (problem.tree.size() > kLargeTree) model = {.classes = model.classes};
+    }
     return problem;
 }
 

@@ -8,7 +8,8 @@
 
 namespace esr::inline fit {
 
-/// The problem whose tiles are those of a mixture that is computed in turns: it has one class in each model.
+/// The problem whose tiles are those of a mixture that is computed in turns: it has one class in each model,
+/// and in a large tree one rate.
 Problem for_turns(Problem problem);
 
 /// For each column of a tile, the share of each of the mixture's components.

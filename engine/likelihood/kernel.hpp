@@ -71,7 +71,7 @@ struct PairSums {
     double* pairs;  ///< Second derivatives of the column's likelihood, over that likelihood, are added here.
     double* by_length;  ///< First derivatives, likewise, are put at [node * stride + component].
     int stride;
-    Row* tangents;  ///< Room for each planned tangent and component.
+    Row* tangents;  ///< Room for each of the plan's slots, and each component.
 };
 
 /// After both passes over the separate schedule of one column.

@@ -323,7 +323,7 @@ std::vector<double> Likelihood::second_derivatives(const PairPlan& plan, std::sp
     distribute();
     std::vector<double> by_length(all_nodes_.size() * rates_.size());
     for (const Group& group : groups_) {
-        reserve_rows(tangents_, plan.tangents.size() * group.size);
+        reserve_rows(tangents_, static_cast<std::size_t>(plan.slots) * group.size);
         kernel::pass_pairs(
             buffers(group), plan,
             {pairs.data(), &by_length[group.first], static_cast<int>(rates_.size()), tangents_.data()});

@@ -80,7 +80,7 @@ public:
 
 private:
     [[nodiscard]] Row* tangent(int index) const {
-        return &sums_.tangents[static_cast<std::size_t>(index) * count_];
+        return &sums_.tangents[static_cast<std::size_t>(plan_.tangents[index].slot) * count_];
     }
 
     void rotate(const Row* in, const StateMatrix& matrix, Row* out) const {

@@ -225,33 +225,42 @@ Schedule separate_schedule(const Tree& tree, std::span<const Column> columns) {
     return schedule;
 }
 
-PairPlan plan_pairs(const Tree& tree, std::span<const double> separation, double reach) {
+std::optional<PairPlan> plan_pairs(const Tree& tree, const Separations& separations, double reach,
+                                   std::size_t most) {
     PairPlan plan{.first_tangent = {0}, .first_meeting = {0}};
-    std::vector<double> distance;
+    std::vector<double> distance;  // By tangent. Each node's are in ascending order.
+    std::vector<int> vacant;
+    const auto add_tangent = [&](int node, int branch, int source, double far) {
+        if (vacant.empty()) vacant.push_back(plan.slots++);
+        plan.tangents.push_back({branch, source, vacant.back()});
+        vacant.pop_back();
+        distance.push_back(far);
+        plan.pairs.emplace_back(node, branch);
+    };
     const std::vector<std::vector<int>> below = children(tree);
     for (int node = 0; node < tree.size(); ++node) {
+        const double left = reach - separations.junctions[node];
         std::vector<int> arrived;
         for (const int child : below[node]) {
-            const std::size_t from_others = arrived.size();
+            const auto from_others = std::ssize(arrived);
             for (int t = plan.first_tangent[child]; t < plan.first_tangent[child + 1]; ++t) {
-                if (distance[t] > reach) continue;
-                for (std::size_t k = 0; k < from_others; ++k) {
-                    if (distance[t] + distance[arrived[k]] <= reach)
-                        plan.meetings.emplace_back(t, arrived[k]);
-                }
+                if (distance[t] > left) break;
+                for (int k = 0; k < from_others && distance[t] + distance[arrived[k]] <= left; ++k)
+                    plan.meetings.emplace_back(t, arrived[k]);
+                if (plan.tangents.size() + plan.meetings.size() > most) return std::nullopt;
                 arrived.push_back(t);
             }
+            std::ranges::inplace_merge(arrived, arrived.begin() + from_others, {},
+                                       [&](int t) { return distance[t]; });
         }
         if (node != tree.root()) {
-            plan.tangents.push_back({node, kNone});
-            distance.push_back(0);
-            plan.pairs.emplace_back(node, node);
-            for (const int t : arrived) {
-                plan.tangents.push_back({plan.tangents[t].branch, t});
-                distance.push_back(distance[t] + separation[node]);
-                plan.pairs.emplace_back(node, plan.tangents[t].branch);
-            }
+            add_tangent(node, node, kNone, 0);
+            const double across = separations.junctions[node] + separations.branches[node];
+            for (const int t : arrived) add_tangent(node, plan.tangents[t].branch, t, distance[t] + across);
         }
+        for (const int child : below[node])
+            for (int t = plan.first_tangent[child]; t < plan.first_tangent[child + 1]; ++t)
+                vacant.push_back(plan.tangents[t].slot);
         plan.first_tangent.push_back(static_cast<int>(plan.tangents.size()));
         plan.first_meeting.push_back(static_cast<int>(plan.meetings.size()));
     }

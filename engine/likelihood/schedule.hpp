@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -62,6 +63,7 @@ struct PairPlan {
     struct Tangent {
         int branch;  ///< The node below it.
         int source;  ///< The same branch's tangent at a child; `kNone` where it starts.
+        int slot;    ///< Where it is kept until its parent is done. Others use the same slot later.
     };
     std::vector<Tangent> tangents;              ///< By node, each node's own first.
     std::vector<int> first_tangent;             ///< By node, and one more.
@@ -69,9 +71,16 @@ struct PairPlan {
     std::vector<int> first_meeting;             ///< By node, and one more.
     /// The two nodes of each pair: first one pair for each tangent, then one for each meeting.
     std::vector<std::pair<int, int>> pairs;
+    int slots = 0;
 };
 
-/// Plans every pair for which the `separation` of the branches between the two sums to at most `reach`.
-PairPlan plan_pairs(const Tree& tree, std::span<const double> separation, double reach);
+/// How far apart the things that lie between two branches set them. Both are by node.
+struct Separations {
+    std::vector<double> branches, junctions;
+};
+
+/// Plans every pair whose separations sum to at most `reach`. Gives up as soon as it has more than `most`.
+std::optional<PairPlan> plan_pairs(const Tree& tree, const Separations& separations, double reach,
+                                   std::size_t most = SIZE_MAX);
 
 }  // namespace esr::inline likelihood

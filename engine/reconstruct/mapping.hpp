@@ -7,7 +7,7 @@
 
 #include "engine/core/random.hpp"
 #include "engine/core/tree.hpp"
-#include "models/model.hpp"
+#include "engine/reconstruct/mapping_kernel.hpp"
 
 namespace esr::inline reconstruct {
 
@@ -40,30 +40,13 @@ public:
                         std::span<const double> lengths, Random& random);
 
 private:
-    /// Single precision is ample for a draw, and twice as fast.
-    using Row = std::array<float, kStates>;
-
-    /// The series of one branch: B^n x for the partial likelihoods x below it, from n = 0.
-    struct Series {
-        std::size_t list = 0, first = 0;
-        int terms = 0;
-    };
-
     void set_process(const ColumnProcess& process);
-    [[nodiscard]] Row step(const Row& below) const;
-    [[nodiscard]] Row message(int node, std::size_t list, std::size_t first, double length);
-    void pass_up(std::span<const StateSet> column, std::span<const double> lengths);
     void draw_branch(int node, double length, Random& random);
 
     const Tree& tree_;
-    std::array<Row, kStates> from_{}, to_{};  ///< B by rows, and by columns.
+    std::array<Uniformised::Row, kStates> from_{};  ///< B by rows.
     StateVector leaving_{};
-    double fastest_ = 0;
-    /// Tips with the same residue share a list of rows. The last list is for all other nodes.
-    std::array<std::vector<Row>, kStates + 1> lists_;
-    std::vector<Series> series_;
-    std::vector<Row> partials_;
-    std::vector<char> has_residue_;
+    Uniformised pass_;
     std::vector<std::pair<int, double>> path_;
     Mapping mapping_;
 };

@@ -7,6 +7,7 @@
 
 #include "engine/core/parts.hpp"
 #include "engine/fit/representatives.hpp"
+#include "engine/fit/tuning.hpp"
 #include "engine/fit/turns.hpp"
 #include "engine/reconstruct/rough_residues.hpp"
 #include "engine/tasks/task_kind.hpp"
@@ -15,13 +16,17 @@
 namespace esr::inline reconstruct {
 namespace {
 
-constexpr int kColumnsPerTask = 16;
+/// A task's result has every node's distributions, so a large tree's tasks have fewer columns.
+int columns_per_task(const Tree& tree) { return std::clamp(40'000 / tree.size(), 1, 16); }
 
 /// So many columns of one class keep the multipliers busy, and a tree of ordinary size in the cache.
 constexpr int kColumnsPerPass = 4;
 
 /// Of a column, in a rough reconstruction. A family's expected mistakes change by about as much.
 constexpr double kLeftOutShare = 1e-3;
+
+/// So small a share changes no probability in single precision, unless a tip's own residue has under 1e-8.
+constexpr double kUnseenShare = 1e-15;
 
 /// Appends every node's distribution, column by column. The classes take turns in the same memory, and each
 /// adds its part relative to the likeliest so far. For `residues_only` there must be just one column.
@@ -36,6 +41,11 @@ void add_distributions(const Tree& tree, std::span<const Column> columns, const 
     std::vector sums(columns.size(), std::vector<StateVector>(tree.size()));
     std::vector<double> highest(columns.size(), -HUGE_VAL);
     for (const Mixture& one : classes) {
+        const auto is_used = [&](const Component& component) {
+            return std::ranges::any_of(
+                columns, [&](const Column& column) { return column.components.factor(component) > 0; });
+        };
+        if (std::ranges::none_of(one.components, is_used)) continue;
         likelihood.evaluate(schedule, one, tree.length);
         likelihood.distribute();
         for (int j = 0; j < std::ssize(columns); ++j) {
@@ -60,10 +70,11 @@ Task<int, std::vector<Distribution>> prepare_marginals(const Alignment& alignmen
                                                        const Partition& partition,
                                                        const ComponentLists& lists, bool residues_only) {
     // Columns with lists have few components in common.
-    return [residues_only, width = lists.empty() && !residues_only ? kColumnsPerPass : 1,
+    return [residues_only,
+            width = lists.empty() && !residues_only && tree.size() <= kLargeTree ? kColumnsPerPass : 1,
             columns = columns_of(alignment, partition, lists), tree = std::move(tree),
             classes = by_class(expand(partition))](int first) {
-        const int end = std::min(first + kColumnsPerTask, static_cast<int>(columns.size()));
+        const int end = std::min(first + columns_per_task(tree), static_cast<int>(columns.size()));
         std::vector<Distribution> result;
         for (int j = first; j < end; j += width)
             add_distributions(tree, std::span(columns).subspan(j, std::min(width, end - j)), classes,
@@ -88,12 +99,13 @@ std::vector<Reconstruction> reconstructions(Executor& executor, const Alignment&
         }
         return nodes;
     }
+    const int width = columns_per_task(tree);
     kMarginals.open(executor, alignment, tree, partition, lists, residues_only)
-        .run((alignment.columns() + kColumnsPerTask - 1) / kColumnsPerTask,
-             [](std::size_t task) { return static_cast<int>(task) * kColumnsPerTask; },
+        .run((alignment.columns() + width - 1) / width,
+             [&](std::size_t task) { return static_cast<int>(task) * width; },
              [&](std::size_t task, const std::vector<Distribution>& result) {
                  for (std::size_t i = 0; i < result.size(); ++i) {
-                     nodes[i % nodes.size()][task * kColumnsPerTask + i / nodes.size()] = result[i];
+                     nodes[i % nodes.size()][task * width + i / nodes.size()] = result[i];
                  }
              });
     return nodes;
@@ -124,6 +136,12 @@ double expected_log_probability(const Distribution& distribution) {
 std::vector<Reconstruction> marginal_reconstructions(Executor& executor, const Alignment& alignment,
                                                      const Tree& tree, const Partition& partition,
                                                      const ComponentLists& lists) {
+    // In a large tree few of a mixture's components have any share of a column, even without one residue.
+    if (lists.empty() && tree.size() > kLargeTree && has_many_profiles(partition)) {
+        return reconstructions(executor, alignment, tree, partition,
+                               likely_components(executor, {alignment, tree, partition}, kUnseenShare),
+                               false);
+    }
     return reconstructions(executor, alignment, tree, partition, lists, false);
 }
 

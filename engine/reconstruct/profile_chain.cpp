@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <sstream>
 #include <tuple>
 #include <utility>
 
@@ -25,7 +26,9 @@ namespace {
 
 constexpr std::uint64_t kSeed = 0x70726f66696c65;
 /// On simulated families, three times the burn-in raises the likely mistakes by a few per cent.
-constexpr int kChains = 2, kBurnIn = 200, kKeptSweeps = 160;
+constexpr int kChains = 2, kBurnIn = 200, kKeptSweeps = kProfileSweeps - kBurnIn;
+/// A task takes a chain so much further.
+constexpr int kSweepsPerTask = 20;
 /// A chain sheds substitutions that the data rule out far sooner than it finds hidden ones, so it starts
 /// fast.
 constexpr double kFirstRate = 4;
@@ -97,7 +100,6 @@ struct Classes {
 };
 
 struct Site {
-    Column column;
     int kind = 0;   ///< Its class.
     int group = 0;  ///< It gives the concentration.
     double rate = 1;
@@ -132,9 +134,24 @@ public:
           lengths_(vector_of(problem.tree.length, [](double t) { return t > kMinLength ? t : kMinLength; })),
           mean_length_(sum_of(lengths_) / problem.tree.size()),
           process_{classes_.exchangeabilities},
-          branches_(free_branches(problem.tree, columns_across(problem.alignment, problem.tree))) {
-        for (Column& column : columns_of(problem.alignment, problem.partition))
-            sites_.push_back({std::move(column), 0, 0, kFirstRate, classes_.profiles[0]});
+          branches_(free_branches(problem.tree, columns_across(problem.alignment, problem.tree))),
+          columns_(columns_of(problem.alignment, problem.partition)),
+          sites_(columns_.size(), {0, 0, kFirstRate, classes_.profiles[0]}) {}
+
+    [[nodiscard]] Bytes save() const {
+        std::ostringstream generator;
+        generator << random_;
+        return to_bytes(generator.str(), std::tuple(lengths_, process_, sites_, alpha_, beta_, shares_,
+                                                    concentration_, matrix_concentration_));
+    }
+
+    void restore(const Bytes& state) {
+        const auto restore_to = [&]<class... Members>(Members&... members) {
+            auto [generator, values] = from_bytes<std::pair<std::string, std::tuple<Members...>>>(state);
+            std::istringstream(generator) >> random_;
+            std::tie(members...) = std::move(values);
+        };
+        restore_to(lengths_, process_, sites_, alpha_, beta_, shares_, concentration_, matrix_concentration_);
     }
 
     /// Draws every column's history, which `record(column, mapping)` sees, and then some parameters.
@@ -148,7 +165,7 @@ public:
             Site& site = sites_[j];
             for (int a = 0; a < kStates; ++a)
                 process_.weights[a] = site.profile[a] * site.rate / classes_.flows[site.kind];
-            const Mapping& mapping = mapper_.draw(site.column, process_, lengths_, random_);
+            const Mapping& mapping = mapper_.draw(columns_[j], process_, lengths_, random_);
             record(j, mapping);
             for (const auto [node, from, to] : mapping.substitutions) {
                 ++counts[node];
@@ -324,6 +341,7 @@ private:
     double mean_length_;
     ColumnProcess process_;
     Branches branches_;
+    std::vector<Column> columns_;
     std::vector<Site> sites_;
     double alpha_ = 1, beta_ = 1 / kFirstRate;
     Vector shares_ = Vector(kFirstConcentrations.size(), 1);  ///< Of the groups, up to a factor.
@@ -331,35 +349,82 @@ private:
     double matrix_concentration_ = 50;
 };
 
-using Counts = std::array<std::uint16_t, kStates>;
+/// How often each ancestor had each residue: [(column * ancestors + ancestor) * kStates + residue].
+using Counts = std::vector<std::uint8_t>;
+static_assert(kKeptSweeps <= UINT8_MAX);
 
+/// Most counts are 0. This gives pairs of the distance from the last count that is listed, and the count.
+Counts packed(const Counts& counts) {
+    Counts pairs;
+    for (std::size_t i = 0, last = 0; i < counts.size(); ++i) {
+        if (counts[i] == 0 && i - last < UINT8_MAX) continue;
+        pairs.push_back(static_cast<std::uint8_t>(i - std::exchange(last, i)));
+        pairs.push_back(counts[i]);
+    }
+    return pairs;
+}
+
+template <class Visit>
+void unpack(const Counts& pairs, const Visit& visit) {
+    for (std::size_t k = 0, i = 0; k < pairs.size(); k += 2) visit(i += pairs[k], pairs[k + 1]);
+}
+
+/// A chain between two tasks.
 struct Draws {
-    std::vector<Counts> counts;  ///< How often each ancestor had each residue: [column * nodes + node].
+    int number = 0;
+    int sweeps = 0;
+    Bytes state;
+    Counts counts;  ///< Packed.
     double sharpness = 0;
 };
 
-Draws run_chain(const int& number, const Problem& problem) {
-    const Tree& tree = problem.tree;
-    const std::vector<int> ancestors = internal_nodes(tree);
-    Draws draws{std::vector<Counts>(static_cast<std::size_t>(tree.size()) * problem.alignment.columns())};
-    Chain chain(problem, number);
-    for (int sweep = 0; sweep < kBurnIn + kKeptSweeps; ++sweep) {
+Draws run_chain(const Draws& before, const Problem& problem) {
+    const std::vector<int> ancestors = internal_nodes(problem.tree);
+    Draws draws{before.number, before.sweeps + kSweepsPerTask, {}, {}, before.sharpness};
+    Counts counts(draws.sweeps > kBurnIn ? ancestors.size() * problem.alignment.columns() * kStates : 0);
+    unpack(before.counts, [&](std::size_t i, std::uint8_t count) { counts[i] = count; });
+    Chain chain(problem, draws.number);
+    if (before.sweeps > 0) chain.restore(before.state);
+    for (int sweep = before.sweeps; sweep < draws.sweeps; ++sweep) {
         throw_if_stopped();
         chain.sweep(sweep, [&](std::size_t j, const Mapping& mapping) {
             if (sweep < kBurnIn) return;
-            for (const int node : ancestors)
-                if (mapping.states[node] != kNone)
-                    ++draws.counts[j * tree.size() + node][mapping.states[node]];
+            for (std::size_t k = 0; k < ancestors.size(); ++k) {
+                if (const int state = mapping.states[ancestors[k]]; state != kNone)
+                    ++counts[(j * ancestors.size() + k) * kStates + state];
+            }
         });
         if (sweep >= kBurnIn) draws.sharpness += chain.sharpness() / kKeptSweeps;
     }
+    draws.state = chain.save();
+    draws.counts = packed(counts);
     return draws;
 }
 
 const TaskKind kProfileChains("chains over the columns' profiles", run_chain);
 
+std::vector<Draws> run_chains(Executor& executor, const Problem& fitted, const FitCheckpoint& checkpoint) {
+    std::vector<Draws> chains = checkpoint.resume.empty()
+                                    ? vector_of(counting(kChains), [](int number) { return Draws{number}; })
+                                    : from_bytes<std::vector<Draws>>(checkpoint.resume);
+    const auto job = kProfileChains.open(executor, fitted);
+    while (chains.front().sweeps < kProfileSweeps) {
+        job.run(
+            kChains, [&](std::size_t chain) { return std::move(chains[chain]); },
+            [&](std::size_t chain, Draws draws) { chains[chain] = std::move(draws); });
+        if (checkpoint.save) checkpoint.save(to_bytes(chains), {.iterations = chains.front().sweeps});
+    }
+    return chains;
+}
+
+std::vector<Reconstruction> blank_ancestors(const Tree& tree, int columns) {
+    return vector_of(counting(tree.size()),
+                     [&](int node) { return Reconstruction(tree.is_tip(node) ? 0 : columns); });
+}
+
 /// Each column has its own rate and profile in a chain, so linked parts need only one between them.
-ProfilePosterior posterior_of_parts(Executor& executor, const Problem& fitted) {
+ProfilePosterior posterior_of_parts(Executor& executor, const Problem& fitted,
+                                    const FitCheckpoint& checkpoint) {
     const auto& [alignment, tree, partition, fixed_branches] = fitted;
     // By the first block of each chain. 3Di states beside amino acids are in no sequence, and need none.
     std::map<int, std::vector<int>> chains;
@@ -370,7 +435,7 @@ ProfilePosterior posterior_of_parts(Executor& executor, const Problem& fitted) {
         chains[is_own ? partition.block_of(column) : chains.begin()->first].push_back(column);
         ++columns;
     }
-    ProfilePosterior whole{std::vector(tree.size(), Reconstruction(alignment.columns()))};
+    ProfilePosterior whole{blank_ancestors(tree, alignment.columns())};
     for (const auto& [first, own] : chains) {
         Block block = partition.blocks[first];
         const auto speed = [&](int column) {
@@ -378,10 +443,11 @@ ProfilePosterior posterior_of_parts(Executor& executor, const Problem& fitted) {
         };
         block.speed = sum_of(vector_of(own, speed)) / static_cast<double>(own.size());
         const ProfilePosterior part =
-            profile_posterior(executor, {select_columns(alignment, own), block_tree(tree, block),
-                                         partition.models[block.model], fixed_branches});
-        for (int node = 0; node < tree.size(); ++node)
-            scatter_columns(part.nodes[node], own, whole.nodes[node]);
+            profile_posterior(executor,
+                              {select_columns(alignment, own), block_tree(tree, block),
+                               partition.models[block.model], fixed_branches},
+                              chains.size() == 1 ? checkpoint : FitCheckpoint());
+        for (const int node : internal_nodes(tree)) scatter_columns(part.nodes[node], own, whole.nodes[node]);
         whole.sharpness += part.sharpness * static_cast<double>(own.size()) / columns;
     }
     return whole;
@@ -389,27 +455,25 @@ ProfilePosterior posterior_of_parts(Executor& executor, const Problem& fitted) {
 
 }  // namespace
 
-ProfilePosterior profile_posterior(Executor& executor, const Problem& fitted) {
-    if (fitted.partition.has_parts()) return posterior_of_parts(executor, fitted);
-    std::vector<Reconstruction> nodes(fitted.tree.size(), Reconstruction(fitted.alignment.columns()));
-    std::array<double, kChains> sharpness{};
-    kProfileChains.open(executor, fitted)
-        .run(
-            kChains, [](std::size_t chain) { return static_cast<int>(chain); },
-            [&](std::size_t chain, const Draws& draws) {
-                sharpness.at(chain) = draws.sharpness;
-                for (std::size_t i = 0; i < draws.counts.size(); ++i)
-                    for (int a = 0; a < kStates; ++a)
-                        nodes[i % nodes.size()][i / nodes.size()][a] +=
-                            static_cast<float>(draws.counts[i][a]);
-            });
+ProfilePosterior profile_posterior(Executor& executor, const Problem& fitted,
+                                   const FitCheckpoint& checkpoint) {
+    if (fitted.partition.has_parts()) return posterior_of_parts(executor, fitted, checkpoint);
+    const std::vector<Draws> chains = run_chains(executor, fitted, checkpoint);
+    const std::vector<int> ancestors = internal_nodes(fitted.tree);
+    std::vector<Reconstruction> nodes = blank_ancestors(fitted.tree, fitted.alignment.columns());
+    for (const Draws& draws : chains) {
+        unpack(draws.counts, [&](std::size_t i, std::uint8_t count) {
+            const std::size_t cell = i / kStates;
+            nodes[ancestors[cell % ancestors.size()]][cell / ancestors.size()][i % kStates] += count;
+        });
+    }
     for (Reconstruction& node : nodes) {
         for (Distribution& site : node) {
             const float draws = std::max(std::reduce(site.begin(), site.end()), 1.0F);
             for (float& share : site) share /= draws;
         }
     }
-    return {std::move(nodes), sum_of(sharpness) / kChains};
+    return {std::move(nodes), sum_of(vector_of(chains, &Draws::sharpness)) / kChains};
 }
 
 }  // namespace esr::inline reconstruct

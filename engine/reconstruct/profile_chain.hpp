@@ -17,14 +17,19 @@
 namespace esr::inline reconstruct {
 
 struct ProfilePosterior {
-    /// The share of the draws with each residue. All 0 at tips, and where no tip below has a residue.
+    /// The share of the draws with each residue. All 0 where no tip below has a residue, and empty at tips.
     std::vector<Reconstruction> nodes;
     /// A weighted mean of 1 / (1 + c) over the columns: 0 if they follow their classes, and 1 if each has one
     /// residue.
     double sharpness = 0;
 };
 
-/// The problem gives the tree, the lengths to start from, and under 3Di the matrix. The seeds are fixed.
-ProfilePosterior profile_posterior(Executor& executor, const Problem& fitted);
+/// Of each chain.
+inline constexpr int kProfileSweeps = 360;
+
+/// The problem gives the tree, the lengths to start from, and under 3Di the matrix. The seeds are fixed. The
+/// checkpoint's iterations are the sweeps.
+ProfilePosterior profile_posterior(Executor& executor, const Problem& fitted,
+                                   const FitCheckpoint& checkpoint = {});
 
 }  // namespace esr::inline reconstruct

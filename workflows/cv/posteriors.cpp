@@ -28,8 +28,8 @@ void require_memory(const Executor& executor, const std::string& path, const Pos
     const Alignment& alignment = sampled.posterior.alignment;
     double master = kMasterBytesPerCell * alignment.sequences() * alignment.columns();
     for (const Host& host : executor.hosts()) {
-        const double bytes = host.ranks * need.bytes_per_process + host.threads * need.bytes_per_thread +
-                             std::exchange(master, 0);
+        const double bytes = idle_bytes(host) + host.ranks * need.bytes_per_process +
+                             host.threads * need.bytes_per_thread + std::exchange(master, 0);
         if (host.memory_bytes == 0 || bytes <= host.memory_bytes) continue;
         throw InputError(fmt::format(
             "{}: weighing its samples needs about {} of memory on {}, which has {} available; ask for more "

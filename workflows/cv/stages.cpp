@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <future>
 #include <mutex>
 #include <numeric>
 #include <span>
@@ -149,8 +150,13 @@ public:
             };
             const auto count = static_cast<int>(std::ranges::count_if(rest, is_alike));
             side_by_side(count, std::min({count, at_once, workers}), [&](std::size_t index) {
+                const ModelPlan& model = plan_.models[rest[index].model];
+                if (workers >= kWorkersToSpare && can_overlap(model)) {
+                    if (rest[index].refits) run_both(rest[index].model);
+                    return;
+                }
                 const Fit fitted = first_stage(rest[index].model);
-                if (rest[index].refits) predict(plan_.models[rest[index].model], fitted, true);
+                if (rest[index].refits) predict(model, fitted, true);
             });
             rest = rest.subspan(count);
         }
@@ -163,8 +169,44 @@ private:
         std::exception_ptr failure;
     };
 
+    /// Most folds start from a fit of their own, and need nothing of the reported one but its topology.
+    [[nodiscard]] bool can_overlap(const ModelPlan& model) const {
+        return std::ranges::any_of(model.requests, refits) && !settings_.inputs.topology_refits &&
+               !model.problem.partition.is_unlinked();
+    }
+
+    /// A model's two stages at once. No cell is stored before the fit is.
+    void run_both(std::size_t index) {
+        const ModelPlan& model = plan_.models[index];
+        std::promise<void> stored;
+        const std::shared_future<void> is_stored = stored.get_future();
+        const auto first = [&] {
+            bool is_told = false;
+            try {
+                first_stage(index, [&] {
+                    stored.set_value();
+                    is_told = true;
+                });
+            } catch (...) {
+                if (!is_told) stored.set_exception(std::current_exception());
+                throw;
+            }
+        };
+        const auto second = [&] {
+            try {
+                predict(model, {model.problem.tree}, true, [&] { is_stored.get(); });
+            } catch (const InputError&) {
+                // The first stage meets the same impossible data, and has to clear up after them.
+                is_stored.get();
+                throw;
+            }
+        };
+        side_by_side(2, 2, [&](std::size_t stage) { stage == 0 ? first() : second(); });
+    }
+
     /// The first caller does the work, and the second waits for it.
-    Fit first_stage(std::size_t index) {
+    Fit first_stage(
+        std::size_t index, const std::function<void()>& after_fit = [] {}) {
         const ModelPlan& model = plan_.models[index];
         FirstStage& stage = first_stages_[index];
         const std::lock_guard held(stage.mutex);
@@ -172,6 +214,7 @@ private:
         if (stage.fit) return *stage.fit;
         try {
             Fit fitted = model.fit ? *model.fit : fit_and_store(context_, store_, model);
+            after_fit();
             store_ancestors(context_, store_, model.label);
             if (!model.fit) progress_.advance(0, fit_cost(model));
             predict(model, fitted, false);
@@ -183,7 +226,9 @@ private:
         }
     }
 
-    void predict(const ModelPlan& model, const Fit& fitted, bool with_refits) {
+    void predict(
+        const ModelPlan& model, const Fit& fitted, bool with_refits,
+        const std::function<void()>& before_storing = [] {}) {
         std::vector<Request> requests;
         for (const Request& request : model.requests)
             if (refits(request) == with_refits) requests.push_back(request);
@@ -194,6 +239,7 @@ private:
             moved = move_topologies(context_, store_, model, fitted, settings_.seed, sites->cells);
         const double unit = residue_cost(model.problem.partition);
         const auto keep = [&](Scheme scheme, const std::vector<Prediction>& finished) {
+            before_storing();
             queue_.add(model.label, scheme, scheme == Scheme::site ? with_moves(finished, moved) : finished);
             double cost = 0;
             for (const Prediction& one : finished) cost += cell_cost_(scheme, one.cell);
