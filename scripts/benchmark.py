@@ -20,6 +20,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import many_cores
+
 ROOT = pathlib.Path(__file__).resolve().parents[1]
 LG, GTR, MIXTURE = "LG+FO+G12", "GTR20+FO+G12", "LG+C60+G4"
 Words = list[str | pathlib.Path]
@@ -226,30 +228,23 @@ class Benchmark:
         self.whole_family("kari")
 
     def scale(self) -> None:
-        """A run of one column gives the part that all folds share, and a longer one the cost of a fold."""
-        for sequences, columns in (124, 380), (1240, 380), (124, 3800):
-            name = f"{sequences}x{columns}"
-            prefix = self.scratch / name
-            run(
-                [
-                    sys.executable,
-                    ROOT / "scripts" / "simulate_family.py",
-                    "--sequences",
-                    str(sequences),
-                    "--columns",
-                    str(columns),
-                    prefix,
-                ]
-            )
-            self.families[name] = (prefix.with_suffix(".fasta"), prefix.with_suffix(".treefile"))
-            one, many = self.validated(name, columns="1"), self.validated(
-                name, columns=f"1-{47120 // sequences}"
-            )
-            each = (many.cpu - one.cpu) / (many.total["residues"] - one.total["residues"])
+        """The shared part is all that comes before the first fold. Close sequences have a fiftieth of the lengths."""
+        sizes = (124, 380, 1), (1240, 380, 1), (124, 3800, 1), (124, 380, 0.02), (1240, 380, 0.02)
+        first: dict[float, float] = {}
+        for number, (sequences, columns, scale) in enumerate(sizes):
+            family = many_cores.simulated(self.scratch, sequences, columns, scale)
+            options = [*family, "-m", LG, "--columns", f"1-{12400 // sequences}"]
+            *before, folds = many_cores.record_folds(self.build, self.scratch / f"scale{number}", options)
+            shared = many_cores.replay(before, many_cores.Cluster(1, 1, 1e9)).cpu + folds["serial"]
+            each = sum(task[0] for task in folds["tasks"]) / 12400
             row(
-                f"Simulated {name}",
-                f"fit and curvature {one.cpu:.1f} s; {1000 * each:.2f} ms a fold; {many.megabytes:.0f} MB",
+                f"Simulated {sequences} x {columns}{', close' if scale < 1 else ''}",
+                f"shared part {shared:.1f} s, {shared / first.setdefault(scale, shared):.1f} times the first; "
+                f"{1000 * each:.2f} ms a fold",
             )
+
+    def cores(self) -> None:
+        many_cores.report(self.build, self.scratch)
 
     def random_family(self, sequences: int, *options: str) -> tuple[pathlib.Path, pathlib.Path]:
         """An alignment of 300 columns, and its true tree."""
@@ -312,6 +307,7 @@ PARTS: dict[str, Callable[[Benchmark], None]] = {
         Benchmark.terpene,
         Benchmark.kari,
         Benchmark.scale,
+        Benchmark.cores,
         Benchmark.large_search,
         Benchmark.large,
     )

@@ -5,9 +5,6 @@
 #include <numeric>
 #include <set>
 
-#include <fstream> // TMP
-#include "io/formats/tree/newick.hpp" // TMP
-#include "io/formats/alignment/alignment_file.hpp" // TMP
 #include "engine/fit/curvature.hpp"
 #include "engine/fit/large_trees.hpp"
 #include "engine/fit/neighbourhoods.hpp"
@@ -150,12 +147,13 @@ TEST(LargeFit, SlowRegionsFindThePeaksThatTheWholeTreeShows) {
 
 TEST(LargeFit, SlowCurvatureOfCloseSequencesAndOfPolytomiesLosesLittleWithItsPairs) {
     for (const Problem& problem : {even_family(512, 2, 0.004, 30), even_family(520, 520, 0.1, 30)}) {
-        if (problem.tree.size() > 1000) { std::ofstream("/tmp/growth/e.fasta") << format_fasta(problem.alignment); std::ofstream("/tmp/growth/e.treefile") << format_newick(problem.tree); } // TMP
         const ParameterSpace space(problem);
-        const Curvature curvature = measure_curvature(inline_executor(), problem, fit_roughly(inline_executor(), problem));
+        const Curvature curvature =
+            measure_curvature(inline_executor(), problem, fit_roughly(inline_executor(), problem));
         const Point& top = curvature.optimum;
         const Objective whole = whole_objective(problem, space);
-        const auto open = indices_where<int>(space.branches().count(), [&](int b) { return top.x[b] > 0.005; });
+        const auto open =
+            indices_where<int>(space.branches().count(), [&](int b) { return top.x[b] > 0.005; });
         ASSERT_GT(open.size(), 20);
         for (std::size_t k = 0; k < open.size(); k += open.size() / 10) {
             Point moved{top.x};
