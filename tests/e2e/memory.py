@@ -83,7 +83,7 @@ def least_and_peak(folder, command, shape, tips, columns, threads):
 
 def main():
     """Arguments choose among the commands."""
-    shapes = [("balanced", 1000, 300), ("close", 2000, 100), ("star", 1600, 40), ("caterpillar", 1000, 100),
+    shapes = [("balanced", 1000, 300), ("close", 2000, 100), ("star", 1600, 100), ("caterpillar", 1000, 100),
               ("balanced", 12, 20_000)]
     broken = 0
     for command in sys.argv[1:] or COMMANDS:

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(b"san_init" in harness.ESR.read_bytes(), reason=
     ("fit-parts", "balanced", 8, 8000, 2),
     ("asr", "star", 100, 60, 2),
     ("cv-site", "close", 1024, 20, 1),
-    ("cv-sequence", "star", 1200, 20, 2),
+    ("cv-site", "star", 1200, 60, 2),
     ("cv-sequence", "caterpillar", 300, 30, 2),
     ("cv-sequence-refit", "balanced", 10, 2500, 2),
     ("cv-column", "balanced", 40, 200, 2),
