@@ -131,7 +131,7 @@ def report(
     build: pathlib.Path,
     folder: pathlib.Path,
     sequences: int = 10_000,
-    columns: int = 500,
+    columns: int = 300,
     clusters: tuple[Cluster, ...] = (Cluster(2000, 64, 1.25e9),),
 ) -> None:
     """A record that the folder already has is used again."""
@@ -147,7 +147,7 @@ def report(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sequences", type=int, default=10_000)
-    parser.add_argument("--columns", type=int, default=500)
+    parser.add_argument("--columns", type=int, default=300)
     parser.add_argument("--cores", type=int, nargs="+", default=[2000])
     parser.add_argument("--cores-per-rank", type=int, default=64)
     parser.add_argument("--gigabits", type=float, default=10, help="of rank 0's link, a second")

@@ -30,7 +30,7 @@ COMMANDS = {
     "report": "report made.h5 -o out.html",
     "tree": "tree -s family.fasta -m LG+G4 --starts 1 -o out",
     "models": f"models {GIVEN}",
-    "mcmc": "mcmc -s family.fasta -m LG+G4 --generations 10 -o out",
+    "mcmc": "mcmc -s family.fasta -m LG+G4 --generations 101 -o out",
     "matrix": "matrix families --rounds 1 --rates G4 -o out",
     "simulate-refit": "simulate -t family.treefile -m LG --length {columns} --replicates 2 --refit LG+G4",
     "known": f"known {GIVEN} --ancestors family.ancestors.fasta -m LG+G4",

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.skipif(b"san_init" in harness.ESR.read_bytes(), reason=
     ("report", "balanced", 20, 100, 1),
     ("tree", "balanced", 20, 300, 2),
     ("models", "balanced", 6, 60, 2),
-    ("mcmc", "balanced", 40, 200, 2),
+    ("mcmc", "balanced", 12, 200, 2),
     ("matrix", "balanced", 8, 100, 2),
     ("simulate-refit", "balanced", 100, 200, 2),
     ("known", "caterpillar", 100, 200, 2),
