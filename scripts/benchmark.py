@@ -228,7 +228,7 @@ class Benchmark:
         self.whole_family("kari")
 
     def scale(self) -> None:
-        """The shared part is all that comes before the first fold. Close sequences have a fiftieth of the lengths."""
+        """The shared part is all that comes before the first fold."""
         sizes = (124, 380, 1), (1240, 380, 1), (124, 3800, 1), (124, 380, 0.02), (1240, 380, 0.02)
         first: dict[float, float] = {}
         for number, (sequences, columns, scale) in enumerate(sizes):
@@ -239,8 +239,8 @@ class Benchmark:
             each = sum(task[0] for task in folds["tasks"]) / 12400
             row(
                 f"Simulated {sequences} x {columns}{', close' if scale < 1 else ''}",
-                f"shared part {shared:.1f} s, {shared / first.setdefault(scale, shared):.1f} times the first; "
-                f"{1000 * each:.2f} ms a fold",
+                f"shared part {shared:.1f} s, {shared / first.setdefault(scale, shared):.1f} times the "
+                f"first; {1000 * each:.2f} ms a fold",
             )
 
     def cores(self) -> None:

@@ -55,7 +55,7 @@ def read_record(path: pathlib.Path) -> Record:
 
 
 def record_folds(build: pathlib.Path, path: pathlib.Path, options: list[str]) -> Record:
-    """The run is ended there: a sample of the cells says nothing of how long its calibration test would be."""
+    """The run is ended there, since a sample says nothing of how long the calibration test would be."""
     store = path.with_suffix(".h5")
     words = [build / "tests" / "bench_rounds", path, "cv", "--scheme", "site", "-o", store, *options]
     with subprocess.Popen([str(word) for word in words], stdout=subprocess.DEVNULL) as process:
@@ -66,7 +66,7 @@ def record_folds(build: pathlib.Path, path: pathlib.Path, options: list[str]) ->
 
 
 def replay(record: Record, cluster: Cluster) -> Cost:
-    """Nothing overlaps: a round takes its master's work and its messages, and then its busiest core's time."""
+    """Nothing overlaps: a round takes the master's work, the messages and the busiest core's time."""
     cost = Cost()
     context = 0
     for line in record:
@@ -151,14 +151,15 @@ def main() -> None:
     parser.add_argument("--cores", type=int, nargs="+", default=[2000])
     parser.add_argument("--cores-per-rank", type=int, default=64)
     parser.add_argument("--gigabits", type=float, default=10, help="of rank 0's link, a second")
-    parser.add_argument("--keep", type=pathlib.Path, metavar="FOLDER", help="keeps the record for later calls")
+    parser.add_argument("--keep", type=pathlib.Path, metavar="FOLDER", help="keeps the record for reuse")
     parser.add_argument("--build", type=pathlib.Path, default=ROOT / "build")
     options = parser.parse_args()
     if options.sequences < FOLDS_PER_TASK or options.columns < 12:
         parser.error("the sample of folds needs 64 sequences and 12 columns")
     clusters = tuple(Cluster(n, options.cores_per_rank, options.gigabits * 1.25e8) for n in options.cores)
     with tempfile.TemporaryDirectory() as scratch:
-        report(options.build, options.keep or pathlib.Path(scratch), options.sequences, options.columns, clusters)
+        folder = options.keep or pathlib.Path(scratch)
+        report(options.build, folder, options.sequences, options.columns, clusters)
 
 
 if __name__ == "__main__":

@@ -34,7 +34,8 @@ COMMANDS = {
     "matrix": "matrix families --rounds 1 --rates G4 -o out",
     "simulate-refit": "simulate -t family.treefile -m LG --length {columns} --replicates 2 --refit LG+G4",
     "known": f"known {GIVEN} --ancestors family.ancestors.fasta -m LG+G4",
-    "long-branch": "long-branch --replicates 1 --length {columns} --ratios 5 --data JTT --long-branches 1 --methods ml",
+    "long-branch": "long-branch --replicates 1 --length {columns} --ratios 5 --data JTT "
+                   "--long-branches 1 --methods ml",
 }
 
 
@@ -90,7 +91,8 @@ def main():
         for shape in shapes:
             with tempfile.TemporaryDirectory() as folder:
                 least, peak = least_and_peak(pathlib.Path(folder), command, *shape, threads=2)
-            print(f"| {command} | {shape[0]}, {shape[1]} x {shape[2]} | {least:.0f} MB | {peak:.0f} MB |", flush=True)
+            print(f"| {command} | {shape[0]}, {shape[1]} x {shape[2]} | {least:.0f} MB | {peak:.0f} MB |",
+                  flush=True)
             broken += peak > least
     sys.exit(broken > 0)
 
