@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures esr beside IQ-TREE 2 in one run, and prints the ratios of docs/performance.md.
 
-DATA holds esr-paper/{kinase,ldh,terpene}.{fasta,treefile}, and for the part `kari`, families/kari.
+DATA holds esr-paper/{kinase,ldh,terpene}.{fasta,treefile}, and for `kari` and `large_search`, families/kari.
 """
 
 import argparse
@@ -253,28 +253,32 @@ class Benchmark:
         run([sys.executable, script, "--sequences", str(sequences), "--columns", "300", *options, prefix])
         return prefix.with_suffix(".fasta"), prefix.with_suffix(".treefile")
 
-    def wrong_splits(self, tree: pathlib.Path, truth: pathlib.Path) -> str:
-        distance = run([self.build / "esr", "distance", tree, truth, "--json"]).json["distance"]["rows"][0]
-        return f"{distance['normalised']:.2%} of splits wrong"
+    def other_splits(self, tree: pathlib.Path, reference: pathlib.Path) -> str:
+        distance = run([self.build / "esr", "distance", tree, reference, "--json"]).json["distance"]
+        return f"{distance['rows'][0]['normalised']:.1%} of splits differ"
 
     def large_search(self) -> None:
-        """Every tree gets the same fit, so that their log-likelihoods compare."""
-        esr = self.build / "esr"
-        for scale in "0.1", "1", "2.5":
-            alignment, truth = self.random_family(2000, "--scale", scale)
+        """Beside FastTree, and the true or published tree. Every tree gets the same fit."""
+        esr, kari = self.build / "esr", self.data / "families" / "kari"
+        families = {
+            "Simulated, 2,000 x 300": self.random_family(2000),
+            "The same, 2.5 times as long": self.random_family(2000, "--scale", "2.5"),
+            "KARI": (kari / "bkari1_rr99_sub0.aln", kari / "bkari1_rr99_sub0r.nwk"),
+        }
+        for name, (alignment, reference) in families.items():
             given: Words = ["-s", alignment, "-m", "LG+G4", "-T", "1", "--json"]
-            ours = run([esr, "tree", *given, "-o", alignment.with_name("ours")])
-            peer, peer_tree = run(["fasttree", "-lg", alignment]), alignment.with_name("peer.treefile")
-            peer_tree.write_text(peer.output)
-            true_value = run([esr, "fit", *given, "-t", truth]).json["log_likelihood"]
-            peer_value = run([esr, "fit", *given, "-t", peer_tree]).json["log_likelihood"]
-            our_errors = self.wrong_splits(alignment.with_name("ours.treefile"), truth)
-            row(
-                f"Search of 2,000 x 300, branches times {scale}",
-                f"{ours.cpu:.0f} s, lnL {ours.json['log_likelihood'] - true_value:+.0f} on the true tree's, "
-                f"{our_errors}; FastTree {peer.cpu:.0f} s, "
-                f"{peer_value - true_value:+.0f}, {self.wrong_splits(peer_tree, truth)}",
-            )
+            folder = pathlib.Path(tempfile.mkdtemp(dir=self.scratch))
+            ours = run([esr, "tree", *given, "-o", folder / "esr"])
+            peer = run(["fasttree", "-lg", alignment])
+            (folder / "FastTree.treefile").write_text(peer.output)
+            base = run([esr, "fit", *given, "-t", reference]).json["log_likelihood"]
+            fitted = run([esr, "fit", *given, "-t", folder / "FastTree.treefile"])
+            for program, search, fit in ("esr", ours, ours), ("FastTree", peer, fitted):
+                row(
+                    f"{name}: {program}",
+                    f"{search.cpu:.0f} s; lnL {fit.json['log_likelihood'] - base:+.0f}; "
+                    f"{self.other_splits(folder / f'{program}.treefile', reference)}",
+                )
 
     def large(self) -> None:
         """A tree, a fit and ancestors of 20,000 sequences, with the default options on two threads."""
@@ -291,7 +295,7 @@ class Benchmark:
                 f"{step.wall:.0f} s by the clock, {step.cpu:.0f} CPU s, {step.megabytes:.0f} MB",
             )
         minutes = sum(step.wall for step in steps.values()) / 60
-        row("Both", f"{minutes:.1f} minutes by the clock; {self.wrong_splits(tree, truth)}")
+        row("Both", f"{minutes:.1f} minutes by the clock; {self.other_splits(tree, truth)}")
 
 
 PARTS: dict[str, Callable[[Benchmark], None]] = {
