@@ -85,7 +85,7 @@ void run(Executor& executor, const std::string& how) {
     while (!processes.contains(victim)) processes = run_round(plain, tasks);
 
     if (how == "context") kill(processes[victim], SIGSTOP);
-    const auto job = kWork.open(executor, how, victim, std::string(10'000'000, 'x'));
+    const auto job = kWork.open(executor, how, victim, std::string(8'000'000, 'x'));
     fmt::print("victim answered {}\n", run_round(job, tasks).count(victim));
     if (how == "wake") {
         kill(processes[victim], SIGCONT);
