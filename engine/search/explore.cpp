@@ -17,8 +17,8 @@ void try_region(Climber& climber, const Splits& region) {
     climber.smooth_awake(1);
     if (climber.log_likelihood() > before.log_likelihood - kPromising) climber.climb_awake();
     const bool differs = topology_key(climber.topology()) != topology_key(before.topology);
-    // A large region shifts lengths all over the tree.
-    if (differs && climber.log_likelihood() > before.log_likelihood - kClose) climber.smooth(0.05);
+    if (differs && climber.log_likelihood() > before.log_likelihood - kClose)
+        smooth_around_changes(climber, before.topology);
     if (!differs || climber.log_likelihood() <= before.log_likelihood + kLeastGain) climber.restore(before);
 }
 
@@ -55,6 +55,14 @@ Topology with_region(const Topology& topology, const Splits& region) {
             hybrid.insert(own);
     }
     return to_topology(tree_of_splits(hybrid, topology.tips));
+}
+
+void smooth_around_changes(Climber& climber, const Topology& home) {
+    // A large region shifts lengths far from it, but in a large tree not everywhere.
+    constexpr int kShiftedRadius = 5;
+    for (const int end : new_branches(climber.topology(), home)) climber.wake(end, kShiftedRadius);
+    climber.smooth_awake(0.05);
+    climber.restore(climber.state());
 }
 
 void fuse(Climber& climber, std::span<const Tree> donors) {

@@ -17,6 +17,9 @@ std::vector<Splits> differing_regions(const Tree& donor, const Tree& tree);
 /// With such a region in place of the splits that conflict with it.
 Topology with_region(const Topology& topology, const Splits& region);
 
+/// Optimises the lengths far around the splits that `home` lacks, and leaves every branch asleep.
+void smooth_around_changes(Climber& climber, const Topology& home);
+
 /// Tries each donor's arrangement of every region in which it differs from the climber's tree, and keeps
 /// those that gain.
 void fuse(Climber& climber, std::span<const Tree> donors);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cereal/types/map.hpp>
+#include <cmath>
 #include <set>
 
 #include "engine/search/explore.hpp"
@@ -44,8 +45,7 @@ public:
         climber.climb_awake();
         if (topology_key(climber.topology()) == topology_key(home_)) climber.restore(given);
         if (climber.log_likelihood() < close - kClose) return {};
-        // A large region shifts lengths all over the tree.
-        if (region.size() > 1) climber.smooth(0.05);
+        if (region.size() > 1) smooth_around_changes(climber, home_);
         std::vector<Rival> found;
         keep_if_close(climber.state(), home, found);
         return found;
@@ -62,12 +62,12 @@ public:
 
 private:
     void keep_if_close(const Candidate& rival, double home, std::vector<Rival>& found) const {
-        // Branches without length only rearrange a polytomy.
+        // Branches without length only rearrange a polytomy, and so does an exact tie.
         const std::size_t splits = std::ranges::count_if(new_branches(rival.topology, home_), [&](int end) {
             return has_length(rival.topology.length[end]);
         });
         const double gain = rival.log_likelihood - home;
-        if (gain > kClearGain || (splits > 0 && gain + margin(splits) > 0))
+        if (gain > kClearGain || (splits > 0 && std::abs(gain) > kLeastFitGain && gain + margin(splits) > 0))
             found.push_back({rival.topology, gain, gain + margin(splits)});
     }
 

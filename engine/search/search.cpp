@@ -48,8 +48,7 @@ Task<RoundTask, ScoredTree> prepare_round(const Alignment& alignment, const Fit&
             if (task.index == 0) return climbed(data, to_topology(best.tree));
             Random random = random_stream(seed, task.index);
             const bool is_first_round = task.index == task.start;
-            const int every = kRatchetEvery;
-            if (!is_first_round && task.start % every == every - 1)
+            if (!is_first_round && task.start % kRatchetEvery == kRatchetEvery - 1)
                 return to_tree(ratchet(data, to_topology(best.tree), random));
             return climbed(data, parsimony_start(alignment, random));
         };
@@ -96,10 +95,10 @@ public:
     }
 
     Fit run() {
-        for (int round = 0, quiet = 0; round < kMostRounds && quiet < kQuietRounds; ++round) {
+        for (int round = 0, quiet = 0; round < kMostRounds && quiet < quiet_rounds(); ++round) {
             const double before = best_.log_likelihood;
             const std::vector<ScoredTree> found =
-                explore(round, std::min(round + kQuietRounds - quiet, kMostRounds));
+                explore(round, std::min(round + quiet_rounds() - quiet, kMostRounds));
             take_best(round, found);
             quiet = round > 0 && best_.log_likelihood < before + kLeastRoundGain ? quiet + 1 : 0;
         }
@@ -118,6 +117,17 @@ public:
 private:
     [[nodiscard]] std::size_t first_row(int round) const {
         return static_cast<std::size_t>(round) * (settings_.starts + kDetourTasks + 1);
+    }
+
+    /// The further the starts end below the best tree, the more local optima there are, and the less a round
+    /// without a gain proves.
+    [[nodiscard]] int quiet_rounds() const {
+        if (ends_.empty()) return kFewestQuietRounds;
+        std::vector<double> sorted = ends_;
+        std::ranges::sort(sorted);
+        const double shortfall = best_.log_likelihood - sorted[sorted.size() / 2];
+        return static_cast<int>(std::clamp<double>(kFewestQuietRounds + shortfall / kShortfallPerRound,
+                                                   kFewestQuietRounds, kMostQuietRounds));
     }
 
     /// The trees of a round's starts and detours, the best first. Workers that would be idle run the starts
@@ -149,11 +159,13 @@ private:
                 });
         }
         std::vector<ScoredTree> found = vector_of(own, [&](std::size_t task) { return record_[task]; });
+        for (int start = 0; round > 0 && start < settings_.starts; ++start)
+            ends_.push_back(found[start].log_likelihood);
         std::ranges::stable_sort(found, std::greater{}, &ScoredTree::log_likelihood);
         return found;
     }
 
-    /// The regions of these trees that the best tree lacks, and that no earlier round has tried.
+    /// The regions of these trees that the best tree lacks, and that have not been tried on it.
     std::vector<Splits> new_regions(const std::vector<ScoredTree>& found) {
         std::vector<Splits> regions;
         for (const ScoredTree& other : found)
@@ -170,6 +182,7 @@ private:
         if (fitted.log_likelihood <= best_.log_likelihood) return;
         best_ = std::move(fitted);
         std::ranges::fill(ahead_.results, std::nullopt);
+        tried_.clear();
     }
 
     void take_best(int round, std::vector<ScoredTree> found) {
@@ -193,6 +206,7 @@ private:
     TaskRecord<ScoredTree> record_;
     TaskRecord<ScoredTree> ahead_;  ///< What tasks have found from the present best tree.
     Fit best_;
+    std::vector<double> ends_;  ///< The log-likelihoods of the starts after the first round.
     std::optional<Topology> examined_;
     std::set<std::vector<Split>> tried_;
 };

@@ -163,8 +163,8 @@ ScoredTree search_in_pieces(Executor& executor, const Problem& problem, const Se
     };
     sweep_while_gaining(kMostClimbingSweeps, 1, kLeastClimbingGain, 1);
     if (settings.starts > 0) {
-        sweep_while_gaining(std::clamp(kExploredSequences / sequences, 1, kMostRounds), settings.starts,
-                            kLeastSweepGain, kQuietSweeps);
+        sweep_while_gaining(std::clamp(kExploredSequences / sequences, 1, kMostExploringSweeps),
+                            settings.starts, kLeastSweepGain, kQuietSweeps);
         sweep_while_gaining(kMostClimbingSweeps, 1, kLeastSweepGain, kQuietSweeps);
     }
     return sweeper.result();

@@ -11,7 +11,7 @@ namespace esr::inline search {
 
 /// A move must gain this much, so that ties cannot cycle.
 inline constexpr double kLeastGain = 0.002;
-/// On a very long alignment the rounding may reach that gain. No climb has been seen to need half as many.
+/// On a very long alignment the rounding may reach that gain. This ends a climb even so.
 inline constexpr int kMostPasses = 100;
 /// Of the places that lose under `kPromising` by the rough score, the best few get their lengths optimised.
 inline constexpr double kPromising = 10;
@@ -34,7 +34,7 @@ inline constexpr int kFollowedRadius = 5;
 // The rounds of a search.
 
 /// A limit on the time, which also fixes the size of a stored search; and the gain that makes a round count.
-inline constexpr int kMostRounds = 10;
+inline constexpr int kMostRounds = 16;
 inline constexpr double kLeastRoundGain = 0.1;
 /// Detours start from the rivals that lose less.
 inline constexpr double kDetourLoss = 6;
@@ -46,8 +46,10 @@ inline constexpr int kBranchesInRun = 8;
 inline constexpr int kRatchetEvery = 3;
 /// The tasks that share a round's detours.
 inline constexpr int kDetourTasks = 6;
-/// The search ends after this many rounds in a row that each gain less than `kLeastRoundGain`.
-inline constexpr int kQuietRounds = 3;
+/// The search ends after some rounds in a row that each gain less than `kLeastRoundGain`: the fewest, and one
+/// more for each so much by which the median start ends below the best tree.
+inline constexpr int kFewestQuietRounds = 2, kMostQuietRounds = 6;
+inline constexpr double kShortfallPerRound = 3.5;
 /// Trees that differ in no more splits are one start for the climbs under free lengths.
 inline constexpr int kFewSplits = 6;
 /// Each bootstrap replicate fuses this many climbs. It needs a good tree, not the best.
@@ -57,7 +59,7 @@ inline constexpr int kStartsPerReplicate = 3;
 
 /// A fit of its own adds at most about kCloseLoss + f (kAdaptation + k kAdaptationByParameter) to a tree that
 /// differs in the share f of its splits, under a model with k free parameters.
-inline constexpr double kCloseLoss = 0.1, kAdaptation = 15, kAdaptationByParameter = 0.25;
+inline constexpr double kCloseLoss = 0.2, kAdaptation = 15, kAdaptationByParameter = 0.25;
 /// Of the rivals that could then win, so many get a fit at a time.
 inline constexpr std::size_t kMostRivalFits = 8;
 /// A smaller gain may come from lengths that a rough fit left short of their best.
@@ -82,7 +84,7 @@ inline constexpr double kLeastClimbingGain = 0.01;
 inline constexpr int kQuietSweeps = 2;
 inline constexpr double kLeastSweepGain = 0.001;
 /// The sweeps with new starts, times the sequences, are at most this, but there is always one.
-inline constexpr int kExploredSequences = 20000;
+inline constexpr int kExploredSequences = 20000, kMostExploringSweeps = 10;
 
 // The fast bootstrap. Check a change with tests/benchmarks/fast_bootstrap.py.
 

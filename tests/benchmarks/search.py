@@ -1,11 +1,12 @@
 """Times esr's tree search, or its model screen, beside iqtree2's, in CPU seconds on one thread.
 
-    python3 tests/benchmarks/search.py FOLDER ALIGNMENT.fasta... [--screen]
+    python3 tests/benchmarks/search.py FOLDER ALIGNMENT.fasta... [--screen] [--seeds N]
 
 The peer is slow, so a finished run of it in FOLDER is used again.
 """
 
 import argparse
+import itertools
 import json
 import os
 import pathlib
@@ -45,21 +46,22 @@ def main() -> None:
     parser.add_argument("folder", type=pathlib.Path)
     parser.add_argument("alignments", type=pathlib.Path, nargs="+")
     parser.add_argument("--screen", action="store_true")
+    parser.add_argument("--seeds", type=int, default=1, help="searches by esr for each family")
     options = parser.parse_args()
     options.folder.mkdir(exist_ok=True)
-    print("family", "esr", "seconds", "iqtree2", "seconds", "ratio", sep="\t")
-    for alignment in options.alignments:
+    print("family", "seed", "esr", "seconds", "iqtree2", "seconds", "ratio", sep="\t")
+    for alignment, seed in itertools.product(options.alignments, range(1, options.seeds + 1)):
         if options.screen:
             found, ours = run_esr("models", "-s", alignment)
             report, theirs = run_peer(alignment, "MF", options.folder / f"{alignment.stem}.screen")
             results = found["screen"]["rows"][0]["model"], word_after("according to BIC:", report)
         else:
             with tempfile.TemporaryDirectory() as scratch:
-                found, ours = run_esr("tree", "-s", alignment, "-m", MODEL, "-o", f"{scratch}/tree")
+                found, ours = run_esr("tree", "-s", alignment, "-m", MODEL, "--seed", seed, "-o", f"{scratch}/tree")
             report, theirs = run_peer(alignment, MODEL, options.folder / f"{alignment.stem}.peer")
             results = f"{found['log_likelihood']:.3f}", word_after("Log-likelihood of the tree:", report)
-        print(alignment.stem, results[0], f"{ours:.1f}", results[1], f"{theirs:.1f}", f"{theirs / ours:.1f}",
-              sep="\t", flush=True)
+        print(alignment.stem, seed, results[0], f"{ours:.1f}", results[1], f"{theirs:.1f}",
+              f"{theirs / ours:.1f}", sep="\t", flush=True)
 
 
 if __name__ == "__main__":

@@ -250,6 +250,14 @@ def test_a_stopped_store_is_finished_around_what_it_has(esr, tmp_path, name):
                              fitted_again=True)
 
 
+def test_an_unfinished_old_search_starts_again_and_says_so(esr, tmp_path):
+    store, command = released.unpack("stopped-search", tmp_path)
+    assert "earlier version, and starts again" in esr(*command, cwd=tmp_path).stderr
+    assert "starts again" not in esr(*command, cwd=tmp_path).stderr
+    esr(*with_options(command, "-o fresh"), cwd=tmp_path)
+    assert store.with_suffix(".treefile").read_text() == (tmp_path / "fresh.treefile").read_text()
+
+
 def test_a_fit_from_an_old_checkpoint_reaches_the_optimum(esr, tmp_path):
     store, command = released.unpack("stopped-fit", tmp_path)
     with h5py.File(store, "r") as file:

@@ -8,6 +8,7 @@
 
 #include "engine/numeric/quadrature.hpp"
 #include "engine/search/explore.hpp"
+#include "engine/search/rivals.hpp"
 #include "engine/search/starts.hpp"
 #include "engine/search/support.hpp"
 #include "io/formats/model/model_string.hpp"
@@ -271,6 +272,28 @@ TEST(Search, SlowFindsTheBestOfAllTopologies) {
                     0.005)
             << name;
     }
+}
+
+TEST(Search, SlowRivalsWinThatLoseUnderTheBestTreesModel) {
+    Random random = random_stream(13);
+    const Model model = parse_model("LG+FO+G4");
+    int hidden = 0;
+    for (int trial = 0; trial < 40; ++trial) {
+        const Alignment alignment = related_sequences(random, 4, 20, 0.8);
+        const Fit best = best_of_all(alignment, model);
+        for (const Topology& topology : all_topologies(4)) {
+            const Fit start = fit_model(inline_executor(), {alignment, to_tree(topology), model});
+            Climber climber(exact_patterns(alignment, start.partition), to_topology(best.tree));
+            climber.smooth(1e-3);
+            if (start.log_likelihood > best.log_likelihood - 0.01 ||
+                climber.log_likelihood() > start.log_likelihood)
+                continue;
+            ++hidden;
+            EXPECT_GT(judge_neighbours(inline_executor(), alignment, start).log_likelihood,
+                      best.log_likelihood - 0.005);
+        }
+    }
+    EXPECT_GT(hidden, 0);
 }
 
 TEST(Search, GoesOnFromAnyRecordToTheSameBits) {
