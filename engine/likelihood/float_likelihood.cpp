@@ -192,13 +192,18 @@ FloatLikelihood::FloatLikelihood(const SitePatterns& data, const Topology& topol
     reset(topology);
     layout_ = BandPlanner(data).layout(rows_);
     const std::size_t bands = layout_.bands.size();
-    memory_ = std::make_unique_for_overwrite<kernel::Band[]>((1 + 2 * kSlots + topology.ends() + subtrees_) *
-                                                             bands);
+    memory_.resize(1 + 2 * kSlots + topology.ends() + subtrees_);
     for (auto* entries :
          {&row_values_.values, &row_values_.firsts, &row_values_.seconds, &row_values_.scales})
         entries->resize(bands + 1);
     row_values_.scales.back().at.fill(kernel::kUnusedScale);
     read_tips(data);
+}
+
+kernel::Band* FloatLikelihood::array(int index) {
+    if (!memory_[index])
+        memory_[index] = std::make_unique_for_overwrite<kernel::Band[]>(layout_.bands.size());
+    return memory_[index].get();
 }
 
 void FloatLikelihood::read_tips(const SitePatterns& data) {

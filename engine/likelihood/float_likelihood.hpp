@@ -36,15 +36,16 @@ private:
     kernel::Band* coordinates(int slot) { return array(2 + 2 * slot); }
     kernel::Band* message(int end) { return array(1 + 2 * kSlots + end); }
     kernel::Band* subtree(int tip) { return message(topology().ends() + tip); }
-    kernel::Band* array(int index) { return &memory_[index * layout_.bands.size()]; }
+    kernel::Band* array(int index);
 
     kernel::FloatSteps steps_ = kernel::float_steps();
     kernel::BandLayout layout_;
     std::vector<std::vector<int>> rows_;  ///< [pattern][term]: its place among all bands' rows.
     int subtrees_;
     std::vector<kernel::Lanes<std::uint32_t>> tip_states_;  ///< [tip * bands + band]
-    /// Not initialised, so a message that is never computed takes no memory.
-    std::unique_ptr<kernel::Band[]> memory_;
+    /// Each is made when first needed. They are apart, since the allocator keeps no huge block for the next
+    /// task.
+    std::vector<std::unique_ptr<kernel::Band[]>> memory_;
     kernel::RowValues row_values_;
     double value_ = 0;
 };

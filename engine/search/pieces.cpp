@@ -117,9 +117,9 @@ Piece piece_of(const Topology& whole, std::span<const int> nodes) {
     for (int k = 0; k < std::ssize(inner); ++k) own[inner[k]] = piece.topology.tips + k;
     for (const int end : inner)
         if (!own.contains(whole.across[end])) piece.ends.push_back(whole.across[end]);
-    const auto sequences =
-        std::ranges::stable_partition(piece.ends, [&](int end) { return !whole.is_tip(end); });
-    piece.subtrees = static_cast<int>(sequences.begin() - piece.ends.begin());
+    const auto sequences = std::stable_partition(piece.ends.begin(), piece.ends.end(),
+                                                 [&](int end) { return !whole.is_tip(end); });
+    piece.subtrees = static_cast<int>(sequences - piece.ends.begin());
     for (int tip = 0; tip < piece.topology.tips; ++tip) own[piece.ends[tip]] = tip;
     piece.ends.insert(piece.ends.end(), inner.begin(), inner.end());
     for (const int end : inner) piece.topology.join(own[end], own[whole.across[end]], whole.length[end]);
