@@ -11,13 +11,15 @@ namespace {
 
 /// A refit asks for a point's forecast and then for its likelihood, so the last two answers are kept.
 std::shared_ptr<const Eigensystem> remembered_system(const SubstitutionClass& process) {
-    thread_local std::array<std::pair<SubstitutionClass, std::shared_ptr<const Eigensystem>>, 2> last;
-    for (const auto& [known, system] : last) {
-        if (known.frequencies == process.frequencies && known.exchangeabilities == process.exchangeabilities)
-            return system;
-    }
-    last[1] = std::exchange(last[0], {process, std::make_shared<const Eigensystem>(decompose(process))});
-    return last[0].second;
+    // The most recently used comes first.
+    thread_local std::array<std::pair<SubstitutionClass, std::shared_ptr<const Eigensystem>>, 4> last;
+    auto* found = std::ranges::find_if(last, [&](const auto& entry) {
+        return entry.first.frequencies == process.frequencies &&
+               entry.first.exchangeabilities == process.exchangeabilities;
+    });
+    if (found == last.end()) *--found = {process, std::make_shared<const Eigensystem>(decompose(process))};
+    std::rotate(last.begin(), found, found + 1);
+    return last.front().second;
 }
 
 }  // namespace

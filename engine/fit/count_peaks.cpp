@@ -185,8 +185,9 @@ public:
 private:
     void add_edge_shares(std::size_t first, std::size_t width) {
         const Schedule schedule = shared_schedule(surface_.tree, surface_.columns.subspan(first, width));
-        thread_likelihood().evaluate(schedule, open_setting_.mixture, open_setting_.lengths);
-        const Vector scores = thread_likelihood().column_scores(kUnsearchedShare).lengths;
+        const Vector scores =
+            scores_of_columns(schedule, open_setting_.mixture, open_setting_.lengths, kUnsearchedShare)
+                .lengths;
         const Branches& edges = space_.edges();
         for (std::size_t node = 0; node < edges.parameter.size(); ++node) {
             const int i = edges.parameter[node];

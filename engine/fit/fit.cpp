@@ -183,12 +183,14 @@ FitState read_state(const Bytes& bytes) {
 
 /// Climbs from the search's x, which is not yet evaluated on this surface. Returns the gain. A checkpoint
 /// gets the state before the climb, since that chooses the surface.
-double ascend(const Surface& surface, FitState& state, const Limits& limits,
+double ascend(const Problem& problem, Surface surface, FitState& state, const Limits& limits,
               const FitCheckpoint& checkpoint) {
     const Bytes start = checkpoint.save ? to_bytes(state) : Bytes();
     const auto save = [&](const Search& now, double gain) {
         if (checkpoint.save) checkpoint.save(start, {false, now.iterations, now.evaluations, gain});
     };
+    if (has_many_profiles(problem.partition))
+        surface.objective = smoothed(std::move(surface.objective), surface.space);
     Point& point = state.search.point;
     surface.objective(point);
     const double before = point.value;
@@ -204,7 +206,7 @@ void start_roughly(Executor& executor, const Problem& problem, const ParameterSp
         state.search = {{x}};
         const Surface rough =
             dealt_tiles(executor, problem, space, short_lists(executor, problem, space, x, true));
-        const double gain = ascend(rough, state, {kRoughStartGain, 50}, checkpoint);
+        const double gain = ascend(problem, rough, state, {kRoughStartGain, 50}, checkpoint);
         state.round =
             gain > std::min(space.size(), problem.alignment.columns()) ? state.round + 1 : kRoughRounds;
     }
@@ -221,7 +223,7 @@ void reach_first_point(Executor& executor, const Problem& problem, const Surface
     while (surface.approximate && state.round < kRounds) {
         const Vector from = state.search.point.x;
         const Approximation& cheap = surface.approximate(from);
-        ascend({problem.tree, space, {}, cheap.objective, surface.bounds, {}, cheap.measure}, state,
+        ascend(problem, {problem.tree, space, {}, cheap.objective, surface.bounds, {}, cheap.measure}, state,
                {gain, 100}, checkpoint);
         state.round = is_stale(space, from, state.search.point.x) ? state.round + 1 : kRounds;
     }
@@ -329,7 +331,9 @@ Fit fit_model(Executor& executor, const Problem& problem, const FitCheckpoint& c
 }
 
 Fit fit_standalone(Executor& executor, const Problem& problem, const FitCheckpoint& checkpoint) {
-    return highest_peak(standalone_gain, executor, problem, checkpoint);
+    // The search for peaks runs on this thread, and a lone worker would only need a second workspace.
+    return highest_peak(standalone_gain, executor.workers() == 1 ? inline_executor() : executor, problem,
+                        checkpoint);
 }
 
 Fit fit_roughly(Executor& executor, const Problem& problem) {

@@ -28,9 +28,7 @@ std::vector<std::array<int, 2>> earlier_neighbours(const Tree& tree, const Param
 /// By parameter and then by column. Those that are not taken are empty.
 std::vector<Vector> scores_by_parameter(const ParameterSpace& space, const Setting& setting,
                                         const Schedule& schedule) {
-    Likelihood& likelihood = thread_likelihood();
-    likelihood.evaluate(schedule, setting.mixture, setting.lengths);
-    const ColumnScores own = likelihood.column_scores(kUnmeasuredShare);
+    const ColumnScores own = scores_of_columns(schedule, setting.mixture, setting.lengths, kUnmeasuredShare);
     const std::size_t width = schedule.components.size(), count = setting.mixture.components.size();
     std::vector<Vector> scores(space.size());
     const auto add = [&](int i, double factor, const double* values, std::size_t stride) {
@@ -43,7 +41,6 @@ std::vector<Vector> scores_by_parameter(const ParameterSpace& space, const Setti
             add(branches.parameter[node], branches.share[node], &own.lengths[node * width], 1);
     }
     // The rates' parameters and the speeds act through the logarithms of the components' rates and weights.
-    const Vector posteriors = likelihood.posteriors();
     for (const Component& component : setting.mixture.components) {
         if (component.block != schedule.components.front().block) continue;
         for (const bool by_rate : {true, false}) {
@@ -55,7 +52,7 @@ std::vector<Vector> scores_by_parameter(const ParameterSpace& space, const Setti
             const Vector slopes = space.chain(sums, setting);
             for (int i = branches.count(); i < space.size(); ++i)
                 if (slopes[i] != 0)
-                    add(i, slopes[i], &(by_rate ? own.log_rates : posteriors)[component.index], count);
+                    add(i, slopes[i], &(by_rate ? own.log_rates : own.posteriors)[component.index], count);
         }
     }
     return scores;

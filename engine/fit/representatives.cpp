@@ -17,6 +17,10 @@ namespace {
 /// Some columns, each with its list.
 using Choices = std::vector<std::pair<int, ColumnComponents>>;
 
+bool has_fixed_matrices(const ParameterSpace& space) {
+    return space.zero_gradient().mixture.generators.empty();
+}
+
 /// Chooses at some lengths, and also at those with the closed branches opened, since these hide explanations.
 class Chooser {
 public:
@@ -25,6 +29,7 @@ public:
         const ParameterSpace space(problem);
         const CountSpace counts(space, space.branches(), x);
         mixture_ = counts.setting().mixture;
+        is_rough_ = has_fixed_matrices(space);
         lengths_ = {counts.setting().lengths};
         const Vector opened = counts.at(counts.opened()).lengths;
         for (int node = 0; node < problem.tree.size(); ++node) {
@@ -60,6 +65,7 @@ private:
     [[nodiscard]] ColumnComponents choose_among(int j, const Mixture& candidates) const {
         const std::size_t count = candidates.components.size();
         Column column = column_states(problem_.alignment, j, problem_.partition.block_of(j));
+        column.components.is_rough = is_rough_;
         const Schedule schedule = shared_schedule(problem_.tree, std::span(&column, 1));
         std::vector products(count, Vector(count));
         for (const Vector& lengths : lengths_) {
@@ -108,6 +114,7 @@ private:
     Representation fidelity_;
     std::vector<Tile> tiles_;
     Mixture mixture_;
+    bool is_rough_ = false;
     std::vector<Vector> lengths_;  ///< At each of which the few components must follow the candidates.
     std::vector<Vector> scales_;   ///< Those of them at which the candidates are found.
     Vector moves_;                 ///< By node.
@@ -177,6 +184,11 @@ ComponentLists representative_components(Executor& executor, const Problem& prob
 ComponentLists likely_components(Executor& executor, const Problem& problem, double left_out) {
     if (problem.partition.is_unlinked()) return {};
     return chosen_lists(kLikely.open(executor, problem, left_out), problem);
+}
+
+ComponentLists as_rough(ComponentLists lists) {
+    for (ColumnComponents& list : lists) list.is_rough = true;
+    return lists;
 }
 
 double tree_length(const ParameterSpace& space, const Vector& x) {

@@ -34,12 +34,15 @@ inline constexpr Representation kForStart{0.05, 0.02, false}, kForFit{0.003, 0.0
     kForFolds{3e-4, 5e-4, true};
 
 /// For each column, a few components with factors that make their sum follow the whole mixture near x.
+/// They are rough if every matrix is fixed.
 ComponentLists representative_components(Executor& executor, const Problem& problem, const Vector& x,
                                          Representation fidelity);
 
 /// For each column, the components that make up all but `left_out` of it, at the problem's own values. No
 /// lists where the blocks have lengths of their own.
 ComponentLists likely_components(Executor& executor, const Problem& problem, double left_out);
+
+ComponentLists as_rough(ComponentLists lists);
 
 /// The sum of the free lengths.
 double tree_length(const ParameterSpace& space, const Vector& x);

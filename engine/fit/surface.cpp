@@ -2,11 +2,64 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "engine/fit/representatives.hpp"
 #include "engine/fit/tuning.hpp"
 
 namespace esr::inline fit {
+namespace {
+
+bool is_rough(const Approximation& near) {
+    return !near.columns.empty() && near.columns.front().components.is_rough;
+}
+
+/// See `smoothed`. A gain is reckoned from the point where the step began: one that is reckoned by way of a
+/// rejected trial would keep that trial's rounding error, however short the step became.
+class Smoother {
+public:
+    Smoother(Objective rough, double noise) : rough_(std::move(rough)), noise_(noise) {}
+
+    void operator()(Point& point) {
+        rough_(point);
+        if (!std::isfinite(point.value)) return;
+        if (!leaves_from_origin(point.x)) origin_ = std::move(last_);
+        double offset = origin_.offset;
+        if (const Point& from = origin_.point; !from.x.empty()) {
+            const Vector step = difference(point.x, from.x);
+            const double wanted = from.value + (dot(step, point.gradient) + dot(step, from.gradient)) / 2;
+            if (std::abs(point.value + offset - wanted) < noise_) offset = wanted - point.value;
+        }
+        point.value += offset;
+        last_ = {point, offset};
+    }
+
+private:
+    struct Visit {
+        Point point;
+        double offset = 0;  ///< Added to the rough value there.
+    };
+
+    /// Whether x shortens the last step, or else is nearer to that step's start than to its end.
+    [[nodiscard]] bool leaves_from_origin(const Vector& x) const {
+        if (origin_.point.x.empty()) return false;
+        const Vector back = difference(origin_.point.x, x), on = difference(last_.point.x, x);
+        return std::ranges::equal(back, on, [](double a, double b) { return a * b <= 0; }) ||
+               dot(back, back) < dot(on, on);
+    }
+
+    Objective rough_;
+    double noise_;
+    Visit origin_, last_;
+};
+
+/// The approximation at x, for one climb.
+Objective cheap_objective(const Surface& surface, const Vector& x) {
+    const Approximation& near = surface.approximate(x);
+    return is_rough(near) ? smoothed(near.objective, surface.space) : near.objective;
+}
+
+}  // namespace
 
 bool Surface::is_costly(const Vector& x) const { return approximate && is_long_tree(space, x); }
 
@@ -17,8 +70,15 @@ double separation(const ParameterSpace& space, const Vector& a, const Vector& b)
     return sum / 2;
 }
 
+Objective smoothed(Objective rough, const ParameterSpace& space) {
+    // Rounding errors add up at random, over each node of each column.
+    const double noise =
+        kRoughError * std::sqrt(std::reduce(space.across().begin(), space.across().end(), 0.0));
+    return Smoother(std::move(rough), noise);
+}
+
 Objective tilted(const Surface& surface, const Point& exact) {
-    const Objective& cheap = surface.approximate(exact.x).objective;
+    const Objective cheap = cheap_objective(surface, exact.x);
     Point anchor{exact.x};
     cheap(anchor);
     return [cheap, x = exact.x, offset = exact.value - anchor.value,
@@ -30,7 +90,7 @@ Objective tilted(const Surface& surface, const Point& exact) {
 }
 
 double approach(const Surface& surface, Search& search, const Metric& metric, double least_gain) {
-    const Objective& cheap = surface.approximate(search.point.x).objective;
+    const Objective cheap = cheap_objective(surface, search.point.x);
     cheap(search.point);
     const double before = search.point.value;
     if (std::isfinite(before)) maximise(search, cheap, surface.bounds, metric, {least_gain, 100});
@@ -42,12 +102,17 @@ Outcome climb(const Surface& surface, Search& search, const Bounds& bounds, cons
     for (int round = 0; surface.approximate && round < kMostApproximateSteps; ++round) {
         const double first_gain = std::abs(propose(search, bounds, metric).gain);
         if (!search.moves.empty() && first_gain < limits.gain / 3) return {true, first_gain};
+        const double unseen =
+            is_rough(surface.approximate(search.point.x)) ? kRoughGain * surface.space.size() : 0;
+        if (first_gain < unseen) break;
         // The approximation's own error leaves about a hundredth of the gain anyway.
         Search ahead{search.point, search.moves, search.changes};
-        maximise(ahead, tilted(surface, search.point), bounds, metric,
-                 {std::max(first_gain / 100, limits.gain / 3), 100});
+        const Outcome guess = maximise(ahead, tilted(surface, search.point), bounds, metric,
+                                       {std::max({first_gain / 100, limits.gain / 3, unseen}), 100});
         Proposal proposal{difference(ahead.point.x, search.point.x)};
         proposal.gain = dot(proposal.step, search.point.gradient) / 2;
+        // A climb that is stuck on the approximation says nothing of the peak.
+        if (std::abs(proposal.gain) < limits.gain && !guess.converged) break;
         if (std::abs(proposal.gain) < limits.gain) return {true, proposal.gain};
         if (search.iterations >= limits.iterations ||
             (limits.is_pointless && limits.is_pointless(search.point)))

@@ -43,6 +43,11 @@ struct Surface {
 /// About the log-likelihood between two points, were it a parabola with nothing to compensate.
 double separation(const ParameterSpace& space, const Vector& a, const Vector& b);
 
+/// For an objective in single precision, whose values are too noisy to show the gain of a short step. Where
+/// the gradients at both ends of a step give a gain that the values allow, that is taken instead. So a value
+/// depends a little on the points before it, and each climb needs its own.
+Objective smoothed(Objective rough, const ParameterSpace& space);
+
 /// The approximation near an evaluated point, tilted to have that point's value and gradient.
 Objective tilted(const Surface& surface, const Point& exact);
 

@@ -87,8 +87,12 @@ std::vector<Tile> make_tiles(const Problem& problem, Tiling tiling, const Compon
 void add_columns(const ParameterSpace& space, const Setting& setting, const Schedule& schedule,
                  Point& point) {
     Likelihood& likelihood = thread_likelihood();
-    point.value += likelihood.evaluate(schedule, setting.mixture, setting.lengths);
-    add_scaled(point.gradient, 1, space.gradient(likelihood, setting));
+    Gradient sums = space.zero_gradient();
+    for (const Schedule& run : runs_of(schedule)) {
+        point.value += likelihood.evaluate(run, setting.mixture, setting.lengths);
+        likelihood.differentiate(sums);
+    }
+    add_scaled(point.gradient, 1, space.chain(sums, setting));
 }
 
 void evaluate_tiles(const ParameterSpace& space, const std::vector<Tile>& tiles, Point& point) {

@@ -44,6 +44,9 @@ inline constexpr double kApproximationError = 0.03;
 inline constexpr double kRoughStartGain = 0.2, kApproachGain = 0.003;
 /// A fit climbs on so many choices at most before it evaluates the whole mixture.
 inline constexpr int kMostApproaches = 4;
+/// In single precision, rounding moves a log-likelihood by less than the first for each node of a column, and
+/// hides a gain of the second for each parameter.
+inline constexpr double kRoughError = 6e-7, kRoughGain = 4e-12;
 /// After so many steps by an approximation, it is taken to be a poor guide.
 inline constexpr int kMostApproximateSteps = 20;
 

@@ -6,6 +6,7 @@
 
 #include "engine/fit/representatives.hpp"
 #include "engine/fit/tuning.hpp"
+#include "engine/likelihood/lane_kernel.hpp"
 #include "engine/likelihood/restricted.hpp"
 #include "models/vectors.hpp"
 
@@ -104,16 +105,22 @@ void add_columns_in_turns(const ParameterSpace& space, const Setting& setting, c
     add_scaled(point.gradient, 1, space.chain(sums, setting));
 }
 
-std::vector<Mixture> by_class(const Mixture& mixture) {
-    std::vector<Mixture> classes;
+std::vector<Mixture> in_turns(const Mixture& mixture, const ColumnComponents& column) {
+    const std::size_t least = column.is_rough ? kernel::kMostLanes : 1;
+    std::vector<Mixture> turns;
     for (Component component : mixture.components) {
-        const auto& system = mixture.systems[std::exchange(component.system, 0)];
-        if (classes.empty() || classes.back().systems[0] != system ||
-            classes.back().components[0].block != component.block)
-            classes.push_back({{system}});
-        classes.back().components.push_back(component);
+        if (!column.terms.empty() && column.factor(component) == 0) continue;
+        const auto& system = mixture.systems[component.system];
+        if (turns.empty() || turns.back().components[0].block != component.block ||
+            (turns.back().components.size() >= least &&
+             (column.is_rough || turns.back().systems[0] != system)))
+            turns.emplace_back();
+        Mixture& turn = turns.back();
+        if (turn.systems.empty() || turn.systems.back() != system) turn.systems.push_back(system);
+        component.system = static_cast<int>(turn.systems.size()) - 1;
+        turn.components.push_back(component);
     }
-    return classes;
+    return turns;
 }
 
 std::vector<StateVector> TipRatios::odds() const {
@@ -128,8 +135,8 @@ TipRatios tip_ratios_in_turns(const Schedule& schedule, const Mixture& mixture,
                               std::span<const double> lengths, std::span<const int> tips) {
     Likelihood& likelihood = thread_likelihood();
     TipRatios result;
-    Vector logs;  // By component: the log-likelihood of its class.
-    for (const Mixture& one : by_class(mixture)) {
+    Vector logs;  // By component: the log-likelihood of its turn.
+    for (const Mixture& one : in_turns(mixture, schedule.components.front())) {
         logs.insert(logs.end(), one.components.size(), likelihood.evaluate(schedule, one, lengths));
         likelihood.distribute();
         std::ranges::copy(likelihood.posteriors(), std::back_inserter(result.posteriors));

@@ -20,8 +20,9 @@ std::vector<Vector> shares_in_turns(const Schedule& schedule, const Mixture& mix
 void add_columns_in_turns(const ParameterSpace& space, const Setting& setting, const Schedule& schedule,
                           Point& point);
 
-/// One mixture for each run of components that share an eigensystem and a block.
-std::vector<Mixture> by_class(const Mixture& mixture);
+/// The components that a column lists, in turns: those of one eigensystem, or for a rough column as many as
+/// fill a bundle.
+std::vector<Mixture> in_turns(const Mixture& mixture, const ColumnComponents& column);
 
 /// What `Likelihood::posteriors` and `Likelihood::tip_ratios` give for one column.
 struct TipRatios {
@@ -32,7 +33,7 @@ struct TipRatios {
     [[nodiscard]] std::vector<StateVector> odds() const;
 };
 
-/// For the separate schedule of one column, with the classes in turns.
+/// For the separate schedule of one column, with the components in turns.
 TipRatios tip_ratios_in_turns(const Schedule& schedule, const Mixture& mixture,
                               std::span<const double> lengths, std::span<const int> tips);
 

@@ -19,6 +19,9 @@ struct ColumnComponents {
     };
     int block = 0;
     std::vector<Term> terms;  ///< By ascending index. Empty stands for all of the block's.
+    /// Whether single precision is enough: an error of some 1e-6 in its likelihood and in each score. That is
+    /// several times as fast under many profiles, but gives no derivatives by a matrix.
+    bool is_rough = false;
 
     /// 0 for a component that is left out.
     [[nodiscard]] double factor(const Component& component) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "engine/likelihood/targets.hpp"
 
@@ -103,8 +104,11 @@ public:
             std::memset(adjoints, 0, sizeof(Row) * child.patterns * components);
         }
         // The rows before those hold the factors that are waiting.
-        if (builds_matrix(buffers_, step))
-            return step_down_by_matrix(buffers_, node, sums_, right_ + 4 * block_);
+        if (builds_matrix(buffers_, step)) {
+            if (sums_.outer == nullptr && !std::exchange(has_generator_, true))
+                build_generator(*buffers_.system, work_, generator_);
+            return step_down_by_matrix(buffers_, node, sums_, generator_, right_ + 4 * block_);
+        }
         if (narrow) return narrow_step_down(buffers_, node, sums_, step.patterns * components);
         fetch_ahead(buffers_, node, -1);
         const int block = block_ / components;
@@ -202,6 +206,8 @@ private:
     Row* left_;
     Row* right_;
     int waiting_ = 0;
+    bool has_generator_ = false;
+    Row generator_[kStates];
 };
 
 /// A window's nodes lie apart in memory, and on the way down so do any node's children. So under few

@@ -52,6 +52,7 @@ constexpr int scratch_rows(int components) { return 13 * block_rows(components);
 struct Sums {
     double* by_length = nullptr;  ///< By node.
     /// For each component, the sum of t (U^T a) (U^-1 x) exp(lambda r t) by eigenvalue, for adjoints a.
+    /// Without `outer`, only its product with the eigenvalues is right.
     Row* diagonal = nullptr;
     /// 20 rows of the sum of (U^T a)_k (U^-1 x)_l (m_k - m_l), then 20 with the limit of (m_k - m_l) /
     /// (lambda_k - lambda_l) in that factor's place, which are filled only if eigenvalues are close.

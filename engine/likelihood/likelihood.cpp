@@ -1,14 +1,15 @@
 #include "engine/likelihood/likelihood.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <climits>
 #include <cmath>
 #include <memory>
 #include <numbers>
 #include <numeric>
+#include <utility>
 
+#include "engine/likelihood/bundles.hpp"
+#include "engine/likelihood/reserve.hpp"
 #include "engine/likelihood/scores.hpp"
 #include "models/vectors.hpp"
 
@@ -16,26 +17,6 @@ namespace esr::inline likelihood {
 namespace {
 
 using kernel::Row;
-
-template <class T>
-void reserve_rows(std::vector<T>& buffer, std::size_t size) {
-    if (buffer.size() >= size) return;
-    if (buffer.capacity() >= size) return buffer.resize(size);
-    // The contents are dead, and growing in place would hold both copies at once.
-    buffer = {};
-    buffer.shrink_to_fit();
-    // New pages cost as much as several passes over them, and room that is never used costs nothing.
-    constexpr std::size_t kMostSpareBytes = 32U << 20U;
-    buffer.reserve(size + std::min(2 * size, kMostSpareBytes / sizeof(T)));
-    // The passes stream through megabytes, and with small pages spend much of their time finding them.
-    // For a few megabytes, clearing huge pages costs more than they save.
-    constexpr std::size_t kHugePage = 2U << 20U;
-    void* start = buffer.data();
-    std::size_t bytes = buffer.capacity() * sizeof(T);
-    if (size * sizeof(T) >= 4 * kHugePage && std::align(kHugePage, kHugePage, start, bytes) != nullptr)
-        madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-    buffer.resize(size);
-}
 
 /// Just past the last slot that keeps its coordinates.
 int coordinate_slots(const Schedule& schedule) {
@@ -80,6 +61,11 @@ Likelihood& thread_likelihood() {
     thread_local Likelihood likelihood;
     return likelihood;
 }
+
+Likelihood::Likelihood() : bundles_(std::make_unique<Bundles>()) {}
+Likelihood::Likelihood(Likelihood&&) noexcept = default;
+Likelihood& Likelihood::operator=(Likelihood&&) noexcept = default;
+Likelihood::~Likelihood() = default;
 
 std::size_t Likelihood::row(int node, int pattern, int component) const {
     const Group& group = group_of_[component];
@@ -162,25 +148,41 @@ double Likelihood::evaluate(const Schedule& schedule, const Mixture& mixture,
     std::iota(all_nodes_.begin(), all_nodes_.end(), 0);
     rates_.resize(mixture.components.size());
     list_terms(mixture);
-    form_groups(mixture);
+    const auto is_used = [](const std::vector<int>& terms) { return !terms.empty(); };
+    in_bundles_ = suits_bundles(schedule, terms_, std::ranges::count_if(terms_of_, is_used));
+    if (in_bundles_) {
+        groups_.clear();
+        bundles_->arrange(schedule, terms_);
+    } else {
+        form_groups(mixture);
+    }
     return update(all_nodes_, mixture, lengths);
+}
+
+StateVector Likelihood::root_message(const Term& term) const {
+    if (in_bundles_) return bundles_->message(all_nodes_.back(), &term - terms_.data());
+    return messages_[row(all_nodes_.back(), term.pattern, term.component)].at;
+}
+
+int Likelihood::root_exponent(const Term& term) const {
+    if (in_bundles_) return bundles_->exponent(all_nodes_.back(), &term - terms_.data());
+    return exponents_[row(all_nodes_.back(), term.pattern, term.component)];
 }
 
 /// The log-likelihood of the column that has these terms.
 double Likelihood::sum_terms(std::span<Term> terms) const {
     const std::vector<Component>& components = mixture_->components;
-    const auto top = [&](const Term& term) { return row(all_nodes_.back(), term.pattern, term.component); };
     int least = INT_MAX;
     for (Term& term : terms) {
         const Component& component = components[term.component];
-        term.scaled = dot(messages_[top(term)].at, mixture_->systems[component.system]->frequencies);
-        if (term.scaled * component.weight > 0) least = std::min(least, exponents_[top(term)]);
+        term.scaled = dot(root_message(term), mixture_->systems[component.system]->frequencies);
+        if (term.scaled * component.weight > 0) least = std::min(least, root_exponent(term));
     }
     if (least == INT_MAX) least = 0;
     double total = 0;
     for (Term& term : terms) {
         // An invariable class that one residue rules out still counts in that residue's prediction.
-        const int shift = std::min(least - exponents_[top(term)], 300);
+        const int shift = std::min(least - root_exponent(term), 300);
         term.inverse = shift == 0 ? term.factor : term.factor * std::ldexp(1.0, shift);
         total += components[term.component].weight * term.scaled * term.inverse;
     }
@@ -194,6 +196,7 @@ double Likelihood::update(std::span<const int> nodes, const Mixture& mixture,
     mixture_ = &mixture;
     lengths_ = lengths;
     std::ranges::transform(mixture.components, rates_.begin(), &Component::rate);
+    if (in_bundles_) bundles_->pass_up(nodes, mixture, lengths);
     for (const Group& group : groups_) kernel::pass_up(buffers(group), nodes);
     columns_.resize(schedule_->root_patterns.size());
     for (std::size_t j = 0; j < columns_.size(); ++j)
@@ -227,13 +230,10 @@ void Likelihood::seed(const Group& group, std::span<const double> factors) {
     }
 }
 
-/// In a large tree, most classes of a profile mixture have no share of a column, and add nothing to its
-/// gradient.
 bool Likelihood::has_share(const Group& group, std::span<const double> factors) const {
-    constexpr double kNoShare = 1e-13;
     for (int c = group.first; c < group.first + group.size; ++c)
         for (const int t : terms_of_[c])
-            if (!(std::abs(factors[t] * terms_[t].scaled) < kNoShare)) return true;
+            if (terms_[t].adds_to_gradient(factors[t])) return true;
     return false;
 }
 
@@ -247,7 +247,20 @@ void Likelihood::differentiate(Gradient& gradient, const Scope& scope) {
                              : 0;
         if (!scope.columns.empty()) factors[t] *= scope.columns[term.column];
     }
+    const std::span<const int> nodes = scope.nodes.empty() ? all_nodes_ : scope.nodes;
+    if (in_bundles_) bundles_->differentiate(nodes, factors, gradient);
     MixtureGradient& by = gradient.mixture;
+    for (std::size_t t = 0; t < terms_.size(); ++t) {
+        const Term& term = terms_[t];
+        const Component& component = mixture_->components[term.component];
+        if (scope.posteriors.empty()) {
+            by.weights[component.index] +=
+                term.scaled * term.inverse * (scope.columns.empty() ? 1 : scope.columns[term.column]);
+        }
+        if (component.system >= std::ssize(by.generators)) continue;
+        const StateVector top = root_message(term);
+        for (int a = 0; a < kStates; ++a) by.root_frequencies[component.system][a] += factors[t] * top[a];
+    }
     std::vector<Row> sums;
     for (const Group& group : groups_) {
         const kernel::Buffers view = buffers(group);
@@ -257,24 +270,13 @@ void Likelihood::differentiate(Gradient& gradient, const Scope& scope) {
         Row* outer = free ? &sums[group.size] : nullptr;
         if (free || has_share(group, factors)) {
             seed(group, factors);
-            kernel::pass_down(view, scope.nodes.empty() ? all_nodes_ : scope.nodes,
-                              {gradient.lengths.data(), sums.data(), outer, nullptr});
+            kernel::pass_down(view, nodes, {gradient.lengths.data(), sums.data(), outer, nullptr});
         }
         StateVector diagonal{};
         for (int c = 0; c < group.size; ++c) {
             const Component& component = mixture_->components[group.first + c];
             if (component.rate > 0) by.rates[component.index] += dot(sums[c].at, view.system->values);
             for (int k = 0; k < kStates; ++k) diagonal[k] += component.rate * sums[c].at[k];
-            for (const int t : terms_of_[group.first + c]) {
-                const Term& term = terms_[t];
-                if (scope.posteriors.empty()) {
-                    by.weights[component.index] +=
-                        term.scaled * term.inverse * (scope.columns.empty() ? 1 : scope.columns[term.column]);
-                }
-                if (!free) continue;
-                const Row& top = messages_[row(all_nodes_.back(), term.pattern, term.component)];
-                for (int a = 0; a < kStates; ++a) by.root_frequencies[system][a] += factors[t] * top.at[a];
-            }
         }
         if (free) add_generator(*view.system, outer, diagonal, by.generators[system]);
     }
@@ -282,8 +284,17 @@ void Likelihood::differentiate(Gradient& gradient, const Scope& scope) {
 
 ColumnScores Likelihood::column_scores(double negligible) {
     const std::size_t width = columns_.size(), count = rates_.size();
-    ColumnScores scores{std::vector<double>(all_nodes_.size() * width), std::vector<double>(width * count)};
+    ColumnScores scores{std::vector<double>(all_nodes_.size() * width), std::vector<double>(width * count),
+                        posteriors()};
     const std::vector<double> factors = weighted_inverses();
+    if (in_bundles_) {
+        bundles_->score(factors, negligible, [&](const Term& term, std::span<const double> by_length) {
+            for (std::size_t node = 0; node < by_length.size(); ++node)
+                scores.lengths[node * width + term.column] += by_length[node];
+            scores.log_rates[term.column * count + term.component] =
+                std::inner_product(by_length.begin(), by_length.end() - 1, lengths_.begin(), 0.0);
+        });
+    }
     std::vector<kernel::ScoredColumn> columns;
     for (const Group& group : groups_) {
         for (int c = group.first; c < group.first + group.size; ++c) {
@@ -302,11 +313,34 @@ ColumnScores Likelihood::column_scores(double negligible) {
     return scores;
 }
 
+ColumnScores scores_of_columns(const Schedule& schedule, const Mixture& mixture,
+                               std::span<const double> lengths, double negligible) {
+    const std::size_t width = schedule.components.size();
+    ColumnScores all{std::vector<double>(schedule.steps.size() * width)};
+    std::size_t first = 0;
+    for (const Schedule& run : runs_of(schedule)) {
+        thread_likelihood().evaluate(run, mixture, lengths);
+        const ColumnScores own = thread_likelihood().column_scores(negligible);
+        const std::size_t count = run.components.size();
+        for (std::size_t node = 0; node < run.steps.size(); ++node)
+            std::copy_n(&own.lengths[node * count], count, &all.lengths[node * width + first]);
+        std::ranges::copy(own.log_rates, std::back_inserter(all.log_rates));
+        std::ranges::copy(own.posteriors, std::back_inserter(all.posteriors));
+        first += count;
+    }
+    return all;
+}
+
 std::vector<std::vector<double>> Likelihood::length_scores() {
     const std::vector<double> factors =
         vector_of(terms_, [](const Term& term) { return term.scaled > 0 ? 1 / term.scaled : 0; });
     std::vector<std::vector<double>> scores(rates_.size());
     for (const Term& term : terms_) scores[term.component].resize(all_nodes_.size());
+    if (in_bundles_) {
+        bundles_->score(factors, -1, [&](const Term& term, std::span<const double> by_length) {
+            std::ranges::copy(by_length, scores[term.component].begin());
+        });
+    }
     std::vector<double> by_length(all_nodes_.size());
     std::vector<Row> diagonal(rates_.size());
     for (const Group& group : groups_) {
@@ -320,6 +354,11 @@ std::vector<std::vector<double>> Likelihood::length_scores() {
 }
 
 std::vector<double> Likelihood::second_derivatives(const PairPlan& plan, std::span<double> pairs) {
+    // Only the groups' passes carry tangents.
+    if (std::exchange(in_bundles_, false)) {
+        form_groups(*mixture_);
+        update(all_nodes_, *mixture_, lengths_);
+    }
     distribute();
     std::vector<double> by_length(all_nodes_.size() * rates_.size());
     for (const Group& group : groups_) {
@@ -333,6 +372,7 @@ std::vector<double> Likelihood::second_derivatives(const PairPlan& plan, std::sp
 
 void Likelihood::distribute(std::span<const int> path) {
     const std::vector<double> factors = weighted_inverses();
+    if (in_bundles_) return bundles_->distribute(path.empty() ? all_nodes_ : path, factors);
     reserve_rows(tip_adjoints_, rates_.size() * schedule_->slots);
     for (const Group& group : groups_) {
         seed(group, factors);
@@ -343,10 +383,22 @@ void Likelihood::distribute(std::span<const int> path) {
 
 void Likelihood::descend(int node) {
     if (schedule_->steps[node].degree == 0) return;
+    if (in_bundles_) bundles_->descend(node);
     for (const Group& group : groups_) kernel::pass_down(buffers(group), std::array{node}, {});
 }
 
+/// Its place among the terms, or `kNone`.
+int Likelihood::find_term(int column, int component) const {
+    for (const int t : terms_of_[component])
+        if (terms_[t].column == column) return t;
+    return kNone;
+}
+
 StateVector Likelihood::parent_posterior(int node, int component, int pattern) const {
+    if (in_bundles_) {
+        const int t = find_term(pattern, component);
+        return t == kNone ? StateVector{} : bundles_->parent_posterior(node, t);
+    }
     const Group& group = group_of_[component];
     if (group.size == 0) return {};
     // A message times its adjoint is the whole likelihood, by the state of the parent.
@@ -357,13 +409,17 @@ StateVector Likelihood::parent_posterior(int node, int component, int pattern) c
     return result;
 }
 
-const StateVector& Likelihood::tip_ratios(int tip, int pattern, int component) const {
-    static constexpr StateVector kUnused{};
-    if (group_of_[component].size == 0) return kUnused;
+StateVector Likelihood::tip_ratios(int tip, int pattern, int component) const {
+    if (in_bundles_) {
+        const int t = find_term(pattern, component);
+        return t == kNone ? StateVector{} : bundles_->tip_ratios(tip, t);
+    }
+    if (group_of_[component].size == 0) return {};
     return tip_adjoints_[row(tip, pattern, component)].at;
 }
 
 StateVector Likelihood::odds(int node, int pattern) const {
+    if (in_bundles_) return bundles_->odds(node, first_term_[pattern], first_term_[pattern + 1]);
     const bool tip = schedule_->steps[node].degree == 0;
     StateVector result{};
     for (int c = 0; c < static_cast<int>(rates_.size()); ++c) {

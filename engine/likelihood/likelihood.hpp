@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -21,11 +23,33 @@ struct Scope {
     std::span<const double> posteriors;
 };
 
+/// One column under one component.
+struct Term {
+    int column;
+    int component;    ///< Its place in the mixture.
+    double factor;    ///< As in `ColumnComponents`.
+    int pattern = 0;  ///< At the root of its group's schedule.
+    /// The scaled likelihood, and what turns it into a ratio to the column's.
+    double scaled = 0, inverse = 0;
+
+    /// With this adjoint on `scaled`. In a large tree, most classes of a profile mixture have no share of a
+    /// column.
+    [[nodiscard]] bool adds_to_gradient(double adjoint) const {
+        return !(std::abs(adjoint * scaled) < 1e-13);
+    }
+};
+
 struct ColumnScores;
+class Bundles;
 
 /// The one mutable workspace. Everything after `evaluate` refers to its arguments, which must still live.
 class Likelihood {
 public:
+    Likelihood();
+    Likelihood(Likelihood&&) noexcept;
+    Likelihood& operator=(Likelihood&&) noexcept;
+    ~Likelihood();
+
     /// One pass up. The mixture may hold any subset of a model's components. Those that no column uses cost
     /// nothing, and in a schedule with parts each costs only the columns that list it.
     double evaluate(const Schedule& schedule, const Mixture& mixture, std::span<const double> lengths);
@@ -50,8 +74,9 @@ public:
     /// is left out has none.
     std::vector<std::vector<double>> length_scores();
 
-    /// For the separate schedule of one column. Adds each planned pair's second derivative of the likelihood,
-    /// over the likelihood, and returns the first derivatives' parts: [node * components + component].
+    /// For the separate schedule of one column, after `evaluate`. Adds each planned pair's second derivative
+    /// of the likelihood, over the likelihood, and returns the first derivatives' parts: [node * components +
+    /// component].
     std::vector<double> second_derivatives(const PairPlan& plan, std::span<double> pairs);
 
     /// One pass down, after which the calls below know the nodes given, or else all nodes. A list is a path
@@ -66,7 +91,7 @@ public:
     [[nodiscard]] StateVector parent_posterior(int node, int component, int pattern = 0) const;
 
     /// For each state of a tip, one component's likelihood with the tip in that state, over the column's.
-    [[nodiscard]] const StateVector& tip_ratios(int tip, int pattern, int component) const;
+    [[nodiscard]] StateVector tip_ratios(int tip, int pattern, int component) const;
 
     /// A tip's distribution given the other tips, or an ancestor's given all.
     [[nodiscard]] StateVector distribution(int node, int pattern) const;
@@ -85,20 +110,13 @@ private:
         std::size_t before = 0, rows_before = 0, adjoints_before = 0, coordinates_before = 0;
     };
 
-    /// One column under one component.
-    struct Term {
-        int column;
-        int component;    ///< Its place in the mixture.
-        double factor;    ///< As in `ColumnComponents`.
-        int pattern = 0;  ///< At the root of its group's schedule.
-        /// The scaled likelihood, and what turns it into a ratio to the column's.
-        double scaled = 0, inverse = 0;
-    };
-
     void list_terms(const Mixture& mixture);
     void form_groups(const Mixture& mixture);
     [[nodiscard]] kernel::Buffers buffers(const Group& group);
     [[nodiscard]] std::size_t row(int node, int pattern, int component) const;
+    [[nodiscard]] int find_term(int column, int component) const;
+    [[nodiscard]] StateVector root_message(const Term& term) const;
+    [[nodiscard]] int root_exponent(const Term& term) const;
     [[nodiscard]] double sum_terms(std::span<Term> terms) const;
     /// `factors` are by term.
     void seed(const Group& group, std::span<const double> factors);
@@ -109,6 +127,9 @@ private:
     const Mixture* mixture_ = nullptr;
     std::span<const double> lengths_;
     std::vector<int> all_nodes_;
+    /// The terms of rough columns are in bundles, and any others in groups.
+    bool in_bundles_ = false;
+    std::unique_ptr<Bundles> bundles_;
     std::vector<Group> groups_;
     std::vector<Group> group_of_;
     std::vector<double> rates_;

@@ -250,7 +250,6 @@ inline void add_derivatives(const Buffers& buffers, int node, const Sums& sums, 
     terms = mul_add(terms, load(decay), terms);
     store(mul_add(terms, all(buffers.lengths[node]), load(*sums.diagonal)), *sums.diagonal);
     sums.by_length[node] += buffers.rates[0] * sum(mul(terms, load(system.values.data())));
-    if (sums.outer == nullptr) return;
     std::fill_n(outer, kStates, Row{});
     add_outer_products(system.right, half, kStates, outer);
     const double distance = buffers.rates[0] * buffers.lengths[node];
@@ -263,8 +262,27 @@ inline void add_derivatives(const Buffers& buffers, int node, const Sums& sums, 
     }
 }
 
-/// Takes four blocks of `scratch`.
-inline void step_down_by_matrix(const Buffers& buffers, int node, const Sums& sums, Row* scratch) {
+/// The same for sums without `outer`, from P^T G. As P and Q commute, the derivative by the distance is the
+/// sum of that times Q, entry by entry.
+inline void add_length_derivative(const Buffers& buffers, int node, const Sums& sums, const Row* outer,
+                                  const Row* generator) {
+    Pack terms = all(0);
+    for (int a = 0; a < kStates; ++a) terms = mul_add(load(generator[a]), load(outer[a]), terms);
+    const double slope = sum(terms);
+    sums.by_length[node] += buffers.rates[0] * slope;
+    sums.diagonal->at[0] += buffers.lengths[node] * slope / buffers.system->values[0];
+}
+
+/// Takes a block of `scratch`.
+inline void build_generator(const Eigensystem& system, Row* scratch, Row* generator) {
+    for (int a = 0; a < kStates; ++a)
+        store(mul(load(row_of(system.right, a)), load(system.values.data())), scratch[a]);
+    multiply<Onto::zero>(scratch, kStates, system.left, scratch, generator, {scratch, scratch});
+}
+
+/// Takes four blocks of `scratch`. The generator Q is needed only for sums without `outer`.
+inline void step_down_by_matrix(const Buffers& buffers, int node, const Sums& sums, const Row* generator,
+                                Row* scratch) {
     const Step& step = buffers.schedule->steps[node];
     Row* below = scratch;
     Row* products = below + kBlockRows;
@@ -282,9 +300,11 @@ inline void step_down_by_matrix(const Buffers& buffers, int node, const Sums& su
             above, rows, matrix, above, below,
             {child_messages(buffers, step, 0, first + rows), child_messages(buffers, step, 1, first + rows)});
         scatter_block(buffers, step, first, rows, below, products);
-        if (sums.by_length != nullptr) add_outer_products(above, products, rows, outer);
+        if (sums.by_length != nullptr)
+            add_outer_products<const Row*>(sums.outer != nullptr ? above : below, products, rows, outer);
     }
-    if (sums.by_length != nullptr) add_derivatives(buffers, node, sums, outer, matrix);
+    if (sums.outer != nullptr) return add_derivatives(buffers, node, sums, outer, matrix);
+    if (sums.by_length != nullptr) add_length_derivative(buffers, node, sums, outer, generator);
 }
 
 }  // namespace esr::inline likelihood::kernel::HWY_NAMESPACE

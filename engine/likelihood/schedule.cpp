@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/likelihood/kernel.hpp"
+#include "engine/likelihood/lane_kernel.hpp"
 #include "engine/likelihood/restricted.hpp"
 #include "models/vectors.hpp"
 
@@ -152,6 +153,45 @@ void add_parts(Schedule& schedule) {
     }
 }
 
+/// Whether bundles would take longer than parts, although they take a quarter of the time for each term.
+bool shares_many_patterns(const Schedule& schedule, std::size_t terms) {
+    std::size_t slots = 0;
+    for (const int part : schedule.part_of) slots += part == kNone ? 0 : schedule.parts[part].slots;
+    return 4 * slots < terms * schedule.steps.size();
+}
+
+/// A run ends where its last bundle is nearly full.
+void add_runs(Schedule& schedule) {
+    constexpr std::size_t kFewestTerms = 48, kLanes = kernel::kMostLanes;
+    std::vector<int> places(schedule.slots, kNone), columns;
+    std::size_t terms = 0;
+    for (int j = 0; j < std::ssize(schedule.components); ++j) {
+        columns.push_back(j);
+        terms += schedule.components[j].terms.size();
+        const std::size_t spare = (kLanes - terms % kLanes) % kLanes;
+        if (j + 1 < std::ssize(schedule.components) && terms < kFewestTerms + 8 * spare) continue;
+        Schedule run = restricted(schedule, columns, places);
+        run.components = vector_of(columns, [&](int k) { return schedule.components[k]; });
+        schedule.runs.push_back(std::move(run));
+        columns.clear();
+        terms = 0;
+    }
+}
+
+/// Gives columns with lists their parts or their runs.
+void divide(Schedule& schedule) {
+    constexpr std::size_t kFewColumns = 64;
+    if (!kernel::fits_lanes(schedule)) return add_parts(schedule);
+    if (schedule.components.size() <= kFewColumns || schedule.components.front().terms.empty()) return;
+    std::size_t terms = 0;
+    for (const ColumnComponents& column : schedule.components) terms += column.terms.size();
+    add_parts(schedule);
+    if (shares_many_patterns(schedule, terms)) return;
+    schedule.parts.clear();
+    schedule.part_of.clear();
+    add_runs(schedule);
+}
+
 }  // namespace
 
 Schedule shared_schedule(const Tree& tree, std::span<const Column> columns) {
@@ -194,7 +234,7 @@ Schedule shared_schedule(const Tree& tree, std::span<const Column> columns) {
     schedule.root_patterns.assign(pattern.end() - width, pattern.end());
     place_slots(schedule);
     stack_adjoints(schedule);
-    if (width > 1) add_parts(schedule);
+    if (width > 1) divide(schedule);
     return schedule;
 }
 

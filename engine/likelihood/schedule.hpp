@@ -39,7 +39,15 @@ struct Schedule {
     /// are a part. Otherwise there are no parts.
     std::vector<Schedule> parts;
     std::vector<int> part_of;  ///< By a component's index; `kNone` for one that no column lists.
+
+    /// Many rough columns have these in place of parts: consecutive columns whose messages fit in the cache.
+    std::vector<Schedule> runs;
 };
+
+/// The schedule's runs, or itself. A sum over the columns is fastest if it takes these in turn.
+inline std::span<const Schedule> runs_of(const Schedule& schedule) {
+    return schedule.runs.empty() ? std::span(&schedule, 1) : schedule.runs;
+}
 
 /// A bit beside `kAnyState` that keeps a tip from being blank, so that its residue can be predicted.
 inline constexpr StateSet kHidden = kAnyState | (StateSet{1} << kStates);

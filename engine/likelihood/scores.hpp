@@ -6,9 +6,14 @@ namespace esr::inline likelihood {
 
 /// The derivatives of each column's own log-likelihood.
 struct ColumnScores {
-    std::vector<double> lengths;    ///< [node * columns + column].
-    std::vector<double> log_rates;  ///< By each component's ln rate: [column * components + component].
+    std::vector<double> lengths;     ///< [node * columns + column].
+    std::vector<double> log_rates;   ///< By each component's ln rate: [column * components + component].
+    std::vector<double> posteriors;  ///< The components' shares, in the same order.
 };
+
+/// `Likelihood::column_scores` in the thread's workspace, run by run.
+ColumnScores scores_of_columns(const Schedule& schedule, const Mixture& mixture,
+                               std::span<const double> lengths, double negligible);
 
 namespace kernel {
 

@@ -28,9 +28,10 @@ constexpr double kLeftOutShare = 1e-3;
 /// So small a share changes no probability in single precision, unless a tip's own residue has under 1e-8.
 constexpr double kUnseenShare = 1e-15;
 
-/// Appends every node's distribution, column by column. The classes take turns in the same memory, and each
-/// adds its part relative to the likeliest so far. For `residues_only` there must be just one column.
-void add_distributions(const Tree& tree, std::span<const Column> columns, const std::vector<Mixture>& classes,
+/// Appends every node's distribution, column by column. The components take turns in the same memory, and
+/// each turn adds its part relative to the likeliest so far. With lists or `residues_only` there must be just
+/// one column.
+void add_distributions(const Tree& tree, std::span<const Column> columns, const Mixture& mixture,
                        bool residues_only, std::vector<Distribution>& result) {
     Likelihood& likelihood = thread_likelihood();
     const Schedule schedule =
@@ -40,12 +41,7 @@ void add_distributions(const Tree& tree, std::span<const Column> columns, const 
     });
     std::vector sums(columns.size(), std::vector<StateVector>(tree.size()));
     std::vector<double> highest(columns.size(), -HUGE_VAL);
-    for (const Mixture& one : classes) {
-        const auto is_used = [&](const Component& component) {
-            return std::ranges::any_of(
-                columns, [&](const Column& column) { return column.components.factor(component) > 0; });
-        };
-        if (std::ranges::none_of(one.components, is_used)) continue;
+    for (const Mixture& one : in_turns(mixture, columns.front().components)) {
         likelihood.evaluate(schedule, one, tree.length);
         likelihood.distribute();
         for (int j = 0; j < std::ssize(columns); ++j) {
@@ -73,11 +69,11 @@ Task<int, std::vector<Distribution>> prepare_marginals(const Alignment& alignmen
     return [residues_only,
             width = lists.empty() && !residues_only && tree.size() <= kLargeTree ? kColumnsPerPass : 1,
             columns = columns_of(alignment, partition, lists), tree = std::move(tree),
-            classes = by_class(expand(partition))](int first) {
+            mixture = expand(partition)](int first) {
         const int end = std::min(first + columns_per_task(tree), static_cast<int>(columns.size()));
         std::vector<Distribution> result;
         for (int j = first; j < end; j += width)
-            add_distributions(tree, std::span(columns).subspan(j, std::min(width, end - j)), classes,
+            add_distributions(tree, std::span(columns).subspan(j, std::min(width, end - j)), mixture,
                               residues_only, result);
         return result;
     };
@@ -153,7 +149,8 @@ std::vector<Reconstruction> residue_reconstructions(Executor& executor, const Al
 std::vector<Reconstruction> rough_residue_reconstructions(Executor& executor, const Alignment& alignment,
                                                           const Tree& tree, const Partition& partition) {
     if (!has_many_profiles(partition)) return residue_reconstructions(executor, alignment, tree, partition);
-    const ComponentLists lists = likely_components(executor, {alignment, tree, partition}, kLeftOutShare);
+    const ComponentLists lists =
+        as_rough(likely_components(executor, {alignment, tree, partition}, kLeftOutShare));
     return reconstructions(executor, alignment, tree, partition, lists, true);
 }
 

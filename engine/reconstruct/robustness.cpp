@@ -229,7 +229,7 @@ void compare_trees(Executor& executor, Robustness& robustness, const Ancestors& 
     const std::vector<std::pair<Tree, int>> distinct = distinct_topologies(trees, average.wanted);
     kOtherTrees
         .open(executor, held, vector_of(robustness.nodes, &NodeRobustness::node),
-              likely_components(executor, held, kUnlikelyShare))
+              as_rough(likely_components(executor, held, kUnlikelyShare)))
         .run(
             distinct.size(), [&](std::size_t task) { return distinct[task].first; },
             [&](std::size_t task, const std::vector<Reconstruction>& nodes) {

@@ -192,7 +192,7 @@ TEST(Lists, SlowATiltedSurrogateHasTheGradientOfAllColumns) {
     const Cell cell = residues(problem.alignment)[100];
     SiteColumn column(baseline, cell.column);
     const Fold fold = column.fold(cell.sequence, true);
-    Surrogate surrogate(baseline, fold);
+    Surrogate surrogate(baseline, fold, true);
     const Vector still(baseline.space.size());
     surrogate.widen(still, still, 1);
     ASSERT_FALSE(surrogate.has_all_columns());

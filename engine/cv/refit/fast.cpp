@@ -267,7 +267,7 @@ Result refit_column(const Baseline& baseline, const Fold& fold, const Bounds& bo
         return search.if_highest({newton, 1, newton_error * kLogTolerance});
     }
 
-    Surrogate surrogate(baseline, fold);
+    Surrogate surrogate(baseline, fold, effect > kMostRoughEffect);
     const Objective objective = [&](Point& point) { surrogate.evaluate(point); };
     const auto widen = [&](bool to_all = false) {
         return surrogate.widen(difference(search.target(), optimum), search.informative_step(),
@@ -278,7 +278,8 @@ Result refit_column(const Baseline& baseline, const Fold& fold, const Bounds& bo
     Forecast untilted;
     while (search.steps() < kMostFastSteps && !search.hides_fragment() && search.step(objective)) {
         effect = distance(search.ahead(), fold.before, fold.truth);
-        while (widen()) search.reevaluate(objective);
+        while (widen() || (effect > kMostRoughEffect && surrogate.make_precise()))
+            search.reevaluate(objective);
         // Not sooner, since what a tilt leaves of the error grows with the way that the search goes on.
         if (represented && !surrogate.is_tilted() && !surrogate.has_all_columns() && search.is_near() &&
             quadratic_error(baseline, fold, search.informative_step()) * effect >= kMostQuadraticError) {

@@ -181,6 +181,7 @@ Column listed_column(const Baseline& baseline, const Fold& fold, int j) {
     if (!is_represented(baseline, fold)) return training_column(baseline, fold.holdout, j);
     if (!fold.holdout.is_column(j)) return baseline.represented[j];
     Column column = training_column(baseline, fold.holdout, j);
+    column.components.is_rough = baseline.represented[j].components.is_rough;
     // A column of gaps is the same under any one component.
     const std::vector<ColumnComponents::Term>& terms = baseline.represented[j].components.terms;
     if (fold.relevant.empty() && !terms.empty()) column.components.terms = {terms.front()};

@@ -36,12 +36,13 @@ void add_half_variance(const ComponentScores& whole, const Projection& along, do
 
 }  // namespace
 
-OwnColumn::OwnColumn(const Baseline& baseline, const Fold& fold)
+OwnColumn::OwnColumn(const Baseline& baseline, const Fold& fold, bool is_rough)
     : baseline_(baseline),
       whole_(fold.whole_column),
       schedule_(shared_schedule(baseline.problem.tree,
                                 std::array{listed_column(baseline, fold, fold.holdout.column)})),
       likelihood_(workspace) {
+    schedule_.components.front().is_rough = is_rough;
     likelihood_.evaluate(schedule_, baseline.optimum.mixture, baseline.optimum.lengths);
 }
 

@@ -12,7 +12,9 @@ namespace esr::inline cv::inline refit {
 /// the whole column's shares, as half the variance of score times step, and that is taken out.
 class OwnColumn {
 public:
-    OwnColumn(const Baseline& baseline, const Fold& fold);
+    OwnColumn(const Baseline& baseline, const Fold& fold, bool is_rough);
+
+    [[nodiscard]] bool is_rough() const { return schedule_.components.front().is_rough; }
 
     /// Adds its value and gradient to a point's. A window must hold all the earlier ones.
     void add(std::span<const int> window, const Setting& setting, Point& point);

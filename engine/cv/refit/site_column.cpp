@@ -24,6 +24,24 @@ bool is_closed(const Baseline& baseline, int node) {
     return baseline.optimum.lengths[node] * baseline.space.across()[node] < 1;
 }
 
+/// Column j with all its components, in the precision of its representatives.
+Column roughly(const Baseline& baseline, Column column, int j) {
+    column.components.is_rough = !baseline.represented.empty() && baseline.represented[j].components.is_rough;
+    return column;
+}
+
+/// For a column in which that tip is hidden.
+decltype(Fold::forecast) tip_forecast(const Tree& tree, int tip, Column hidden) {
+    return [&tree, tip, hidden = std::move(hidden), schedule = Schedule()](const Mixture& mixture,
+                                                                           const Vector& lengths) mutable {
+        if (schedule.steps.empty()) schedule = shared_schedule(tree, std::array{hidden});
+        Likelihood& likelihood = thread_likelihood();
+        likelihood.evaluate(schedule, mixture, lengths);
+        likelihood.distribute(path_to_root(tree, tip));
+        return Forecast{{likelihood.distribution(tip, 0)}};
+    };
+}
+
 /// Each column leaves its workspaces to the thread's next, since new memory must be mapped and cleared.
 thread_local Likelihood spare_whole, spare_hidden;
 
@@ -32,7 +50,8 @@ thread_local Likelihood spare_whole, spare_hidden;
 SiteColumn::SiteColumn(const Baseline& baseline, int column)
     : baseline_(baseline),
       column_(column),
-      whole_schedule_(separate_schedule(baseline.problem.tree, std::array{baseline.columns[column]})),
+      whole_schedule_(separate_schedule(baseline.problem.tree,
+                                        std::array{roughly(baseline, baseline.columns[column], column)})),
       hidden_schedule_(whole_schedule_),
       blank_(baseline.problem.tree.size(), 1),
       closed_below_(baseline.problem.tree.size()),
@@ -243,7 +262,10 @@ std::function<Forecast(const Vector& x)> SiteColumn::nearby(const Fold& fold) co
         const StateVector& ratios = hidden_.tip_ratios(path_.front(), 0, c);
         for (int a = 0; a < kStates; ++a) origin[a] += std::max(ratios[a], 0.0);
     }
-    return [this, forecast = fold.forecast, before = fold.before.cells[0], marks = std::move(marks),
+    Column hidden = roughly(baseline_, baseline_.columns[column_], column_);
+    hidden[fold.holdout.sequence] = kHidden;
+    return [this, forecast = tip_forecast(baseline_.problem.tree, path_.front(), std::move(hidden)),
+            before = fold.before.cells[0], marks = std::move(marks),
             origin = normalised(origin)](const Vector& x) {
         const Setting setting = baseline_.space.at(x);
         StateVector result = forecast(subset(setting.mixture, marks), setting.lengths).cells[0];
@@ -259,14 +281,7 @@ Fold SiteColumn::fold(int sequence, bool fast) {
     Column hidden = baseline_.columns[column_];
     Fold fold{{sequence, column_}, {hidden[sequence]}};
     hidden[sequence] = kHidden;
-    fold.forecast = [&tree, tip, hidden = std::move(hidden), schedule = Schedule()](
-                        const Mixture& mixture, const Vector& lengths) mutable {
-        if (schedule.steps.empty()) schedule = shared_schedule(tree, std::array{hidden});
-        Likelihood& likelihood = thread_likelihood();
-        likelihood.evaluate(schedule, mixture, lengths);
-        likelihood.distribute(path_to_root(tree, tip));
-        return Forecast{{likelihood.distribution(tip, 0)}};
-    };
+    fold.forecast = tip_forecast(tree, tip, std::move(hidden));
     if (!std::exchange(compared_, true)) compare_alternatives();
     fold.contenders = unrefitted_[sequence].contenders;
     fold.needs_closed_branches = unrefitted_[sequence].reliance > kLeastReliance;

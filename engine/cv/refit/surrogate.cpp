@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/cv/refit/tuning.hpp"
+#include "engine/fit/surface.hpp"
 #include "models/vectors.hpp"
 
 namespace esr::inline cv::inline refit {
@@ -32,9 +33,11 @@ bool adds_to(const std::vector<char>& marks, const std::vector<char>& more) {
 
 }  // namespace
 
-Surrogate::Surrogate(const Baseline& baseline, const Fold& fold)
+Surrogate::Surrogate(const Baseline& baseline, const Fold& fold, bool is_precise)
     : baseline_(baseline),
       fold_(fold),
+      is_rough_(!is_precise && is_represented(baseline, fold) &&
+                baseline.represented.front().components.is_rough),
       exact_(baseline.columns.size()),
       in_window_(baseline.problem.tree.size(), fold.affected.empty() ? 1 : 0),
       likelihood_(surrogate_likelihood()) {
@@ -113,7 +116,22 @@ bool Surrogate::widen(const Vector& step, const Vector& informative, double thre
     return true;
 }
 
+bool Surrogate::make_precise() {
+    // All the columns need no finite difference, which is what single precision spoils.
+    if (all_columns_ || !std::exchange(is_rough_, false)) return false;
+    rebuild();
+    return true;
+}
+
+/// Values from before a change of the function are no guide to those after it.
+void Surrogate::start_climb() {
+    objective_ = [this](Point& point) { evaluate_raw(point); };
+    if (all_columns_ ? is_represented(baseline_, fold_) : is_rough_)
+        objective_ = smoothed(std::move(objective_), baseline_.space);
+}
+
 void Surrogate::rebuild() {
+    start_climb();
     const Setting& optimum = baseline_.optimum;
     const Tree& tree = baseline_.problem.tree;
     const std::vector<int> own = fold_.holdout.columns();
@@ -129,7 +147,7 @@ void Surrogate::rebuild() {
                                              represented ? baseline_.curvature.representatives : kNoLists)) {
         if (represented) {
             all_columns_ = represented_objective(baseline_, fold_);
-            return;
+            return start_climb();
         }
         origin_ = baseline_.curvature.optimum.value;
         for (std::size_t k = 0; k < own.size(); ++k) {
@@ -140,7 +158,7 @@ void Surrogate::rebuild() {
         }
         all_columns_ =
             training_objective(baseline_, fold_.holdout, relevant_components(baseline_, fold_.holdout));
-        return;
+        return start_climb();
     }
     components_ = fold_.relevant;
     components_.resize(optimum.mixture.components.size());
@@ -156,9 +174,10 @@ void Surrogate::rebuild() {
     whole_.assign(columns.size(), 1);
     if (!represented || fold_.holdout.sequence == kNone || fold_.holdout.mate != kNone) {
         columns.insert(columns.end(), hidden.begin(), hidden.end());
-    } else if (!own_) {
-        own_.emplace(baseline_, fold_);
+    } else if (!own_ || own_->is_rough() != is_rough_) {
+        own_.emplace(baseline_, fold_, is_rough_);
     }
+    for (Column& column : columns) column.components.is_rough = is_rough_;
     whole_.resize(columns.size(), 0);
     training_.resize(columns.size(), fold_.holdout.sequence == kNone ? 0 : 1);
     schedule_ = shared_schedule(tree, columns);
@@ -166,6 +185,7 @@ void Surrogate::rebuild() {
     likelihood_.evaluate(schedule_, mixture_, optimum.lengths);
 
     whole_at_optimum_ = differentiate(whole_, optimum);
+    last_step_ = exact_bend_ = Vector(optimum.x.size());
     // Over the whole tree, the columns left out are the same in the training data as in the whole data.
     if (std::ssize(window_) == tree.size() && !represented) {
         training_origin_ = dot(training_, likelihood_.column_log_likelihoods());
@@ -187,14 +207,16 @@ void Surrogate::tilt(Point& point) {
     const Vector change = difference(all.gradient, point.gradient);
     add_scaled(slope_, 1, change);
     training_origin_ += point.value + dot(change, difference(point.x, baseline_.optimum.x)) - all.value;
-    point = std::move(all);
     is_tilted_ = true;
+    start_climb();
+    // In single precision, the next values are reckoned from this one.
+    if (is_rough_) return evaluate(point);
+    point = std::move(all);
 }
 
 Point Surrogate::differentiate(const Vector& weights, const Setting& setting) {
     Gradient sums = baseline_.space.zero_gradient();
     likelihood_.differentiate(sums, {.nodes = window_, .columns = weights});
-
     return {{}, dot(weights, likelihood_.column_log_likelihoods()), baseline_.space.chain(sums, setting)};
 }
 
@@ -218,24 +240,42 @@ void Surrogate::add_higher_terms(const Vector& step, Point& point) const {
     }
 }
 
-void Surrogate::evaluate(Point& point) {
+/// A finite difference errs in proportion to the way that it covers. So each covers only the way from the
+/// last point, and the errors vanish as a climb ends.
+void Surrogate::follow_curvature(const Vector& x) {
+    const Vector& optimum = baseline_.optimum.x;
+    Vector step = difference(x, optimum);
+    // Of the last step, as much as can be taken off without leaving the bounds.
+    double kept = 1;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+        const double room = x[i] - std::min(baseline_.space.bounds().lower[i], optimum[i]);
+        if (last_step_[i] > 0) kept = std::clamp(room / last_step_[i], 0.0, kept);
+    }
+    Vector way = step;
+    add_scaled(way, -kept, last_step_);
+    const double probe = is_rough_ ? kRoughProbe : kProbe;
+    const double fraction = probe / std::max(relative_size(baseline_, way), probe);
+    Vector near = optimum;
+    add_scaled(near, fraction, way);
+    for (double& entry : exact_bend_) entry *= kept;
+    add_scaled(exact_bend_, 1 / fraction,
+               difference(windowed(whole_, baseline_.space.at(near)).gradient, whole_at_optimum_.gradient));
+    last_step_ = std::move(step);
+}
+
+void Surrogate::evaluate_raw(Point& point) {
     if (all_columns_) {
         all_columns_(point);
 
         point.value -= origin_;
         return;
     }
-    const Vector& optimum = baseline_.optimum.x;
-    const Vector step = difference(point.x, optimum);
+    const Vector step = difference(point.x, baseline_.optimum.x);
+    follow_curvature(point.x);
     // The quadratic without the exact columns has the gradient slope + bend at x.
-
     Vector bend(step.size());
     add_scaled(bend, -1, multiply(baseline_.curvature.information, step));
-    const double fraction = 1e-5 / std::max(relative_size(baseline_, step), 1e-5);
-    Vector near = optimum;
-    add_scaled(near, fraction, step);
-    add_scaled(bend, -1 / fraction,
-               difference(windowed(whole_, baseline_.space.at(near)).gradient, whole_at_optimum_.gradient));
+    add_scaled(bend, -1, exact_bend_);
     const Setting setting = baseline_.space.at(point.x);
     Point exact = windowed(training_, setting);
     if (own_) own_->add(window_, setting, exact);

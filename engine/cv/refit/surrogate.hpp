@@ -17,7 +17,8 @@ inline constexpr int kMostExactTiles = 4;
 /// parameters that move most.
 class Surrogate {
 public:
-    Surrogate(const Baseline& baseline, const Fold& fold);
+    /// Without `is_precise`, rough columns are computed in single precision.
+    Surrogate(const Baseline& baseline, const Fold& fold, bool is_precise);
 
     /// Makes exact every column whose likelihood changes by more than the fraction `threshold` over a step
     /// from the full fit, and with 0 all of them. True if that changed the function, which it never does at
@@ -32,20 +33,28 @@ public:
     [[nodiscard]] bool is_tilted() const { return is_tilted_; }
     [[nodiscard]] bool has_all_columns() const { return all_columns_ != nullptr; }
 
+    /// From now on, as if it had been made `is_precise`. True if that changed the function.
+    bool make_precise();
+
     /// Relative to the value at the full fit's optimum.
-    void evaluate(Point& point);
+    void evaluate(Point& point) { objective_(point); }
 
 private:
     [[nodiscard]] Vector column_changes(const std::vector<int>& parameters, const Vector& step,
                                         bool squared) const;
     [[nodiscard]] std::vector<char> moved_nodes(const Vector& step, double threshold) const;
     void rebuild();
+    void evaluate_raw(Point& point);
+    void start_climb();
+    void follow_curvature(const Vector& x);
     Point windowed(const Vector& weights, const Setting& setting);
     Point differentiate(const Vector& weights, const Setting& setting);
     void add_higher_terms(const Vector& step, Point& point) const;
 
     const Baseline& baseline_;
     const Fold& fold_;
+    bool is_rough_;
+    Objective objective_;
     std::vector<char> exact_;      ///< By column.
     std::vector<char> in_window_;  ///< By node.
     std::vector<int> window_;
@@ -60,6 +69,9 @@ private:
     Likelihood& likelihood_;
     std::optional<OwnColumn> own_;  ///< Where there is one, `schedule_` lacks that column.
     Point whole_at_optimum_;
+    /// The last step from the optimum, and by how much it changes the gradient of the exact columns'
+    /// quadratic.
+    Vector last_step_, exact_bend_;
     double training_origin_ = 0;  ///< The exact columns' value at the optimum.
     Vector slope_;                ///< The gradient there of all that is not computed exactly.
     bool is_tilted_ = false;

@@ -67,6 +67,12 @@ inline constexpr double kLeastRivalry = 0.05;
 inline constexpr std::size_t kMostLinear = 8;
 /// A branch, or a model's parameter, enters the window at this share of the columns' threshold.
 inline constexpr double kBranchEntry = 0.1, kModelEntry = 0.4;
+/// The relative size of the finite difference that gives the exact columns' curvature, in double and in
+/// single precision.
+inline constexpr double kProbe = 1e-5, kRoughProbe = 1e-3;
+/// The second leaves an error of about its own size times a fold's effect, so past this effect it does not
+/// serve.
+inline constexpr double kMostRoughEffect = 60;
 /// The window is rebuilt only when a step has outgrown its threshold by this factor.
 inline constexpr double kWindowSlack = 1.7;
 
