@@ -57,7 +57,8 @@ def main() -> None:
             results = found["screen"]["rows"][0]["model"], word_after("according to BIC:", report)
         else:
             with tempfile.TemporaryDirectory() as scratch:
-                found, ours = run_esr("tree", "-s", alignment, "-m", MODEL, "--seed", seed, "-o", f"{scratch}/tree")
+                found, ours = run_esr("tree", "-s", alignment, "-m", MODEL, "--seed", seed,
+                                      "-o", f"{scratch}/tree")
             report, theirs = run_peer(alignment, MODEL, options.folder / f"{alignment.stem}.peer")
             results = f"{found['log_likelihood']:.3f}", word_after("Log-likelihood of the tree:", report)
         print(alignment.stem, seed, results[0], f"{ours:.1f}", results[1], f"{theirs:.1f}",
