@@ -84,7 +84,6 @@ struct Hashed {
 /// One split, over some trees.
 struct Tally {
     int trees = 0;
-    double length = 0;
     int latest = kNone;  ///< The last tree that had it. Several branches of a tree may have one split.
     int node = kNone;    ///< In the consensus.
 };
@@ -140,7 +139,6 @@ Tree majority_consensus(std::span<const Tree> trees) {
             if (clades[node].size == 0) continue;
             Tally& tally = tallies[clades[node].key];
             tally.trees += std::exchange(tally.latest, k) != k ? 1 : 0;
-            tally.length += trees[k].length[node];
         }
     }
     std::erase_if(tallies, [&](const auto& entry) { return 2 * entry.second.trees <= std::ssize(trees); });
@@ -164,8 +162,8 @@ Tree majority_consensus(std::span<const Tree> trees) {
             if (tally.node == kNone) {
                 tally.node = static_cast<int>(sizes.size());
                 sizes.push_back(clades[*node].size);
-                nodes.length[tally.node] = tally.length / tally.trees;
             }
+            nodes.length[tally.node] += tree.length[*node] / tally.trees;
             if (tree.is_tip(*node) && above != kNone) nodes.sequence[tally.node] = tree.sequence[*node];
             within[*node] = tally.node;
             int& parent = nodes.parent[tally.node];
