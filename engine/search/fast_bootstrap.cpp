@@ -38,15 +38,19 @@ PatternValues resampled_counts(const SitePatterns& data, const Partition& partit
     return counts;
 }
 
-/// In several partial sums, which the compiler may put in one vector without changing the result.
+/// In partial sums, which the compiler may put in vectors without changing the result. With fewer, each
+/// addition would wait for the last.
 double weighted_sum(const PatternValues& values, const PatternValues& counts) {
-    constexpr std::size_t kLanes = 8;
+    constexpr std::size_t kLanes = 32;
     std::array<float, kLanes> sums{};
     std::size_t p = 0;
     for (; p + kLanes <= values.size(); p += kLanes)
         for (std::size_t lane = 0; lane < kLanes; ++lane) sums[lane] += values[p + lane] * counts[p + lane];
-    for (; p < values.size(); ++p) sums[0] += values[p] * counts[p];
-    return std::accumulate(sums.begin(), sums.end(), 0.0);
+    for (std::size_t lane = 0; p + lane < values.size(); ++lane)
+        sums[lane] += values[p + lane] * counts[p + lane];
+    for (std::size_t width = kLanes / 2; width > 0; width /= 2)
+        for (std::size_t lane = 0; lane < width; ++lane) sums[lane] += sums[lane + width];
+    return sums[0];
 }
 
 /// Whether the change could gain in some replicate. Its gain there is a sum of independent draws from the
