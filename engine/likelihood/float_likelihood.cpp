@@ -1,7 +1,10 @@
 #include "engine/likelihood/float_likelihood.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <map>
+#include <numbers>
 #include <set>
 #include <span>
 #include <tuple>
@@ -271,6 +274,23 @@ MessageTree::Derivatives FloatLikelihood::slopes_at(double length) {
         steps_.branch_slopes(layout_, terms(), static_cast<float>(length), row_values_);
     value_ = at.value;
     return {at.first, at.second};
+}
+
+std::vector<double> FloatLikelihood::pattern_log_likelihoods(int end) {
+    open_branch(end);
+    slopes_at(topology().length[end]);
+    const auto at = [](const std::vector<kernel::Lanes<float>>& entries, int row) {
+        return entries[row / kBandRows].at[row % kBandRows];
+    };
+    return vector_of(rows_, [&](const std::vector<int>& rows) {
+        float largest = kernel::kUnusedScale;
+        for (const int row : rows) largest = std::max(largest, at(row_values_.scales, row));
+        double sum = 0;
+        for (const int row : rows)
+            sum += at(row_values_.values, row) * std::exp2(at(row_values_.scales, row) - largest);
+        return std::log(std::max<double>(sum, std::numeric_limits<float>::min())) +
+               largest * std::numbers::ln2;
+    });
 }
 
 double FloatLikelihood::rough_graft(int end, int target) {

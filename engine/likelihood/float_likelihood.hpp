@@ -17,6 +17,9 @@ public:
 
     double rough_graft(int end, int target) override;
 
+    /// Of each pattern, whatever its count. They are computed across the branch of that end.
+    std::vector<double> pattern_log_likelihoods(int end);
+
     /// The subtree behind an end, before its branch: [pattern][term].
     std::vector<std::vector<SubtreePartial>> partials(int end);
 

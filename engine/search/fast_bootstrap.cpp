@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "engine/likelihood/float_likelihood.hpp"
 #include "engine/search/explore.hpp"
 #include "engine/search/starts.hpp"
 #include "engine/search/support.hpp"
@@ -177,7 +178,8 @@ void score(const SitePatterns& data, const BaseTree& base, PoolResult& found) {
     if (changes.empty()) return;
     std::vector<PatternValues> gains(changes.size());
     for (const SitePatterns& part : in_parts(data, kScoringBytes)) {
-        IncrementalLikelihood likelihood(part, base.topology());
+        // Single precision errs by far less than `kTie`.
+        FloatLikelihood likelihood(part, base.topology());
         const std::vector<double> before = likelihood.pattern_log_likelihoods(base.end_of(changes[0].top()));
         for (std::size_t k = 0; k < changes.size(); ++k) {
             throw_if_stopped();

@@ -47,6 +47,9 @@ void compare_precisions(const SitePatterns& data, const Topology& start) {
         move_both(random, single, exact, tolerance);
         const int end = draw_index(random, start.ends());
         ASSERT_NEAR(single.log_likelihood(end), exact.log_likelihood(end), tolerance);
+        const std::vector<double> rough = single.pattern_log_likelihoods(end),
+                                  fine = exact.pattern_log_likelihoods(end);
+        for (std::size_t p = 0; p < fine.size(); ++p) ASSERT_NEAR(rough[p], fine[p], tolerance);
         // Each may stop short of the peak by Newton's tolerance.
         ASSERT_NEAR(single.optimise(end), exact.optimise(end), tolerance + 2e-4);
         single.assign(exact.topology());
