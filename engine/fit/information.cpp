@@ -215,13 +215,19 @@ Metric informed_metric(const Tree& tree, const ParameterSpace& space, const Boun
 
 bool should_measure(const ParameterSpace& space, const Bounds& bounds, const Information& information,
                     const Point& point) {
+    constexpr double kPlentyByBranch = 10;
     if (space.branches().count() == 0) return false;
     const Branches& branches = space.branches();
     if (information.empty()) {
         Vector step = point.gradient;
         space.rough_metric().solve(point, step);
         const double gain = dot(difference(advance(point.x, step, 1, bounds), point.x), point.gradient) / 2;
-        return gain < kNearByParameter * space.size() + kNearBySubstitution * dot(branches.columns, point.x);
+        const double substitutions = dot(branches.columns, point.x);
+        // Among close sequences most substitutions have a certain branch, so counts guide well for longer.
+        // The columns' scores do not, while many branches have yet to close.
+        const double plenty = std::min(substitutions / (kPlentyByBranch * branches.count()), 1.0);
+        return gain <
+               plenty * plenty * (kNearByParameter * space.size() + kNearBySubstitution * substitutions);
     }
     double moved = 0;
     for (int b = 0; b < branches.count(); ++b)
