@@ -151,7 +151,7 @@ def test_the_store_keeps_the_gap_models_convergence(esr, tiny, tmp_path):
 def rugged(tmp_path):
     """Noise, on which searches with different seeds end on different trees, and a matrix in a file."""
     random = np.random.default_rng(4)
-    columns = [random.choice(random.choice(list(LETTERS), 3), 16) for _ in range(20)]
+    columns = [random.choice(random.choice(list(LETTERS), 3), 40) for _ in range(20)]
     write_fasta(tmp_path / "in.fasta", {f"s{index}": "".join(row) for index, row in enumerate(zip(*columns))})
     rows = [" ".join(f"{value:.2f}" for value in random.uniform(0.2, 3, size)) for size in range(1, 20)]
     (tmp_path / "q.paml").write_text("\n".join([*rows, "", "0.05 " * 20, ""]))
