@@ -66,9 +66,8 @@ Task<int, std::vector<Distribution>> prepare_marginals(const Alignment& alignmen
                                                        const Partition& partition,
                                                        const ComponentLists& lists, bool residues_only) {
     // Columns with lists have few components in common.
-    return [residues_only,
-            width = lists.empty() && !residues_only && tree.size() <= kLargeTree ? kColumnsPerPass : 1,
-            columns = columns_of(alignment, partition, lists), tree = std::move(tree),
+    const int width = lists.empty() && !residues_only && tree.size() <= kLargeTree ? kColumnsPerPass : 1;
+    return [residues_only, width, columns = columns_of(alignment, partition, lists), tree = std::move(tree),
             mixture = expand(partition)](int first) {
         const int end = std::min(first + columns_per_task(tree), static_cast<int>(columns.size()));
         std::vector<Distribution> result;
