@@ -14,6 +14,10 @@
 namespace esr::inline fit {
 namespace {
 
+/// Rounding errors grow with the tree, and at 40,000 nodes they stall a fit's last climbs. Single precision
+/// has been checked up to about this size.
+constexpr int kMostRoughNodes = 2500;
+
 /// Some columns, each with its list.
 using Choices = std::vector<std::pair<int, ColumnComponents>>;
 
@@ -29,7 +33,7 @@ public:
         const ParameterSpace space(problem);
         const CountSpace counts(space, space.branches(), x);
         mixture_ = counts.setting().mixture;
-        is_rough_ = has_fixed_matrices(space);
+        is_rough_ = has_fixed_matrices(space) && problem.tree.size() <= kMostRoughNodes;
         lengths_ = {counts.setting().lengths};
         const Vector opened = counts.at(counts.opened()).lengths;
         for (int node = 0; node < problem.tree.size(); ++node) {
