@@ -4,39 +4,12 @@
 
 #include "cli/commands.hpp"
 #include "cli/iqtree_flags.hpp"
-#include "engine/core/error.hpp"
 #include "io/tables/ancestor_tables.hpp"
 #include "workflows/output/files.hpp"
 #include "workflows/reconstruct.hpp"
 #include "workflows/summarise.hpp"
 
 namespace esr::cli {
-namespace {
-
-Inputs read_family_or_store(const Context& context, const InputOptions& input, const std::string& store,
-                            bool has_variations) {
-    const InputFiles& files = input.files;
-    const FamilyOptions& family = files.family;
-    const bool has_parts =
-        !input.partitions.options().empty() || !files.path_3di.empty() || !input.linking.empty();
-    if (store.empty() && family.alignment_path.empty() && !has_parts)
-        throw InputError("give an alignment with -s, or a store; see esr asr --help");
-    const bool has_family_options =
-        has_parts || !family.alignment_path.empty() || !family.tree_path.empty() || family.tree_number ||
-        (family.common_names && !has_variations) || files.fixed_branches ||
-        files.model_options.hold_imported || !files.model_options.definitions_path.empty();
-    if (!store.empty() && has_family_options) {
-        throw InputError(
-            "a store has its own alignment, tree and fit: "
-            "give either the store, or -s and -t with their options");
-    }
-    if (store.empty()) return input.read(context, OwnTree::optional);
-    if (files.models.empty()) return read_fitted(context, store, "");
-    return read_fitted(context, store, files.models.front(), files.models);
-}
-
-}  // namespace
-
 void run_asr(CommandLine& line) {
     ReconstructOptions options;
     std::string store;
@@ -79,8 +52,7 @@ void run_asr(CommandLine& line) {
     const Context& context = line.parse();
 
     check_prefix(options.output.path);
-    const Inputs inputs = read_family_or_store(
-        context, input, store, !variations.tree_files.empty() || !variations.alignment_files.empty());
+    const Inputs inputs = read_family_or_store(context, input, store, variations);
     variations.reading = input.family();
     refuse_outgroup_as_output(context, options.output.path, inputs.alignment);
     const AncestralResults results = workflows::reconstruct(context, inputs, options);

@@ -39,10 +39,7 @@ void run_cv(CommandLine& line) {
     const Context& context = line.parse();
 
     if (!schemes.empty()) options.schemes = parse_schemes(schemes);
-    check_options(options, !input.files.family.tree_path.empty());
-    std::vector<std::string>& models = input.files.models;
-    if (paper_models) models.insert(models.begin(), kPaperModels.begin(), kPaperModels.end());
-    Inputs inputs = input.read(context, options.topology_refits ? OwnTree::ignored : OwnTree::optional);
+    Inputs inputs = read_for_cv(context, input, options, paper_models);
     refuse_outgroup_as_output(context, options.output.path, inputs.alignment, options.output.path);
     shown.print(cross_validate(context, std::move(inputs), options));
 }

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <exception>
@@ -15,6 +14,7 @@
 #include "engine/core/error.hpp"
 #include "io/formats/shell.hpp"
 #include "mpi/launch.hpp"
+#include "workflows/progress.hpp"
 
 #ifdef __GLIBC__
 #include <malloc.h>
@@ -56,14 +56,6 @@ std::size_t terminal_width() {
     return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-/// "45 s", "12 min", "3 h 05 min".
-std::string format_duration(double seconds) {
-    if (seconds < 99.5) return fmt::format("{:.0f} s", seconds);
-    const long minutes = std::lround(seconds / 60);
-    if (minutes < 100) return fmt::format("{} min", minutes);
-    return fmt::format("{} h {:02} min", minutes / 60, minutes % 60);
-}
-
 /// One line for the user, on standard error.
 void print_note(std::string_view text) {
     // On a terminal a progress line may be standing there.
@@ -88,11 +80,7 @@ public:
         // A log's lines come ever more rarely, so that a run of days leaves a short one.
         next_[report.what] =
             report.seconds + (terminal ? kRedraw : std::min(report.seconds, kLongestSilence));
-        std::string text = report.total == 0 ? report.status
-                                             : fmt::format("{} of {} {} ({}%)", report.done, report.total,
-                                                           report.unit, 100 * report.done / report.total);
-        if (report.seconds_left)
-            text += fmt::format(", {} left", format_duration(std::max(1.0, *report.seconds_left)));
+        const std::string text = progress_figures(report);
         // A line that wraps cannot be redrawn. The heading gives way to the figures.
         const std::size_t width = terminal ? terminal_width() - 1 : std::string::npos;
         const std::string line =

@@ -4,36 +4,13 @@
 
 #include "cli/commands.hpp"
 #include "cli/iqtree_flags.hpp"
-#include "engine/core/error.hpp"
-#include "io/formats/text.hpp"
 #include "io/tables/mcmc_tables.hpp"
 
 namespace esr::cli {
-namespace {
-
-/// KIND or KIND:VALUE. The default values are MrBayes's.
-LengthPrior parse_length_prior(const std::string& text) {
-    const std::size_t colon = text.find(':');
-    const std::size_t kind =
-        one_of("--length-prior", text.substr(0, colon), {"gammadir", "uniform", "exponential"});
-    LengthPrior prior{static_cast<LengthPrior::Kind>(kind), kind == 0 ? LengthPrior().value : 10};
-    if (colon == std::string::npos) return prior;
-    const std::optional<double> value = to_number(text.substr(colon + 1));
-    if (!value)
-        throw InputError(fmt::format("--length-prior: {} is not a number", quote(text.substr(colon + 1))));
-    const bool is_uniform = prior.kind == LengthPrior::Kind::uniform;
-    require_range(is_uniform ? "--length-prior: the upper end" : "--length-prior: the rate", *value, 0.001,
-                  is_uniform ? kLongestSampled : 10'000);
-    prior.value = *value;
-    return prior;
-}
-
-}  // namespace
-
 void run_mcmc(CommandLine& line) {
     McmcOptions options;
     ChainSettings& chains = options.chains;
-    std::string length_prior = "gammadir", consensus = "majority";
+    McmcWords words;
     bool json = false;
     InputOptions input(line);
     std::erase_if(line.options, [](const Option& option) { return option.names == "--fixed-branches"; });
@@ -41,9 +18,9 @@ void run_mcmc(CommandLine& line) {
     line.add("-o,--output", &options.output.path, "PREFIX",
              "Write PREFIX.con.tre and MrBayes's other files, and PREFIX.h5, from which the command resumes",
              true);
-    line.add("--matrices", &options.matrices, "NAME,...",
+    line.add("--matrices", &words.matrices, "NAME,...",
              "Average over these matrices; mixed stands for MrBayes's ten");
-    line.add("--length-prior", &length_prior, "KIND",
+    line.add("--length-prior", &words.length_prior, "KIND",
              "gammadir:RATE for the tree's length (0.1), or for each branch uniform:MOST (10) or "
              "exponential:RATE (10)");
     line.add("--no-data", &options.no_data, "", "Sample the prior");
@@ -56,18 +33,14 @@ void run_mcmc(CommandLine& line) {
     line.add("--sample-every", &chains.sample_every, "N", "Generations from one sample to the next");
     line.add("--burn-in", &options.burn_in, "PERCENT",
              "Leave so many of each run's first samples out of the summaries");
-    line.add("--consensus", &consensus, "WORD", "majority, or greedy to add the rarer splits that fit");
+    line.add("--consensus", &words.consensus, "WORD", "majority, or greedy to add the rarer splits that fit");
     line.add("--seed", &chains.seed, "N", "The samples depend on this, and not on the threads or ranks");
     line.add_json(json);
     line.add_run_options();
     line.add_redo(options.output);
     const Context& context = line.parse();
 
-    options.length_prior = parse_length_prior(length_prior);
-    options.consensus = static_cast<ConsensusRule>(one_of("--consensus", consensus, {"majority", "greedy"}));
-    const bool names_matrices = !options.matrices.empty();
-    options.matrices = split_lists(options.matrices);
-    if (names_matrices && options.matrices.empty()) throw InputError("--matrices names no matrix");
+    words.apply_to(options);
     const Inputs inputs = input.read(context, OwnTree::ignored);
     refuse_outgroup_as_output(context, options.output.path, inputs.alignment, options.output.path + ".h5");
     print_findings(findings_of(sample_posterior(context, inputs, options)), json);

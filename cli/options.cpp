@@ -1,40 +1,21 @@
 #include "cli/options.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <iostream>
 
-#include "engine/core/error.hpp"
-#include "io/formats/text.hpp"
 #include "io/tables/json_output.hpp"
 #include "io/tables/text_output.hpp"
 
 namespace esr::cli {
 
-std::size_t one_of(std::string_view option, const std::string& word,
-                   const std::vector<std::string_view>& names) {
-    const auto found =
-        std::ranges::find_if(names, [&](std::string_view name) { return equals_any_case(word, name); });
-    if (found != names.end()) return found - names.begin();
-    throw InputError(fmt::format("{}: {} is not {} or {}", option, quote(word),
-                                 fmt::join(names.begin(), names.end() - 1, ", "), names.back()));
-}
-
-void PartitionFlags::add_to(CommandLine& line) {
+void add_partitions(CommandLine& line, PartitionPaths& partitions) {
+    auto& paths = partitions.paths;
     line.add("-p,--scaled-parts", &paths[1], "FILE",
              "Parts with a model each, on the tree's lengths times a speed for each");
     line.add("-q,--equal-parts", &paths[0], "FILE", "The same, with equal lengths");
     line.add("-Q,--free-parts", &paths[2], "FILE", "The same, with lengths of their own");
-}
-
-std::vector<PartitionOption> PartitionFlags::options() const {
-    std::vector<PartitionOption> all;
-    for (const Linkage linkage : {Linkage::scaled, Linkage::equal, Linkage::free})
-        for (const std::string& path : paths.at(static_cast<std::size_t>(linkage)))
-            all.push_back({path, linkage});
-    return all;
 }
 
 InputOptions::InputOptions(CommandLine& line, bool with_parts) {
@@ -45,7 +26,7 @@ InputOptions::InputOptions(CommandLine& line, bool with_parts) {
              fmt::format("The model, or an .iqtree or .bestModel file to start from (default: {})",
                          kDefaultModel));
     if (with_parts) {
-        partitions.add_to(line);
+        add_partitions(line, partitions);
         line.add("--3di", &files.path_3di, "FILE",
                  "The same sequences as 3Di states, to be analysed with the amino acids");
         line.add("--linking", &linking, "WORD,...",
@@ -66,32 +47,6 @@ InputOptions::InputOptions(CommandLine& line, bool with_parts) {
              "drop or keep the rows that look like a consensus or secondary structure");
     line.add("--keep-excluded", &files.family.reading.keep_excluded, "",
              "Keep the columns that a NEXUS file's EXSET or ELIMINATE excludes");
-}
-
-FamilyOptions InputOptions::family() const {
-    FamilyOptions options = files.family;
-    AlignmentOptions& reading = options.reading;
-    reading.alphabet_declared = !alphabet.empty();
-    if (!alphabet.empty() && one_of("--alphabet", alphabet, {"protein", "3di"}) == 1)
-        options.alphabet = Alphabet::three_di;
-    if (!dots.empty())
-        reading.dots = one_of("--dots", dots, {"gaps", "first"}) == 0 ? Dots::gaps : Dots::first_sequence;
-    if (!annotation_rows.empty()) {
-        const bool drop = one_of("--annotation-rows", annotation_rows, {"drop", "keep"}) == 0;
-        reading.annotation = drop ? AnnotationRows::drop : AnnotationRows::keep;
-    }
-    return options;
-}
-
-Inputs InputOptions::read(const Context& context, OwnTree own_tree) const {
-    InputFiles all = files;
-    all.family = family();
-    all.family.own_tree = own_tree;
-    all.partitions = partitions.options();
-    for (const std::string& word : split_lists(linking))
-        all.linkages.push_back(
-            static_cast<Linkage>(one_of("--linking", word, {kLinkages.begin(), kLinkages.end()})));
-    return read_inputs(context, all);
 }
 
 SummaryOptions::SummaryOptions(CommandLine& line) {
@@ -155,17 +110,6 @@ void add_study_output(CommandLine& line, Output& output, bool& json, const std::
     line.add("-o,--output", &output.path, value_name, help);
     line.add_json(json);
     line.add_redo(output);
-}
-
-std::vector<Scheme> parse_schemes(const std::vector<std::string>& values) {
-    std::vector<Scheme> schemes;
-    for (const std::string& name : split_lists(values)) {
-        const auto scheme =
-            static_cast<Scheme>(one_of("--scheme", name, {kSchemeNames.begin(), kSchemeNames.end()}));
-        if (std::ranges::count(schemes, scheme) == 0) schemes.push_back(scheme);
-    }
-    if (schemes.empty() && !values.empty()) throw InputError("--scheme names no scheme");
-    return schemes;
 }
 
 void print_findings(const Findings& findings, bool json) {

@@ -5,34 +5,15 @@
 #include "cli/command_line.hpp"
 #include "engine/search/search.hpp"
 #include "workflows/node_options.hpp"
+#include "workflows/option_words.hpp"
 #include "workflows/summarise.hpp"
 #include "workflows/variations.hpp"
 
 namespace esr::cli {
 
-/// -q, -p and -Q, in the order of `Linkage`.
-struct PartitionFlags {
-    std::array<std::vector<std::string>, 3> paths;
-
-    void add_to(CommandLine& line);
-    [[nodiscard]] std::vector<PartitionOption> options() const;
-};
-
 /// -s, -t, -m and the other options on how a family is read.
-struct InputOptions {
-    InputFiles files;
-    std::string alphabet;  ///< Empty means protein, unless the letters look like DNA.
-    std::string dots;
-    std::string annotation_rows;
-
-    PartitionFlags partitions;
-    std::vector<std::string> linking;
-
+struct InputOptions : InputWords {
     explicit InputOptions(CommandLine& line, bool with_parts = true);
-
-    /// With the options that were given as words.
-    [[nodiscard]] FamilyOptions family() const;
-    [[nodiscard]] Inputs read(const Context& context, OwnTree own_tree) const;
 };
 
 /// --json and --totals, which say how a cross-validation is printed.
@@ -46,6 +27,8 @@ struct SummaryOptions {
 /// Replaces the help of -m, for a command that takes several.
 void describe_models(CommandLine& line, std::string help);
 
+/// -q, -p and -Q.
+void add_partitions(CommandLine& line, PartitionPaths& partitions);
 /// --starts, and --seed unless the command has its own.
 void add_search(CommandLine& line, SearchSettings& settings, bool with_seed = true);
 /// The rooting options and --mrca. `add_nodes` adds --node too.
@@ -58,13 +41,6 @@ void add_process(CommandLine& line, ProcessFiles& files, const std::string& mode
 /// -o, --json and --redo.
 void add_study_output(CommandLine& line, Output& output, bool& json, const std::string& help,
                       const std::string& value_name = "STUDY.h5");
-
-/// The place of an option's value among the words that it may be. Throws `InputError`.
-std::size_t one_of(std::string_view option, const std::string& word,
-                   const std::vector<std::string_view>& names);
-
-/// Throws `InputError` for a name that is not a scheme's. Keeps the order given, without repeats.
-std::vector<Scheme> parse_schemes(const std::vector<std::string>& values);
 
 void print_findings(const Findings& findings, bool json);
 

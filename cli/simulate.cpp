@@ -12,8 +12,8 @@ void run_simulate(CommandLine& line) {
     bool json = false;
     add_process(line, process,
                 "The model with its values, such as LG+G4{0.5}; with a store, which of its fits");
-    PartitionFlags partitions;
-    partitions.add_to(line);
+    PartitionPaths partitions;
+    add_partitions(line, partitions);
     line.add("--length", &options.columns, "N", "Columns (default: the store's, or 300)");
     line.add("--profiles", &options.profiles, "FILE",
              "Give each column its own frequencies: from a table with a row for each, or from an alignment");

@@ -10,6 +10,9 @@ target_compile_definitions(esr_options INTERFACE
 target_link_libraries(esr_options INTERFACE fmt::fmt Threads::Threads)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-sign-compare -Wno-missing-field-initializers
                     $<$<BOOL:${ESR_WERROR}>:-Werror>)
+# The Python package links the same libraries. Without the second option, no function could be inlined.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 
 # esr_library(NAME FOLDER [PUBLIC targets...] [PRIVATE targets...] [HEADERS targets...]): the sources of one
 # folder as esr_NAME. HEADERS are libraries of headers alone, which users of the installed esr do not need.

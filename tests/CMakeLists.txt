@@ -54,8 +54,10 @@ add_executable(example EXCLUDE_FROM_ALL ../examples/library/cross_validate.cpp)
 target_link_libraries(example PRIVATE esr::esr)
 
 # One CTest entry for each file of end-to-end tests, so that they run side by side.
-set(ESR_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with pytest, h5py, pandas and scipy")
 file(GLOB end_to_end CONFIGURE_DEPENDS e2e/test_*.py)
+if(NOT ESR_MODULE)
+    list(FILTER end_to_end EXCLUDE REGEX /test_python)
+endif()
 foreach(file ${end_to_end})
     get_filename_component(name ${file} NAME_WE)
     string(REPLACE "test_" "e2e_" name ${name})
@@ -69,6 +71,9 @@ foreach(file ${end_to_end})
 endforeach()
 # The longest go first, so that none ends the run alone on one core.
 set_tests_properties(engine e2e_real_trees e2e_refit e2e_trees PROPERTIES COST 300)
+if(ESR_MODULE)
+    set_tests_properties(e2e_python_install PROPERTIES COST 400)
+endif()
 set_tests_properties(e2e_old_stores e2e_reference e2e_report_ancestors e2e_stops e2e_verdict
                      PROPERTIES COST 100)
 add_subdirectory(fuzz)

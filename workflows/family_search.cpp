@@ -363,7 +363,9 @@ std::vector<Tree> FamilySearch::fast_bootstrap(const Problem& problem, const Fit
 }
 
 ScratchSearch::ScratchSearch(const Context& context, const Output& output)
-    : context_(context), output_(output), path_(output.path.empty() ? "" : output.path + ".search.h5") {}
+    : context_(context), output_(output), path_(output.path.empty() ? output.scratch : output.path) {
+    if (!path_.empty()) path_ += ".search.h5";
+}
 
 Problem ScratchSearch::complete(Inputs inputs, const SearchSettings& settings) {
     check_search(settings);

@@ -1,6 +1,9 @@
 #include "workflows/progress.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace esr::workflows {
@@ -12,7 +15,24 @@ constexpr double kSpacing = 1.01;
 constexpr double kLeastShare = 0.02;
 constexpr double kLongestWait = 30;
 
+/// "45 s", "12 min", "3 h 05 min".
+std::string format_duration(double seconds) {
+    if (seconds < 99.5) return fmt::format("{:.0f} s", seconds);
+    const long minutes = std::lround(seconds / 60);
+    if (minutes < 100) return fmt::format("{} min", minutes);
+    return fmt::format("{} h {:02} min", minutes / 60, minutes % 60);
+}
+
 }  // namespace
+
+std::string progress_figures(const ProgressReport& report) {
+    std::string text = report.total == 0 ? report.status
+                                         : fmt::format("{} of {} {} ({}%)", report.done, report.total,
+                                                       report.unit, 100 * report.done / report.total);
+    if (report.seconds_left)
+        text += fmt::format(", {} left", format_duration(std::max(1.0, *report.seconds_left)));
+    return text;
+}
 
 void TimeLeft::add(double seconds, double work) {
     last_ = {seconds, last_.done + work};

@@ -8,6 +8,9 @@
 
 namespace esr::workflows {
 
+/// Such as "12 of 40 tasks (30%), 2 min left".
+std::string progress_figures(const ProgressReport& report);
+
 /// Estimates the time that a piece of work has left, from its pace over the latter half of its time so far.
 /// That leaves out the set-up, follows a pace that changes, and spans a whole wave of parallel tasks.
 class TimeLeft {

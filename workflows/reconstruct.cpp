@@ -13,8 +13,8 @@
 #include "io/formats/state_file.hpp"
 #include "io/formats/tree/newick.hpp"
 #include "io/formats/tsv.hpp"
-#include "io/formats/variation_files.hpp"
 #include "io/tables/ancestor_tables.hpp"
+#include "workflows/candidates.hpp"
 #include "workflows/family_search.hpp"
 #include "workflows/fit.hpp"
 #include "workflows/output/files.hpp"
@@ -125,13 +125,10 @@ std::vector<std::string> result_paths(const ReconstructOptions& options, const V
     return all;
 }
 
-/// These cover every ancestor whatever is chosen, and any chosen tip.
 void write_distributions(OutputFiles& files, const std::string& prefix, const AncestralResults& results) {
     const Ancestors& ancestors = results.ancestors;
     const Tree& tree = ancestors.tree;
-    std::vector<int> nodes = internal_nodes(tree);
-    std::ranges::copy_if(results.chosen, std::back_inserter(nodes),
-                         [&](int node) { return tree.is_tip(node); });
+    const std::vector<int> nodes = distributed_nodes(results);
     const Texts findings = ancestral_sentences(results);
     std::ostream& state = files.open(prefix + ".state");
     const Partition& partition = results.fit.partition;
@@ -147,15 +144,10 @@ void write_distributions(OutputFiles& files, const std::string& prefix, const An
     write_annotated_tree(files.open(prefix + ".nex"), ancestors);
 }
 
-void write_variations(OutputFiles& files, const ReconstructOptions& options,
-                      const AncestralResults& results) {
+void write_averaged(OutputFiles& files, const ReconstructOptions& options, const AncestralResults& results) {
     const std::string& prefix = options.output.path;
     const Ancestors& ancestors = results.ancestors;
     const Robustness& robustness = results.robustness;
-    write_robustness(files.open(prefix + ".robustness.tsv"), ancestors, robustness, options.threshold);
-    write_sensitive_sites(files.open(prefix + ".sensitive.tsv"), ancestors, robustness,
-                          results.problem.alignment.rows[results.reference]);
-    if (robustness.trees == 0) return;
     std::ostream& state = files.open(prefix + ".averaged.state");
     write_state_header(
         state,
@@ -186,62 +178,25 @@ void write_candidates(OutputFiles& files, const ReconstructOptions& options,
                       const AncestralResults& results) {
     const std::string& prefix = options.output.path;
     const Ancestors& ancestors = results.ancestors;
-    const std::vector<int> nodes = results.chosen.empty() ? internal_nodes(ancestors.tree) : results.chosen;
-    const std::string& reference = results.problem.alignment.rows[results.reference];
-    write_doubtful_sites(files.open(prefix + ".doubtful.tsv"), ancestors, nodes, reference,
-                         options.threshold);
-    write_indels(files.open(prefix + ".indels.tsv"), ancestors, nodes, reference, options.threshold);
-    write_fragments(files.open(prefix + ".fragments.tsv"), results.problem.alignment, ancestors.fragments);
-    if (options.branch_changes || !options.changes.empty())
-        write_changes(files.open(prefix + ".changes.tsv"), ancestors.tree, results.changes, reference);
     TsvWriter table(files.open(prefix + ".sequences.tsv"),
                     "node method name length lnp expected_mistakes average_probability doubtful_indels "
                     "added_methionine support likely_mistakes likely_low likely_high overconfident",
                     5);
-    // 3Di states that follow the amino acids would only add gaps to the end of every aligned sequence.
-    const Alignment& alignment = results.problem.alignment;
-    int width = alignment.columns();
-    while (alignment.alphabet_of(width - 1) != alignment.alphabet) --width;
-    std::optional<std::pair<int, MistakeJudge>> judge;
-    const auto write = [&](const std::string& method, int node, const ScoredSequence& one,
-                           const std::string& suffix = "") {
-        throw_if_stopped();
-        const std::string& name = ancestors.tree.label[node];
-        const std::size_t indels = doubtful_indels(ancestors.view(node), options.threshold).size();
+    for_each_candidate(results, options, [&](const Candidate& candidate) {
+        const auto& [node, method, name, one, aligned, likely, indels] = candidate;
+        for (const bool is_aligned : {false, true})
+            files.open(fasta_path(prefix, method, is_aligned))
+                << candidate_header(name, one, likely, indels) << '\n'
+                << (is_aligned ? aligned : one.protein()) << '\n';
         const std::string& support = ancestors.tree.support[node];
-        if (!judge || judge->first != node)
-            judge.emplace(node, MistakeJudge(ancestors, results.posterior, node));
-        const LikelyMistakes likely = judge->second(one);
-        for (const bool aligned : {false, true})
-            files.open(fasta_path(prefix, method, aligned))
-                << candidate_header(name + suffix, one, likely, indels) << '\n'
-                << (aligned ? one.aligned.substr(0, width) : one.protein()) << '\n';
-        const auto count = [&](int value) { return likely.is_known() ? std::to_string(value) : "NA"; };
-        table.row(name, method, name + suffix, one.length, one.log_probability, one.expected_mistakes,
-                  one.average_probability(), indels, one.added_methionine,
+        const auto count = [&](int value) {
+            return candidate.likely.is_known() ? std::to_string(value) : "NA";
+        };
+        table.row(ancestors.tree.label[node], method, name, one.length, one.log_probability,
+                  one.expected_mistakes, one.average_probability(), indels, one.added_methionine,
                   is_support(support) ? support : "NA", likely.mean, count(likely.low), count(likely.high),
                   count(is_overconfident(one, likely) ? 1 : 0));
-    };
-    for (const int node : nodes) {
-        const NodeView view = ancestors.view(node);
-        write("smp", node, most_probable(view));
-        write("altall", node, alt_all(view, options.threshold));
-        if (options.samples == 0) continue;
-        Random random = random_stream(options.search.seed, node);
-        int number = 0;
-        for (const ScoredSequence& sample : sample_sequences(view, options.sampling, options.samples, random))
-            write("samples", node, sample, fmt::format("_sample{}", ++number));
-    }
-    const auto write_history = [&](const std::string& method, const History& sequences) {
-        for (const int node : nodes)
-            if (!ancestors.tree.is_tip(node))
-                write(method, node, score_sequence(ancestors.view(node), sequences[node]));
-    };
-    if (results.joint) {
-        write_history("joint", results.joint->sequences);
-        write_joint_columns(files.open(prefix + ".joint.tsv"), *results.joint);
-    }
-    if (results.parsimony) write_history("parsimony", results.parsimony->sequences);
+    });
 }
 
 }  // namespace
@@ -319,10 +274,16 @@ AncestralResults reconstruct(const Context& context, const Inputs& inputs,
                      options.branch_changes ? with_branches(results.pairs, tree) : results.pairs);
     if (options.joint) results.joint = joint_reconstruction(context.executor, alignment, tree, model);
     if (options.parsimony) results.parsimony = fitch_reconstruction(proteins, tree, options.search.seed);
-    if (prefix.empty()) return results;
+    if (prefix.empty()) {
+        search.finish();
+        return results;
+    }
     write_distributions(files, prefix, results);
     write_candidates(files, options, results);
-    if (!variations.empty()) write_variations(files, options, results);
+    write_site_tables(results, options, [&](const std::string& name) -> std::ostream& {
+        return files.open(fmt::format("{}.{}.tsv", prefix, name));
+    });
+    if (results.robustness.trees > 0) write_averaged(files, options, results);
     files.commit();
     search.finish();
     context.note(

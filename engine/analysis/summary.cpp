@@ -8,16 +8,6 @@
 namespace esr::inline analysis {
 namespace {
 
-SchemeSummary summarise_scheme(const Alignment& alignment, const SchemeResults& results) {
-    SchemeSummary summary{results.scheme, std::ranges::count(results.done, 0) > 0, results.damaged,
-                          basic_statistics(alignment, results)};
-    summary.mistakes = analyse_mistakes(alignment, results, summary.statistics);
-    std::ranges::copy(summary.mistakes.statistics, std::back_inserter(summary.statistics));
-    summary.suspects = find_suspects(alignment, results);
-    summary.scored = scored_cells(alignment, results);
-    return summary;
-}
-
 void number_residue_sets(std::vector<ModelSummary>& models) {
     std::vector<const ScoredCells*> sets;
     for (ModelSummary& model : models) {
@@ -31,6 +21,16 @@ void number_residue_sets(std::vector<ModelSummary>& models) {
 }
 
 }  // namespace
+
+SchemeSummary summarise_scheme(const Alignment& alignment, const SchemeResults& results) {
+    SchemeSummary summary{results.scheme, std::ranges::count(results.done, 0) > 0, results.damaged,
+                          basic_statistics(alignment, results)};
+    summary.mistakes = analyse_mistakes(alignment, results, summary.statistics);
+    std::ranges::copy(summary.mistakes.statistics, std::back_inserter(summary.statistics));
+    summary.suspects = find_suspects(alignment, results);
+    summary.scored = scored_cells(alignment, results);
+    return summary;
+}
 
 const SchemeSummary* ModelSummary::find(Scheme scheme) const {
     const auto found = std::ranges::find(schemes, scheme, &SchemeSummary::scheme);

@@ -26,6 +26,8 @@ struct SchemeSummary {
     }
 };
 
+SchemeSummary summarise_scheme(const Alignment& alignment, const SchemeResults& results);
+
 /// How many folds moved a model's tree, and what that and the other refits did to a sequence's mean LnP.
 struct TopologyTally {
     int contested = 0, searched = 0, moved = 0;

@@ -137,11 +137,16 @@ void write_cells(StoreWriter& store, int columns, const CellBatches& batches) {
 }
 
 SchemeResults read_results(const StoreReader& store, const std::string& label, Scheme scheme) {
+    return read_results(store, label, scheme, 0, store.shape("/alignment/residues").at(0));
+}
+
+SchemeResults read_results(const StoreReader& store, const std::string& label, Scheme scheme,
+                           std::size_t first, std::size_t count) {
     const std::string group = scheme_group(label, scheme);
     const std::vector<std::size_t> shape = store.shape("/alignment/residues");
     const auto read = [&]<class T>(const char* name, std::vector<T>& values) {
-        values = store.read<T>(group + name);
-        if (values.size() != shape.at(0) * shape.at(1))
+        values = store.read_rows<T>(group + name, first, count);
+        if (values.size() != count * shape.at(1) || store.shape(group + name).at(0) != shape.at(0))
             store.fail_damaged(group + name + " has the wrong shape");
     };
     SchemeResults results{scheme, static_cast<int>(shape.at(1))};
@@ -157,10 +162,10 @@ SchemeResults read_results(const StoreReader& store, const std::string& label, S
 
     for (std::size_t cell = 0; cell < results.done.size(); ++cell) {
         if (results.done[cell] == 0) continue;
-        const std::uint32_t sum =
-            cell_checksum(scheme, cell, results.probabilities[cell], results.steps[cell],
-                          results.error_estimate[cell], results.converged[cell], results.uninformed_tip[cell],
-                          scheme == Scheme::column ? results.column_log_likelihood[cell] : 0);
+        const std::uint32_t sum = cell_checksum(
+            scheme, first * shape.at(1) + cell, results.probabilities[cell], results.steps[cell],
+            results.error_estimate[cell], results.converged[cell], results.uninformed_tip[cell],
+            scheme == Scheme::column ? results.column_log_likelihood[cell] : 0);
         if (results.done[cell] == 1 && sum == checksums[cell]) continue;
         results.done[cell] = 0;
         ++results.damaged;

@@ -2,7 +2,35 @@
 
 #include <set>
 
+#include "io/store/foreign_lock.hpp"
+
+namespace esr::inline store {
+namespace {
+
+std::mutex library_mutex;
+thread_local int lock_depth = 0;
+ForeignLock foreign_lock;
+
+}  // namespace
+
+void share_hdf5(ForeignLock foreign) { foreign_lock = foreign; }
+
+}  // namespace esr::inline store
+
 namespace esr::inline store::hdf5 {
+
+// The foreign lock comes first, since whoever holds it may call esr.
+void Mutex::lock() {
+    if (lock_depth++ > 0) return;
+    if (foreign_lock.lock != nullptr) foreign_lock.lock();
+    library_mutex.lock();
+}
+
+void Mutex::unlock() {
+    if (--lock_depth > 0) return;
+    library_mutex.unlock();
+    if (foreign_lock.unlock != nullptr) foreign_lock.unlock();
+}
 
 H5FD_class_t plain_driver() {
     const Handle access(H5Pcreate(H5P_FILE_ACCESS));

@@ -18,9 +18,15 @@
 
 namespace esr::inline store::hdf5 {
 
+/// The library's one mutex, which is recursive, together with any `ForeignLock`.
+struct Mutex {
+    static void lock();
+    static void unlock();
+};
+
 /// Most builds of HDF5 are not thread-safe, so every use holds this.
-[[nodiscard]] inline std::unique_lock<std::recursive_mutex> lock() {
-    static std::recursive_mutex mutex;
+[[nodiscard]] inline std::unique_lock<Mutex> lock() {
+    static Mutex mutex;
     std::unique_lock held(mutex);
     // After a failed write, HDF5's own handler would crash at exit while trying it again.
     [[maybe_unused]] static const herr_t once = H5dont_atexit();

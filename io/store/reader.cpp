@@ -119,10 +119,13 @@ std::vector<std::size_t> StoreReader::shape(const std::string& dataset) const {
     return {sizes.begin(), sizes.begin() + rank};
 }
 
-std::size_t StoreReader::size_as(const std::string& dataset, ElementType type) const {
+std::size_t StoreReader::size_as(const std::string& dataset, ElementType type,
+                                 std::optional<std::size_t> rows) const {
     const auto held = hdf5::lock();
+    std::vector<std::size_t> sizes = shape(dataset);
+    if (rows && !sizes.empty()) sizes.front() = *rows;
     std::size_t bytes = H5Tget_size(hdf5::number_type(type));
-    for (const std::size_t size : shape(dataset)) bytes *= size;
+    for (const std::size_t size : sizes) bytes *= size;
     return bytes;
 }
 
@@ -133,6 +136,24 @@ void StoreReader::read_into(const std::string& dataset, ElementType type, void* 
     if (bytes == 0) return;
     file_->require(
         H5Dread(file_->dataset(dataset), hdf5::number_type(type), H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0,
+        dataset);
+}
+
+void StoreReader::read_rows_into(const std::string& dataset, ElementType type, void* values,
+                                 std::size_t first, std::size_t count) const {
+    const auto held = hdf5::lock();
+    const std::vector<std::size_t> whole = shape(dataset);
+    file_->require(!whole.empty() && first + count <= whole.front(), dataset);
+    if (count == 0) return;
+    std::vector<hsize_t> start(whole.size()), sizes(whole.begin(), whole.end());
+    start.front() = first;
+    sizes.front() = count;
+    const Handle opened = file_->dataset(dataset);
+    const Handle stored(H5Dget_space(opened));
+    const Handle wanted(H5Screate_simple(static_cast<int>(sizes.size()), sizes.data(), nullptr));
+    file_->require(
+        H5Sselect_hyperslab(stored, H5S_SELECT_SET, start.data(), nullptr, sizes.data(), nullptr) >= 0 &&
+            H5Dread(opened, hdf5::number_type(type), wanted, stored, H5P_DEFAULT, values) >= 0,
         dataset);
 }
 

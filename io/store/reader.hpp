@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,14 @@ public:
         read_into(dataset, element_type<T>(), values.data(), values.size() * sizeof(T));
         return values;
     }
+    /// The same for `count` places along the first axis, from `first` on.
+    template <class T>
+    [[nodiscard]] std::vector<T> read_rows(const std::string& dataset, std::size_t first,
+                                           std::size_t count) const {
+        std::vector<T> values(size_as(dataset, element_type<T>(), count) / sizeof(T));
+        read_rows_into(dataset, element_type<T>(), values.data(), first, count);
+        return values;
+    }
     template <class T>
     [[nodiscard]] T scalar(const std::string& dataset) const {
         T value{};
@@ -65,10 +74,13 @@ public:
     [[noreturn]] void fail_damaged(const std::string& cause) const;
 
 private:
-    [[nodiscard]] std::size_t size_as(const std::string& dataset, ElementType type) const;
+    [[nodiscard]] std::size_t size_as(const std::string& dataset, ElementType type,
+                                      std::optional<std::size_t> rows = {}) const;
     [[nodiscard]] Bytes raw(const std::string& dataset) const;
     [[nodiscard]] bool matches_checksum(const std::string& group, std::vector<std::string> datasets) const;
     void read_into(const std::string& dataset, ElementType type, void* values, std::size_t bytes) const;
+    void read_rows_into(const std::string& dataset, ElementType type, void* values, std::size_t first,
+                        std::size_t count) const;
 
     std::string path_;
     struct File;

@@ -18,6 +18,10 @@ bool has_cells(const StoreReader& store, const std::string& label, Scheme scheme
 /// Cells that fail their checksum come back as not done.
 SchemeResults read_results(const StoreReader& store, const std::string& label, Scheme scheme);
 
+/// The same for `count` sequences, of which the result's first is the store's `first`.
+SchemeResults read_results(const StoreReader& store, const std::string& label, Scheme scheme,
+                           std::size_t first, std::size_t count);
+
 /// `read_results` on a store, which must outlive it.
 inline ReadResults results_in(const StoreReader& store) {
     return

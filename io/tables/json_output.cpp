@@ -113,14 +113,7 @@ void add_sections(Json& parent, const Sections& sections) {
     }
 }
 
-Json scheme_object(const SchemeSummary& scheme, const Run& run, const RunModel& model, bool by_sequence) {
-    const Alignment& alignment = run.alignment;
-    Json json;
-    json["partial"] = scheme.partial;
-    json["cells"] = static_cast<std::int64_t>(alignment.sequences()) * alignment.columns();
-    json["residue_set"] = scheme.residue_set;
-    json["damaged_cells"] = scheme.damaged;
-    json["not_held_out"] = not_held_out(scheme.scheme, run, model);
+void add_statistics(Json& json, const SchemeSummary& scheme, const Alignment& alignment, bool by_sequence) {
     const auto put = [](Json& object, const Statistic& statistic, double value) {
         object[statistic.name] = number(value, statistic_label(statistic.name).decimals);
     };
@@ -133,6 +126,17 @@ Json scheme_object(const SchemeSummary& scheme, const Run& run, const RunModel& 
         json["by_sequence"].push_back(std::move(entry));
     }
     add_sections(json, scheme_sections(scheme, alignment));
+}
+
+Json scheme_object(const SchemeSummary& scheme, const Run& run, const RunModel& model, bool by_sequence) {
+    const Alignment& alignment = run.alignment;
+    Json json;
+    json["partial"] = scheme.partial;
+    json["cells"] = static_cast<std::int64_t>(alignment.sequences()) * alignment.columns();
+    json["residue_set"] = scheme.residue_set;
+    json["damaged_cells"] = scheme.damaged;
+    json["not_held_out"] = not_held_out(scheme.scheme, run, model);
+    add_statistics(json, scheme, alignment, by_sequence);
     return json;
 }
 
@@ -171,6 +175,19 @@ std::string summary_json(const Summary& summary, const Verdict& verdict, bool by
         for (const SchemeSummary& scheme : summary.models[index].schemes) {
             entry["schemes"][scheme_name(scheme.scheme)] = scheme_object(scheme, run, model, by_sequence);
         }
+        json["models"].push_back(std::move(entry));
+    }
+    return dump(json);
+}
+
+std::string comparison_json(const Run& run, const PredictorComparison& comparison) {
+    Json json;
+    add_sections(json, {predictor_section(run, comparison)});
+    for (std::size_t k = 0; k < comparison.names.size(); ++k) {
+        const SchemeSummary& scheme = comparison.summaries[k];
+        Json entry;
+        entry["label"] = comparison.names[k];
+        add_statistics(entry["schemes"][scheme_name(scheme.scheme)], scheme, run.alignment, true);
         json["models"].push_back(std::move(entry));
     }
     return dump(json);

@@ -320,6 +320,42 @@ Sections verdict_sections(const Summary& summary, const Verdict& verdict) {
             {"verdict", "Verdict", text, ranking_table(entries, verdict.ranking, run.alignment.columns())}};
 }
 
+Section predictor_section(const Run& run, const PredictorComparison& comparison) {
+    const Ranking& ranking = comparison.ranking;
+    Entries entries;
+    Texts tied, outside;
+    for (const RankedModel& ranked : ranking.models) {
+        const bool is_ours = ranked.model < std::ssize(comparison.models);
+        const RunModel* model = is_ours ? &run.models[comparison.models[ranked.model]] : nullptr;
+        const std::string& name = comparison.names[ranked.model];
+        if (!entries.empty() && !ranked.worse) tied.push_back(name);
+        if (!is_ours) outside.push_back(name);
+        entries.push_back({ranked, name, model != nullptr && model->fit ? &*model->fit : nullptr,
+                           &comparison.summaries[ranked.model]});
+    }
+    Texts text{fmt::format("On the {} that all have predicted, {} predicts the true ones best",
+                           counted(ranking.residues, "residue"), entries.front().label)};
+    if (!tied.empty()) {
+        text.back() += ", but it cannot be told apart from " + listed(tied);
+    } else if (entries.size() > 1) {
+        text.back() += fmt::format(", ahead of {} by {:.1f} in log-probability (standard error {:.1f})",
+                                   entries[1].label, -entries[1].difference, entries[1].standard_error);
+    }
+    text.back() += '.';
+    const Scheme scheme = comparison.summaries.front().scheme;
+    for (const std::size_t model : comparison.models)
+        if (const std::string sentence =
+                fmt::format("For the store's models, under {}: {}", scheme_name(scheme),
+                            not_held_out(scheme, run, run.models[model]));
+            std::ranges::count(text, sentence) == 0)
+            text.push_back(sentence);
+    text.push_back(
+        fmt::format("esr cannot tell whether {} had seen these residues, in its input or in its training. If "
+                    "so, its figures flatter.",
+                    listed(outside)));
+    return {"verdict", "Verdict", text, ranking_table(entries, ranking, run.alignment.columns())};
+}
+
 std::string describe_choice(const Run& run, Choice choice) {
     constexpr std::array kReasons{
         ", which the store's verdict ranks first",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/analysis/predictors.hpp"
 #include "engine/analysis/verdict.hpp"
 #include "io/tables/table.hpp"
 
@@ -7,6 +8,9 @@ namespace esr::inline tables {
 
 /// `calibration`, `choice` and `verdict`: the ranking of the models, and what it means in plain words.
 Sections verdict_sections(const Summary& summary, const Verdict& verdict);
+
+/// `verdict` for a comparison with predictors from outside.
+Section predictor_section(const Run& run, const PredictorComparison& comparison);
 
 /// The model of `Verdict::choice`, and why.
 std::string describe_choice(const Run& run, Choice choice);

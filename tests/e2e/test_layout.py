@@ -10,15 +10,17 @@ from harness import ROOT
 LAYERS = ["models", "engine/core", "engine/tasks", "engine/numeric", "engine/likelihood", "engine/parsimony",
           "engine/simulate", "engine/fit", "engine/reconstruct", "engine/search", "engine/mcmc",
           "engine/cv", "engine/analysis", "engine/studies", "io/formats", "io/tables", "io/store",
-          "io/report", "workflows", "mpi", "cli"]
+          "io/report", "workflows", "python", "mpi", "cli"]
 # But the executor over ranks knows only tasks, and the command line reaches a store only through a workflow.
 ONLY_IN = {
     r"H5.*|hdf5.*": ("io/store/",),
     r"boost/mpi.*|mpi\.h": ("mpi/",),
     r"CLI/.*|iostream": ("cli/",),
     r"fstream|filesystem|cstdio": ("io/", "workflows/", "mpi/", "cli/"),
-    r"io/(store|report)/.*": ("io/", "workflows/"),
-    r"(io/(formats|tables)|workflows)/.*": ("io/", "workflows/", "cli/"),
+    r"io/store/foreign_lock\.hpp": ("io/", "python/"),
+    r"io/(store/(?!foreign_lock)|report/).*": ("io/", "workflows/"),
+    r"(io/(formats|tables)|workflows)/.*": ("io/", "workflows/", "python/", "cli/"),
+    r"pybind11/.*|python/.*": ("python/",),
 }
 TOPS = sorted({folder.split("/")[0] for folder in LAYERS})
 
@@ -70,6 +72,8 @@ def test_the_sources_keep_to_the_layout():
     ("workflows/a.cpp", '#include "mpi/launch.hpp"'),
     ("mpi/a.cpp", '#include "workflows/context.hpp"'),
     ("cli/a.cpp", '#include "io/store/reader.hpp"'),
+    ("python/a.cpp", '#include "mpi/launch.hpp"'),
+    ("cli/a.cpp", '#include "python/call.hpp"'),
     ("engine/fit/a.cpp", "namespace esr {"),
     ("engine/cv/refit/a.cpp", "namespace esr::inline cv {"),
 ])

@@ -27,6 +27,8 @@ struct Output {
     std::string path;  ///< A store, a file, or the prefix of several.
     bool redo = false;
     std::vector<InputName> inputs;  ///< Each workflow adds those that it reads.
+    /// Without a `path`, `fit` and `reconstruct` write no results, but resume from a file of this prefix.
+    std::string scratch;
 
     [[nodiscard]] Output sparing(const std::vector<InputName>& more) const;
     [[nodiscard]] Output sparing(const std::vector<std::string>& names, InputKind kind) const;
