@@ -47,6 +47,9 @@ def faults(path, text):
         for pattern, folders in ONLY_IN.items():
             if re.fullmatch(pattern, header) and not path.startswith(folders):
                 yield f"{path} includes {header}, which belongs in {' or '.join(folders)}"
+    # Debian's fmt has it in another header too, but conda-forge's does not.
+    if "fmt::join" in text and "<fmt/ranges.h>" not in text:
+        yield f"{path} uses fmt::join without including fmt/ranges.h"
     for opened in re.findall(r"^namespace (esr.*) \{", text, re.MULTILINE):
         if opened.replace("inline ", "").split("::")[:len(namespace(path))] != namespace(path):
             yield f"{path} opens {opened}, which is not its folder's namespace"
@@ -64,6 +67,7 @@ def test_the_sources_keep_to_the_layout():
     ("engine/core/a.cpp", '#include "engine/fit/fit.hpp"'),
     ("engine/core/a.cpp", '#include "../fit/fit.hpp"'),
     ("engine/fit/a.cpp", "#include <fstream>"),
+    ("engine/fit/a.cpp", 'fmt::join(names, " ")'),
     ("engine/a.cpp", "#include <vector>"),
     ("io/store/a.cpp", '#include "workflows/context.hpp"'),
     ("io/store/a.cpp", "#include <boost/mpi/communicator.hpp>"),

@@ -1,6 +1,7 @@
 // Which model each part gets, and what the whole is called.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "io/formats/model/partition_file.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <filesystem>
