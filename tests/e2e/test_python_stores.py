@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import shutil
 import signal
 import sys
@@ -262,6 +263,15 @@ def test_hdf5_is_never_called_while_h5py_calls_it(store):
             assert not concurrent.futures.wait([opened], 0.5).done
             assert store.models
         assert opened.result().models == store.models
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_manuals_code_runs(page, tmp_path):
+    shutil.copy(DEMO[0], tmp_path / "family.fasta")
+    shutil.copy(DEMO[1], tmp_path / "family.treefile")
+    code = "".join(re.findall(r"^```python\n(.*?)^```", (harness.ROOT / page).read_text(), re.M | re.S))
+    printed = harness.run([sys.executable, "-c", code], cwd=tmp_path, env=package.ENVIRONMENT).stdout
+    assert "likely_mistakes" in printed and re.search("^[A-Z]{70,}$", printed, re.M)
 
 
 def test_the_example_notebook_runs(tmp_path, monkeypatch):
