@@ -6,8 +6,8 @@
 // RECORD gets one JSON object a line. Times are the CPU seconds of the thread, and sizes are bytes.
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <fmt/os.h>
+#include <fmt/ranges.h>
 
 #include <ctime>
 #include <exception>
