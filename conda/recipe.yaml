@@ -28,7 +28,7 @@ requirements:
     - eigen
     - fmt
     - hdf5 >=1.12.1 nompi_*
-    # Only so that the HDF5 is one for which h5py has been built.
+    # Only so that the HDF5 is one beside which users can install h5py.
     - h5py
     - libboost-devel
     - libboost-mpi
@@ -42,7 +42,6 @@ requirements:
     - wheel
     - zlib
   run:
-    - h5py
     - libboost-mpi
     - matplotlib-base
     - numpy

@@ -29,6 +29,7 @@ void translate(std::exception_ptr failure) {  // NOLINT(performance-unnecessary-
 /// those while it holds HDF5's lock, for which h5py waits while it holds the GIL. h5py's own lock prevents
 /// that, since waiting for it frees the GIL.
 void share_hdf5_with_h5py() {
+    if (py::module_::import("importlib.util").attr("find_spec")("h5py").is_none()) return;
     h5py_lock = py::object(py::module_::import("h5py._objects").attr("phil")).release();
     share_hdf5({[] {
                     const py::gil_scoped_acquire held;

@@ -6,7 +6,6 @@ import pathlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
-import h5py
 import pandas as pd
 
 from . import _core, inputs
@@ -35,7 +34,7 @@ def _keywords(options: dict[str, Any], **named: Any) -> dict[str, Any]:
 
 
 def _is_store(source: object) -> bool:
-    return isinstance(source, (str, os.PathLike)) and os.path.isfile(source) and h5py.is_hdf5(source)
+    return isinstance(source, (str, os.PathLike)) and _core.is_store(os.fsencode(source))
 
 
 def fit(alignment: AlignmentLike | None, tree: TreeLike | None = None, model: Path | None = None, *,

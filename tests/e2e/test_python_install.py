@@ -16,6 +16,13 @@ with h5py.File("run.h5", "r") as file:
     assert store.summary.cells_done.sum() == 2 * 6 * 30
 """
 
+WITHOUT_H5PY = """
+import sys
+sys.modules["h5py"] = None
+import esr
+assert len(esr.reconstruct("run.h5").sequences) > 0
+"""
+
 
 @pytest.mark.skipif(not (harness.ROOT / ".git").exists(), reason="this is not a clone")
 def test_a_wheel_from_a_git_url_installs_and_runs(tiny, tmp_path):
@@ -28,6 +35,7 @@ def test_a_wheel_from_a_git_url_installs_and_runs(tiny, tmp_path):
     [wheel] = tmp_path.glob("esr-*.whl")
     harness.run([python, "-m", "pip", "install", wheel], cwd=tmp_path, env=environment)
     harness.run([python, "-c", CHECK, tiny.alignment, tiny.tree], cwd=tmp_path)
+    harness.run([python, "-c", WITHOUT_H5PY], cwd=tmp_path)
     [installed] = (tmp_path / "venv").glob("lib/*/site-packages/esr")
     assert (installed / "py.typed").exists() and (installed / "_core.pyi").exists()
     version = harness.esr("--version").stdout.split()[1]
