@@ -103,8 +103,10 @@ class Chromium:
         # Chromium drops downloads past ten in a second.
         time.sleep(0.11)
         self.run("document.querySelectorAll(arguments[0])[arguments[1]].click()", selector, index)
+        # An empty file holds the name until the download is moved over it.
         (saved,) = harness.wait_for(lambda: [
-            path for path in self.downloads.iterdir() if path.suffix in (".svg", ".tsv", ".fasta")])
+            path for path in self.downloads.iterdir()
+            if path.suffix in (".svg", ".tsv", ".fasta") and path.stat().st_size > 0])
         return saved
 
     def copy(self, selector):

@@ -52,6 +52,18 @@ def wait_for(condition, timeout=120, pause=0.02):
     return value
 
 
+def stop_at_checkpoint(store, attempt):
+    """Calls `attempt` with time limits until one stops a fit. Each call must start from the same files."""
+    # A busy machine can make any limit miss, so they come round again.
+    for step in list(range(12)) * 5:
+        attempt(["--time-limit", f"{0.03 * 1.5**step:.3f}s"])
+        if store.exists():
+            with h5py.File(store, "r") as file:
+                if len(file.get("checkpoints", ())) > 0:
+                    return
+    raise AssertionError("no limit left a checkpoint")
+
+
 def make_family(folder, sequences, columns, seed=1):
     """Simulates a family with a few gaps into folder/family.fasta and folder/family.treefile."""
     run([sys.executable, ROOT / "scripts" / "simulate_family.py", "--sequences", sequences, "--columns",

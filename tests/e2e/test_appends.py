@@ -117,16 +117,18 @@ def test_a_large_store_is_not_copied_for_a_checkpoint_or_a_summary(tmp_path):
     harness.run([*command, "--time-limit", "0.000001"], status=75)
     with h5py.File(store, "r+") as file:
         file.create_dataset("ballast", (ballast,), np.uint8)[-1] = 7
-    checkpoints = 0
-    for attempt in range(30):
-        status, written = bytes_written([*command, "--time-limit", f"{0.03 * 1.5**attempt:.3f}"])
+    begun = store.rename(tmp_path / "begun.h5")
+
+    def attempt(limit):
+        harness.run(["cp", "--sparse=always", begun, store])
+        status, written = bytes_written([*command, *limit])
         assert status in (0, 75) and written < ballast / 20
-        with h5py.File(store, "r") as file:
-            checkpoints += "checkpoints" in file
-        if status == 0:
-            break
+
+    harness.stop_at_checkpoint(store, attempt)
+    status, written = bytes_written(command)
+    assert status == 0 and written < ballast / 20
     with h5py.File(store, "r") as file:
-        assert checkpoints > 0 and "checkpoints" not in file
+        assert "checkpoints" not in file
         assert file["summary/complete"][()] == 1 and file["ballast"][-1] == 7
 
 

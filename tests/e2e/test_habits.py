@@ -69,7 +69,7 @@ def test_a_stopped_run_has_the_cheap_results(here, threads):
     costly = "LG+C60+G4"
     family = harness.make_family(here, sequences=12, columns=60)
     job = harness.start(harness.command("cv", *family.args, "-m", costly, "-m", "Poisson", "--scheme",
-                                        "site,sequence", "-T", threads, "-o", "run.h5"))
+                                        "site,sequence", "--exact", "-T", threads, "-o", "run.h5"))
 
     def done(model, scheme):
         with h5py.File("run.h5", "r") as file:

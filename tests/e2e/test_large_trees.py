@@ -52,13 +52,13 @@ def test_a_stopped_fit_goes_on_from_its_checkpoint(esr, family, tmp_path, comman
     given = [command, *family.args, "-m", "LG+G4", *options]
     whole = esr(*given, "-o", tmp_path / "whole").stdout
     store = tmp_path / ("cut.h5" if command == "tree" else "cut.search.h5")
-    # A run that is stopped before its first iteration has nothing to save, so each try gets longer.
-    for limit in (0.05 * 1.5**k for k in range(30)):
-        esr(*given, "-o", tmp_path / "cut", "--time-limit", f"{limit:.3f}s", status=75)
-        if store.exists():
-            with h5py.File(store, "r") as file:
-                if len(file.get("checkpoints", ())) > 0:
-                    break
+
+    def attempt(limit):
+        for path in tmp_path.glob("cut.*"):
+            path.unlink()
+        assert esr(*given, "-o", tmp_path / "cut", *limit, status=None).returncode in (0, 75)
+
+    harness.stop_at_checkpoint(store, attempt)
     resumed = esr(*given, "-o", tmp_path / "cut")
     assert "the fit of LG+G4 goes on from its checkpoint" in resumed.stderr
     assert resumed.stdout == whole
