@@ -284,7 +284,7 @@ def test_a_stopped_fit_goes_on_to_the_same_bits(esr, long_study, tmp_path):
             return process.returncode == 75 and "checkpoints" in file and not file[
                 "models/GTR20+FO+G4/fit/complete"][()]
 
-    assert any(stop_inside_the_fit(0.02 * 1.5**attempt) for attempt in range(16))
+    assert any(stop_inside_the_fit(0.02 * 1.5**step) for step in list(range(12)) * 5)
     assert "unfinished" in esr("summary", store).stdout
     assert "goes on from its checkpoint" in esr(*command, store).stderr
     harness.assert_same_bits(store, tmp_path / "whole.h5")

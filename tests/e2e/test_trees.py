@@ -23,6 +23,12 @@ def family(tmp_path_factory):
     return harness.make_family(tmp_path_factory.mktemp("trees"), sequences=12, columns=50)
 
 
+@pytest.fixture(scope="module")
+def larger(tmp_path_factory):
+    """Its bootstraps last long enough to be killed."""
+    return harness.make_family(tmp_path_factory.mktemp("larger"), sequences=30, columns=80)
+
+
 def result(*args, **options):
     return json.loads(harness.esr(*args, "--json", **options).stdout)
 
@@ -67,8 +73,8 @@ def test_every_command_finds_the_same_tree_and_it_beats_the_true_one(esr, family
         assert cause in esr("cv", *given, *other, "-o", tmp_path / "a.h5", status=2).stderr
 
 
-def test_bootstraps_survive_a_kill_and_do_not_depend_on_ranks(esr, family, tmp_path):
-    given = ["tree", "-s", family.alignment, *MODEL, "-b", 40]
+def test_bootstraps_survive_a_kill_and_do_not_depend_on_ranks(esr, larger, tmp_path):
+    given = ["tree", "-s", larger.alignment, *MODEL, "-b", 40]
     esr(*given, "-o", tmp_path / "whole", ranks=3)
     job = harness.start(harness.command(*given, "-T", 1, "-o", tmp_path / "cut"))
     harness.wait_for(lambda: tasks_done(tmp_path / "cut.h5", "bootstrap/LG+G4") > 0, pause=0.005)
@@ -93,17 +99,17 @@ def test_bootstraps_survive_a_kill_and_do_not_depend_on_ranks(esr, family, tmp_p
         side: percent(side) for tree in replicates for side in tree if percent(side) > 50}
 
 
-def test_fast_bootstraps_survive_a_kill_and_do_not_depend_on_ranks_or_their_number(esr, family, tmp_path):
-    given = ["tree", "-s", family.alignment, *MODEL, "--starts", 2]
+def test_fast_bootstraps_survive_a_kill_and_do_not_depend_on_ranks_or_their_number(esr, larger, tmp_path):
+    given = ["tree", "-s", larger.alignment, *MODEL, "--starts", 2]
     study = "fast_bootstrap/LG+G4"
-    esr(*given, "-bb", 3000, "-o", tmp_path / "whole", ranks=3)
+    esr(*given, "-bb", 10000, "-o", tmp_path / "whole", ranks=3)
     esr(*given, "--ufboot", 10, "-T", 2, "-o", tmp_path / "cut")
-    job = harness.start(harness.command(*given, "-B", 3000, "-T", 1, "-o", tmp_path / "cut"))
+    job = harness.start(harness.command(*given, "-B", 10000, "-T", 1, "-o", tmp_path / "cut"))
     harness.wait_for(lambda: tasks_done(tmp_path / "cut.h5", study) > 10, pause=0.005)
     job.send_signal(signal.SIGKILL)
     job.communicate()
-    assert tasks_done(tmp_path / "cut.h5", study) < 3000
-    esr(*given, "-B", 3000, "-o", tmp_path / "cut")
+    assert tasks_done(tmp_path / "cut.h5", study) < 10000
+    esr(*given, "-B", 10000, "-o", tmp_path / "cut")
     for ending in (".treefile", ".contree", ".boottrees"):
         assert (tmp_path / f"cut{ending}").read_text() == (tmp_path / f"whole{ending}").read_text()
     assert "--seed 1" in esr(*given, "-B", 10, "--seed", 2, "-o", tmp_path / "cut", status=2).stderr
@@ -259,7 +265,7 @@ def test_topology_refits_survive_a_stop_and_a_changed_list_of_folds(esr, tmp_pat
 
 @pytest.mark.parametrize("command", ["fit", "asr"])
 def test_a_search_without_a_store_resumes_and_leaves_only_the_results(esr, tmp_path, command):
-    family = harness.make_family(tmp_path, sequences=30, columns=60)
+    family = harness.make_family(tmp_path, sequences=60, columns=100)
     out = tmp_path / "out"
     out.mkdir()
     given = [command, "-s", family.alignment, *MODEL, "-T", 1]
