@@ -1,4 +1,5 @@
 #include <system_error>
+#include <utility>
 
 #include "engine/core/error.hpp"
 #include "engine/tasks/stop.hpp"
@@ -12,9 +13,9 @@ namespace {
 /// These live as long as the process.
 py::handle input_error, stopped, h5py_lock;
 
-void translate(std::exception_ptr failure) {  // NOLINT(performance-unnecessary-value-param)
+void translate(std::exception_ptr failure) {
     try {
-        std::rethrow_exception(failure);
+        std::rethrow_exception(std::move(failure));
     } catch (const InputError& error) {
         PyErr_SetObject(input_error.ptr(), message_text(error.what()).ptr());
     } catch (const Stopped&) {
