@@ -77,7 +77,9 @@ class Benchmark:
 
     @functools.cache
     def fitted(self, family: str, model: str) -> Run:
-        return run([*self.esr("fit", family, model), "-T", "1"])
+        """The median of five runs, since one is too short to time."""
+        runs = [run([*self.esr("fit", family, model), "-T", "1"]) for _ in range(5)]
+        return sorted(runs, key=lambda one: one.cpu)[2]
 
     @functools.cache
     def validated(
