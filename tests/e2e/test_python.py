@@ -197,7 +197,8 @@ def test_parts_are_the_commands(tmp_path):
     ("fit", "fit"), ("cross_validate", "cv"), ("reconstruct", "asr"), ("search", "tree"), ("mcmc", "mcmc"),
     ("simulate", "simulate"), ("estimate_matrix", "matrix")])
 def test_each_option_of_a_command_is_a_keyword(function, command):
-    options = set(re.findall(r"^  (?:-\w,)?--([\w-]+)", harness.esr(command, "--help").stdout, re.M))
+    usage = harness.esr(command, "--help").stdout
+    options = set(re.findall(r"^ {2,10}(?:-\w, *)?--([\w-]+)", usage, re.M))
     options -= {"help", "json", "totals", "reducer"}
     if command == "simulate":
         options -= {"refit", "fixed-branches", "node"}
