@@ -1,7 +1,6 @@
 // Each function opens the store anew, and so sees what a running job has done by now.
 
 #include "io/formats/tree/newick.hpp"
-#include "io/store/reader.hpp"
 #include "io/tables/json_output.hpp"
 #include "models/vectors.hpp"
 #include "python/bindings.hpp"
@@ -84,7 +83,7 @@ py::dict samples(const std::string& store) {
 }  // namespace
 
 void bind_store(py::module_& module) {
-    module.def("is_store", is_hdf5_file);
+    module.def("is_store", is_store_file);
     module.def("outline", outline);
     module.def("summary", summary);
     module.def("choose", choose);

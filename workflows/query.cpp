@@ -9,6 +9,7 @@
 #include "engine/search/support.hpp"
 #include "io/store/findings.hpp"
 #include "io/store/posterior.hpp"
+#include "io/store/reader.hpp"
 #include "io/store/run.hpp"
 #include "models/vectors.hpp"
 #include "workflows/summarise.hpp"
@@ -21,6 +22,8 @@ std::string root_attribute(const StoreReader& store, const std::string& name) {
 }
 
 }  // namespace
+
+bool is_store_file(const std::string& path) { return is_hdf5_file(path); }
 
 StoreOutline outline_store(const std::string& store) {
     const StoreReader reader(store);

@@ -6,6 +6,9 @@
 
 namespace esr::workflows {
 
+/// Tells a store from an alignment or a tree. Any HDF5 file counts: reading it says what else is wrong.
+bool is_store_file(const std::string& path);
+
 struct StoreOutline {
     std::string study;  ///< The subcommand of a study; empty for a store of `esr cv` or `esr tree`.
     std::string history;
